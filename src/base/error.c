@@ -1,0 +1,58 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FORMAT_ARGUMENTS(buffer, size, format)                                                     \
+    do {                                                                                           \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        vsnprintf(buffer, size, format, arguments);                                                \
+        va_end(arguments);                                                                         \
+    } while (0)
+
+static MessageHandler message_handler;
+
+void error_set(Error *error, ErrorKind kind, const char *format, ...) {
+    error->kind = kind;
+    FORMAT_ARGUMENTS(error->message, sizeof error->message, format);
+}
+
+void error_prepend(Error *error, const char *format, ...) {
+    Error cause = *error;
+    FORMAT_ARGUMENTS(error->message, sizeof error->message, format);
+    error_append(error, "%s", cause.message);
+}
+
+void error_append(Error *error, const char *format, ...) {
+    size_t used = strlen(error->message);
+    FORMAT_ARGUMENTS(error->message + used, sizeof error->message - used, format);
+}
+
+void set_message_handler(MessageHandler handler) {
+    message_handler = handler;
+}
+
+static void deliver(MessageLevel level, const char *text) {
+    if (message_handler)
+        message_handler(level, text);
+}
+
+void note(const char *format, ...) {
+    char text[2048];
+    FORMAT_ARGUMENTS(text, sizeof text, format);
+    deliver(MESSAGE_NOTE, text);
+}
+
+void warning(const char *format, ...) {
+    char text[2048];
+    FORMAT_ARGUMENTS(text, sizeof text, format);
+    deliver(MESSAGE_WARNING, text);
+}
+
+void fatal(const char *text) {
+    deliver(MESSAGE_FATAL, text);
+    abort();
+}

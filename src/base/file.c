@@ -1,0 +1,126 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/numbers.h"
+
+static bool refuse_size(const char *path, size_t limit, Error *error) {
+    return FAIL(error, "%s: the file is over the limit of %.0f MiB for its kind; check the path",
+                path, mebibytes(limit));
+}
+
+static bool read_stream(FILE *stream, const char *path, size_t limit, char **bytes, size_t *size,
+                        Error *error) {
+    struct stat status;
+    size_t capacity = fstat(fileno(stream), &status) == 0 ? (size_t)status.st_size : 0;
+    if (capacity > limit)
+        return refuse_size(path, limit, error);
+    for (capacity = max_size(capacity + 1, 4096);; capacity *= 2) {
+        char *grown = realloc(*bytes, capacity + 1);
+        if (!grown)
+            return FAIL_AS(error, ERROR_MEMORY, "%s: out of memory while reading it", path);
+        *bytes = grown;
+        *size += fread(grown + *size, 1, capacity - *size, stream);
+        grown[*size] = '\0';
+        if (ferror(stream))
+            return FAIL(error, "%s: cannot read it: %s", path, strerror(errno));
+        if (*size > limit)
+            return refuse_size(path, limit, error);
+        if (feof(stream))
+            return true;
+    }
+}
+
+char *file_read(const char *path, size_t limit, size_t *size, Error *error) {
+    FILE *stream = fopen(path, "rbe");
+    if (!stream) {
+        error_set(error, ERROR_GENERAL, "%s: cannot open it: %s", path, strerror(errno));
+        return NULL;
+    }
+    char *bytes = NULL;
+    *size = 0;
+    bool ok = read_stream(stream, path, limit, &bytes, size, error);
+    fclose(stream);
+    if (ok)
+        return bytes;
+    free(bytes);
+    return NULL;
+}
+
+bool make_folders(const char *path, Error *error) {
+    char *partial = must_strdup(path);
+    for (char *slash = strchr(partial, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(partial, 0777); // a failure here shows in the last one
+        *slash = '/';
+    }
+    free(partial);
+    if (mkdir(path, 0777) == 0)
+        return true;
+    if (errno != EEXIST)
+        return FAIL(error, "%s: cannot create the folder: %s", path, strerror(errno));
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+        return FAIL(error, "%s: a folder is needed here, but it is a file", path);
+    return true;
+}
+
+static char *temporary_beside(const char *path) {
+    static atomic_uint serial;
+    const char *slash = strrchr(path, '/');
+    return must_format("%.*s.nn-%d-%u.tmp", slash ? (int)(slash + 1 - path) : 0, path, getpid(),
+                       atomic_fetch_add(&serial, 1));
+}
+
+bool atomic_file_open(AtomicFile *file, const char *path, Error *error) {
+    struct stat status;
+    bool special = stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+    char *link_target = special ? NULL : realpath(path, NULL);
+    file->path = link_target ? link_target : must_strdup(path);
+    file->temporary_path = special ? NULL : temporary_beside(file->path);
+    file->stream = fopen(special ? path : file->temporary_path, "wbe");
+    if (file->stream)
+        return true;
+    error_set(error, ERROR_GENERAL, "%s: cannot write it: %s", path, strerror(errno));
+    atomic_file_abandon(file);
+    return false;
+}
+
+bool atomic_file_commit(AtomicFile *file, Durability durability, Error *error) {
+    bool ok = fflush(file->stream) == 0 && !ferror(file->stream);
+    if (ok && durability == FILE_DURABLE && file->temporary_path)
+        ok = fsync(fileno(file->stream)) == 0;
+    if (ok) {
+        ok = fclose(file->stream) == 0;
+        file->stream = NULL;
+    }
+    if (ok && file->temporary_path)
+        ok = rename(file->temporary_path, file->path) == 0;
+    if (!ok)
+        error_set(error, ERROR_GENERAL, "%s: cannot write it: %s", file->path, strerror(errno));
+    atomic_file_abandon(file);
+    return ok;
+}
+
+void atomic_file_abandon(AtomicFile *file) {
+    if (file->stream)
+        fclose(file->stream);
+    if (file->temporary_path)
+        unlink(file->temporary_path);
+    free(file->path);
+    free(file->temporary_path);
+    *file = (AtomicFile){0};
+}
+
+bool file_write(const char *path, const void *bytes, size_t size, Error *error) {
+    AtomicFile file;
+    if (!atomic_file_open(&file, path, error))
+        return false;
+    fwrite(bytes, 1, size, file.stream);
+    return atomic_file_commit(&file, FILE_ORDINARY, error);
+}

@@ -1,0 +1,30 @@
+// Reading files within a limit, and writing them whole or not at all.
+#pragma once
+
+#include <stddef.h>
+#include <stdio.h>
+
+#include "base/error.h"
+
+// The file's bytes and a NUL after them, to be freed. Pipes work too.
+char *file_read(const char *path, size_t limit, size_t *size, Error *error);
+
+// Creates a folder and those above it.
+bool make_folders(const char *path, Error *error);
+
+// Bytes go to a temporary file beside `path`, which takes its place on commit. A device or a pipe
+// is written directly.
+typedef struct {
+    FILE *stream;
+    char *path, *temporary_path;
+} AtomicFile;
+
+// A durable file has reached the disk when the commit returns.
+typedef enum { FILE_ORDINARY, FILE_DURABLE } Durability;
+
+bool atomic_file_open(AtomicFile *file, const char *path, Error *error);
+// Reports any write that failed since the open. Closes the file either way.
+bool atomic_file_commit(AtomicFile *file, Durability durability, Error *error);
+void atomic_file_abandon(AtomicFile *file);
+
+bool file_write(const char *path, const void *bytes, size_t size, Error *error);

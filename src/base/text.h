@@ -1,0 +1,27 @@
+// The one way that text files are read: line by line, whatever system saved them.
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+enum { MAX_LINE_BYTES = 1 << 20 };
+
+typedef struct {
+    char *bytes, *next;
+    int line_number; // of the line last returned, from 1
+} TextFile;
+
+// Takes UTF-8, or UTF-16 that a byte order mark declares. Refuses binary files and overlong lines.
+bool text_open(TextFile *text, const char *path, size_t limit, Error *error);
+// The next line without its LF, CRLF or CR, or NULL at the end. It may be edited in place, and
+// lives until text_close.
+char *text_next_line(TextFile *text);
+void text_close(TextFile *text);
+
+// The bytes of the blank that starts `text`, or 0. No-break and zero-width spaces count.
+size_t blank_length(const char *text);
+char *trim_blanks(char *text);
+
+// The candidate that `word` is most likely a slip for, or NULL. The list ends with NULL.
+const char *nearest_word(const char *word, const char *const *candidates);
