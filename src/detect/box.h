@@ -1,0 +1,47 @@
+// Boxes and the ways that their overlap is measured.
+#pragma once
+
+#include <math.h>
+
+#include "base/numbers.h"
+
+// Centre and size.
+typedef struct {
+    float x, y, width, height;
+} Box;
+
+typedef enum { NMS_IOU, NMS_GREEDY, NMS_DIOU } NmsKind;
+
+// Negative where the two lie apart.
+PORTABLE float span_overlap(float centre_a, float size_a, float centre_b, float size_b) {
+    return fminf(centre_a + size_a / 2, centre_b + size_b / 2) -
+           fmaxf(centre_a - size_a / 2, centre_b - size_b / 2);
+}
+
+PORTABLE float span_enclosure(float centre_a, float size_a, float centre_b, float size_b) {
+    return fmaxf(centre_a + size_a / 2, centre_b + size_b / 2) -
+           fminf(centre_a - size_a / 2, centre_b - size_b / 2);
+}
+
+PORTABLE float box_intersection(Box a, Box b) {
+    float width = span_overlap(a.x, a.width, b.x, b.width);
+    float height = span_overlap(a.y, a.height, b.y, b.height);
+    return width > 0 && height > 0 ? width * height : 0;
+}
+
+PORTABLE float box_iou(Box a, Box b) {
+    float shared = box_intersection(a, b);
+    return shared > 0 ? shared / (a.width * a.height + b.width * b.height - shared) : 0;
+}
+
+// Darknet's greedynms is really DIoU, with a fixed exponent.
+PORTABLE float box_overlap(Box a, Box b, NmsKind kind, float beta) {
+    float iou = box_iou(a, b);
+    if (kind == NMS_IOU || iou == 0)
+        return iou;
+    float width = span_enclosure(a.x, a.width, b.x, b.width);
+    float height = span_enclosure(a.y, a.height, b.y, b.height);
+    float distance = (a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y);
+    return iou -
+           powf(distance / (width * width + height * height), kind == NMS_GREEDY ? 0.6F : beta);
+}

@@ -1,0 +1,208 @@
+#include "formats/weights.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+
+typedef struct {
+    int32_t major, minor, revision;
+} Version;
+
+typedef struct {
+    const char *path;
+    int descriptor;
+    size_t size, header_size;
+} WeightsFile;
+
+static bool read_at(const WeightsFile *file, void *to, size_t bytes, size_t offset, Error *error) {
+    for (size_t done = 0; done < bytes;) {
+        ssize_t count =
+            pread(file->descriptor, (char *)to + done, bytes - done, (off_t)(offset + done));
+        if (count <= 0)
+            return FAIL(error, "%s: cannot read it: %s", file->path,
+                        count < 0 ? strerror(errno) : "it ends early");
+        done += (size_t)count;
+    }
+    return true;
+}
+
+static bool read_header(WeightsFile *file, uint64_t *seen, Error *error) {
+    Version version = {0, 2, 0};
+    if (file->size >= sizeof version && !read_at(file, &version, sizeof version, 0, error))
+        return false;
+    // Text and archives have large numbers here.
+    if ((uint32_t)version.major > UINT16_MAX || (uint32_t)version.minor > UINT16_MAX)
+        return FAIL(error,
+                    "%s: this is not a Darknet weights file (%zu bytes, no such header); check the "
+                    "order of the arguments, or download it again",
+                    file->path, file->size);
+    size_t seen_size =
+        10 * version.major + version.minor >= 2 ? sizeof(uint64_t) : sizeof(uint32_t);
+    file->header_size = sizeof version + seen_size;
+    *seen = 0;
+    return file->size < file->header_size || read_at(file, seen, seen_size, sizeof version, error);
+}
+
+static bool is_stored(const Layer *layer, const Parameter *parameter) {
+    bool normalization = parameter->role == PARAMETER_SCALE || parameter->role == PARAMETER_MEAN ||
+                         parameter->role == PARAMETER_VARIANCE;
+    return !layer->common.dontload && !(normalization && layer->common.dontloadscales);
+}
+
+static size_t stored_bytes(const Layer *layer) {
+    size_t bytes = 0;
+    for (int i = 0; i < layer->parameter_count; i++)
+        if (is_stored(layer, &layer->parameters[i]))
+            bytes += parameter_size(&layer->parameters[i]) * sizeof(float);
+    return bytes;
+}
+
+// offsets[i] is where layer i starts, and offsets[layer_count] where the file should end.
+static bool check_size(const WeightsFile *file, const Network *network, const size_t *offsets,
+                       Error *error) {
+    size_t expected = offsets[network->layer_count];
+    if (file->size == expected)
+        return true;
+    int parting = 0;
+    for (int i = 0; i < network->layer_count; i++)
+        if (offsets[i + 1] > offsets[i] && offsets[i] <= file->size)
+            parting = i;
+    const Layer *layer = &network->layers[parting];
+    bool is_short = file->size < expected;
+    return FAIL(
+        error,
+        "%s: the file is too %s for %s: it has %zu bytes and the cfg needs %zu. It %s layer "
+        "%d ([%s], line %d). Use the cfg that these weights were trained with (compare "
+        "classes and filters)%s",
+        file->path, is_short ? "short" : "long", network->cfg->path, file->size, expected,
+        is_short ? "runs out at" : "goes on after the last weights, in", parting, layer->kind->name,
+        layer->section->line, is_short ? ", or download them again" : "");
+}
+
+// The file has [rows][channels][taps]; nn has [rows][taps][channels].
+static void transpose(float *to, const float *from, size_t from_rows, size_t from_columns) {
+    for (size_t column = 0; column < from_columns; column++)
+        for (size_t row = 0; row < from_rows; row++)
+            *to++ = from[row * from_columns + column];
+}
+
+static bool all_usable(const Parameter *parameter) {
+    float least = parameter->role == PARAMETER_VARIANCE ? -BATCH_NORM_EPSILON : -INFINITY;
+    int unusable = 0;
+    for (size_t i = 0, size = parameter_size(parameter); i < size; i++)
+        unusable |= !(parameter->values[i] > least) | !(parameter->values[i] < INFINITY);
+    return !unusable;
+}
+
+static bool load_parameter(const WeightsFile *file, const Layer *layer, Parameter *parameter,
+                           size_t offset, Error *error) {
+    if (!read_at(file, parameter->values, parameter_size(parameter) * sizeof(float), offset, error))
+        return false;
+    if (!all_usable(parameter))
+        return FAIL(error,
+                    "%s: layer %d ([%s], line %d of the cfg) has a NaN, an infinity or a negative "
+                    "variance; the file is damaged, is for another cfg, or comes from a training "
+                    "run that diverged",
+                    file->path, layer->index, layer->kind->name, layer->section->line);
+    if (parameter->taps == 1)
+        return true;
+    size_t row_size = (size_t)parameter->taps * parameter->channels;
+    float *row = try_alloc(row_size * sizeof *row, error);
+    for (int i = 0; row && i < parameter->rows; i++) {
+        float *values = parameter->values + i * row_size;
+        memcpy(row, values, row_size * sizeof *row);
+        transpose(values, row, parameter->channels, parameter->taps);
+    }
+    bool ok = row != NULL;
+    free(row);
+    return ok;
+}
+
+static bool load_layer(const WeightsFile *file, Layer *layer, size_t offset, Error *error) {
+    for (int i = 0; i < layer->parameter_count; i++) {
+        Parameter *parameter = &layer->parameters[i];
+        if (!is_stored(layer, parameter)) {
+            if (i == layer->parameter_count - 1 || parameter->role == PARAMETER_SCALE)
+                warning("%s: layer %d is told not to load its weights, and keeps untrained ones",
+                        cfg_place(layer->section, NULL).text, layer->index);
+            parameter_initialize(parameter, random_seeded((uint64_t)layer->index));
+            continue;
+        }
+        if (!load_parameter(file, layer, parameter, offset, error))
+            return false;
+        offset += parameter_size(parameter) * sizeof(float);
+    }
+    return true;
+}
+
+static bool load_layers(const WeightsFile *file, Network *network, const size_t *offsets,
+                        Error *error) {
+    int first_failed = network->layer_count;
+#pragma omp parallel for schedule(dynamic) if (file->size > 16 << 20)
+    for (int i = 0; i < network->layer_count; i++) {
+        Error failure;
+        if (load_layer(file, &network->layers[i], offsets[i], &failure))
+            continue;
+#pragma omp critical
+        if (i < first_failed) {
+            first_failed = i;
+            *error = failure;
+        }
+    }
+    return first_failed == network->layer_count;
+}
+
+static bool load_file(WeightsFile *file, Network *network, Error *error) {
+    struct stat status;
+    if (fstat(file->descriptor, &status) != 0 || !S_ISREG(status.st_mode))
+        return FAIL(error, "%s: weights must be a regular file", file->path);
+    file->size = (size_t)status.st_size;
+    if (!read_header(file, &network->seen, error))
+        return false;
+    size_t *offsets = NEW_ARRAY(size_t, network->layer_count + 1);
+    offsets[0] = file->header_size;
+    for (int i = 0; i < network->layer_count; i++)
+        offsets[i + 1] = offsets[i] + stored_bytes(&network->layers[i]);
+    bool ok = check_size(file, network, offsets, error) &&
+              network_allocate_parameters(network, error) &&
+              load_layers(file, network, offsets, error);
+    free(offsets);
+    return ok;
+}
+
+bool weights_load(Network *network, const char *path, Error *error) {
+    WeightsFile file = {.path = path, .descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    if (file.descriptor < 0)
+        return FAIL(error, "%s: cannot open it: %s", path, strerror(errno));
+    bool ok = load_file(&file, network, error);
+    close(file.descriptor);
+    return ok;
+}
+
+static void save_parameter(const Parameter *parameter, FILE *stream) {
+    size_t row_size = (size_t)parameter->taps * parameter->channels;
+    float *row = NEW_ARRAY(float, row_size);
+    for (int i = 0; i < parameter->rows; i++) {
+        transpose(row, parameter->values + i * row_size, parameter->taps, parameter->channels);
+        fwrite(row, sizeof *row, row_size, stream);
+    }
+    free(row);
+}
+
+bool weights_save(const Network *network, int layer_count, const char *path, Error *error) {
+    AtomicFile file;
+    if (!atomic_file_open(&file, path, error))
+        return false;
+    fwrite(&(Version){0, 2, 5}, sizeof(Version), 1, file.stream);
+    fwrite(&network->seen, sizeof network->seen, 1, file.stream);
+    for (int i = 0; i < layer_count; i++)
+        for (int j = 0; j < network->layers[i].parameter_count; j++)
+            save_parameter(&network->layers[i].parameters[j], file.stream);
+    return atomic_file_commit(&file, FILE_DURABLE, error);
+}

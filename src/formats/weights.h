@@ -1,0 +1,13 @@
+// Darknet's .weights file: a header, then each layer's float32 arrays with no names or shapes.
+#pragma once
+
+#include "graph/network.h"
+
+// The file must fit the cfg exactly.
+bool weights_load(Network *network, const char *path, Error *error);
+
+// Seeded weights, scaled so that activations stay near 1 at any depth. For benchmarks and tests.
+bool weights_randomize(Network *network, uint64_t seed, Error *error);
+
+// Writes layers 0 to layer_count - 1 and network->seen, whole or not at all.
+bool weights_save(const Network *network, int layer_count, const char *path, Error *error);

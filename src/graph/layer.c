@@ -1,0 +1,55 @@
+// What all layers share: their common keys, inputs and parameters.
+#include <math.h>
+
+#include "base/alloc.h"
+#include "graph/network.h"
+
+const char *const precision_names[] = {"auto", "fp32", "tf32", "fp16", "bf16", NULL};
+
+const Key common_keys[] = {
+    INT_KEY(CommonSettings, stream, "-1", -1, MAX_STREAMS - 1),
+    INT_KEY(CommonSettings, wait_stream, "-1", -1, MAX_STREAMS - 1),
+    TEXT_KEY(CommonSettings, device),
+    CHOICE_KEY(CommonSettings, precision, "auto", precision_names),
+    FLAG_KEY(CommonSettings, dontload, "0"),
+    FLAG_KEY(CommonSettings, dontloadscales, "0"),
+    INT_KEY(CommonSettings, stopbackward, "0", 0, INT_MAX),
+    FLAG_KEY(CommonSettings, onlyforward, "0"),
+    INT_KEY(CommonSettings, dont_update, "0", 0, INT_MAX),
+    INT_KEY(CommonSettings, burnin_update, "0", 0, INT_MAX),
+    FLAG_KEY(CommonSettings, train_only_bn, "0"),
+    FLOAT_KEY(CommonSettings, learning_rate, "1", 0, NO_LIMIT),
+    FLOAT_KEY(CommonSettings, clip, "0", 0, NO_LIMIT),
+    {0},
+};
+
+enum { MAX_LAYER_INPUTS = 256 };
+
+bool layer_add_input(Layer *layer, const char *key, int reference, Error *error) {
+    int index = reference < 0 ? layer->index + reference : reference;
+    if (layer->index == 0)
+        return LAYER_FAIL(error, layer, key, "the first layer has no earlier layer for %s to name",
+                          key);
+    if (index < 0 || index >= layer->index)
+        return LAYER_FAIL(error, layer, key,
+                          "%s=%d names no earlier layer; in layer %d use 0 to %d, or -1 to -%d",
+                          key, reference, layer->index, layer->index - 1, layer->index);
+    if (layer->input_count >= MAX_LAYER_INPUTS)
+        return LAYER_FAIL(error, layer, key, "%s is over the limit of %d inputs", key,
+                          MAX_LAYER_INPUTS);
+    APPEND(layer->inputs, layer->input_count, index);
+    return true;
+}
+
+void layer_add_parameter(Layer *layer, ParameterRole role, int rows, int taps, int channels) {
+    Parameter *parameter = &layer->parameters[layer->parameter_count++];
+    *parameter = (Parameter){role, rows, taps, channels, parameter->values}; // a resize keeps them
+}
+
+void parameter_initialize(Parameter *parameter, Random random) {
+    float bound = sqrtf(2 / ((float)parameter->taps * (float)parameter->channels));
+    for (size_t i = 0, size = parameter_size(parameter); i < size; i++)
+        parameter->values[i] = parameter->role == PARAMETER_WEIGHTS
+                                   ? random_uniform(&random, -bound, bound)
+                                   : (float)(parameter->role == PARAMETER_SCALE);
+}

@@ -1,0 +1,130 @@
+// A cfg with its meaning: layers with explicit inputs, shapes and parameters.
+#pragma once
+
+#include <stdint.h>
+
+#include "base/random.h"
+#include "detect/head.h"
+#include "graph/net_settings.h"
+#include "graph/tensor.h"
+
+typedef struct Graph Graph;
+typedef struct Layer Layer;
+typedef struct Network Network;
+typedef struct Op Op;
+
+enum { NETWORK_INPUT = -1, MAX_LAYER_PARAMETERS = 5, MAX_STREAMS = 16 };
+
+#define BATCH_NORM_EPSILON 1e-5F
+
+typedef enum {
+    PARAMETER_WEIGHTS,
+    PARAMETER_BIAS,
+    PARAMETER_SCALE,
+    PARAMETER_MEAN,
+    PARAMETER_VARIANCE,
+} ParameterRole;
+
+// Values are [rows][taps][channels]: a convolution has a row for each filter, and a vector has one
+// row and one tap.
+typedef struct {
+    ParameterRole role;
+    int rows, taps, channels;
+    float *values; // NULL until weights are loaded
+} Parameter;
+
+typedef enum {
+    PRECISION_AUTO,
+    PRECISION_FP32,
+    PRECISION_TF32, // fp32 tensors; convolutions may round their operands
+    PRECISION_FP16,
+    PRECISION_BF16,
+} Precision;
+
+extern const char *const precision_names[]; // ends with NULL
+
+// The keys that any layer takes.
+typedef struct {
+    int stream, wait_stream; // -1 if not set
+    const char *device;
+    Precision precision;
+    int dontload, dontloadscales;
+    int stopbackward, onlyforward, dont_update, burnin_update, train_only_bn;
+    float learning_rate, clip;
+} CommonSettings;
+
+extern const Key common_keys[];
+
+// What a section's name stands for. ops/layers.c has the table.
+typedef struct {
+    const char *name, *alias;
+    const Key *keys;
+    size_t settings_size;
+    // Works out the layer's inputs, shape and parameters from its settings. On entry the previous
+    // layer is its input and has given it its shape. It runs again whenever the network's size
+    // changes, so it must not allocate. NULL keeps what it would be given.
+    bool (*configure)(Layer *layer, const Network *network, Error *error);
+    // Adds the layer's nodes to the graph and returns its output. NULL adds one node of `op`, which
+    // reads the layer's inputs and then its parameters.
+    Tensor (*lower)(Graph *graph, const Layer *layer, const Tensor *inputs);
+    const Op *op;
+} LayerKind;
+
+struct Layer {
+    const LayerKind *kind;
+    const CfgSection *section;
+    int index;
+    CommonSettings common;
+    void *settings;
+    int *inputs; // layer indices, or NETWORK_INPUT
+    int input_count;
+    Shape shape;
+    Parameter parameters[MAX_LAYER_PARAMETERS]; // in the order of the weights file
+    int parameter_count;
+    double flops;     // for one picture
+    const Head *head; // how to read boxes from this layer's input, or NULL
+};
+
+struct Network {
+    Cfg *cfg;
+    NetSettings settings;
+    Shape input;
+    Layer *layers;
+    int layer_count;
+    float *parameter_values; // one block, which every Parameter points into
+    uint64_t seen;           // pictures trained on
+};
+
+// Each override is "SECTION.KEY=VALUE", as --set takes it.
+Network *network_load(const char *cfg_path, const char *const *overrides, int override_count,
+                      Error *error);
+// Takes the cfg over, also when it fails.
+Network *network_create(Cfg *cfg, const char *const *overrides, int override_count, Error *error);
+void network_free(Network *network);
+
+// Works the shapes out again for another input size. After a failure the old size stands.
+bool network_resize(Network *network, int width, int height, Error *error);
+
+Shape network_shape(const Network *network, int layer_index);
+// The classes of the last detection head, or 0 if there is none.
+int network_class_count(const Network *network);
+
+size_t network_parameter_size(const Network *network);
+// Gives every parameter its memory, uninitialised. A second call does nothing.
+bool network_allocate_parameters(Network *network, Error *error);
+
+static inline size_t parameter_size(const Parameter *parameter) {
+    return (size_t)parameter->rows * parameter->taps * parameter->channels;
+}
+
+// The values that Darknet starts training from.
+void parameter_initialize(Parameter *parameter, Random random);
+
+// For `configure`: adds the layer that a key refers to, relatively or absolutely, as an input.
+bool layer_add_input(Layer *layer, const char *key, int reference, Error *error);
+void layer_add_parameter(Layer *layer, ParameterRole role, int rows, int taps, int channels);
+
+#define LAYER_FAIL(error, layer, key, ...) CFG_FAIL(error, (layer)->section, key, __VA_ARGS__)
+// For a fault that another width or height may cure. The message gains the nearest that do.
+#define LAYER_FAIL_SHAPE(error, layer, key, ...)                                                   \
+    CFG_FAIL_AS(error, ERROR_SHAPE, (layer)->section, key, __VA_ARGS__)

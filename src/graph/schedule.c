@@ -1,0 +1,183 @@
+#include <math.h>
+
+#include "base/alloc.h"
+#include "graph/order.h"
+#include "graph/passes.h"
+
+enum { AUTOMATIC_STREAM_LIMIT = 8, NO_NODE = -1 };
+
+// A rough GPU. Only the ratios matter: they decide which branch is the critical one.
+#define LAUNCH_SECONDS 3e-6
+#define FLOPS_PER_SECOND 4e14
+#define BYTES_PER_SECOND 2e12
+
+typedef struct {
+    Graph *graph;
+    int stream_limit;
+    IntList *edges;
+    Clock *starts;
+    int tails[MAX_STREAMS]; // the last node on each stream
+    int *heirs;             // each node's successor with the most work after it
+    double *finish_times;
+} Scheduler;
+
+static double node_seconds(const Graph *graph, const Node *node) {
+    return LAUNCH_SECONDS + fmax(node_flops(graph, node) / FLOPS_PER_SECOND,
+                                 node_bytes(graph, node) / BYTES_PER_SECOND);
+}
+
+static int *find_heirs(const Graph *graph, const IntList *edges) {
+    int *heirs = NEW_ARRAY(int, graph->node_count);
+    double *remaining = NEW_ARRAY(double, graph->node_count);
+    for (int i = 0; i < graph->node_count; i++)
+        heirs[i] = NO_NODE;
+    for (int i = graph->node_count - 1; i >= 0; i--) {
+        remaining[i] += node_seconds(graph, &graph->nodes[i]);
+        for (int j = 0; j < edges[i].count; j++) {
+            int before = edges[i].items[j];
+            if (remaining[i] >= remaining[before]) {
+                remaining[before] = remaining[i];
+                heirs[before] = i;
+            }
+        }
+    }
+    free(remaining);
+    return heirs;
+}
+
+static Clock clock_after(const Scheduler *scheduler, const IntList *nodes) {
+    Clock clock = clock_at_start();
+    for (int i = 0; i < nodes->count; i++)
+        clock_include(&clock, scheduler->graph, nodes->items[i],
+                      &scheduler->starts[nodes->items[i]]);
+    return clock;
+}
+
+// A node continues the stream of the predecessor whose heir it is, so the critical path never
+// changes streams. Failing that it takes a stream that would delay it by nothing.
+static int choose_stream(const Scheduler *scheduler, int index) {
+    Clock ancestors = clock_after(scheduler, &scheduler->edges[index]);
+    const double *finish = scheduler->finish_times;
+    int inherited = NO_NODE, idle = -1, soonest = 0;
+    for (int stream = 0; stream < scheduler->stream_limit; stream++) {
+        int tail = scheduler->tails[stream];
+        if (tail != NO_NODE && scheduler->heirs[tail] == index &&
+            (inherited == NO_NODE || finish[tail] > finish[inherited]))
+            inherited = tail;
+        if (idle < 0 && (tail == NO_NODE ||
+                         (ancestors.finished[stream] == tail && scheduler->heirs[tail] <= index)))
+            idle = stream;
+        if (idle < 0 && finish[tail] < finish[scheduler->tails[soonest]])
+            soonest = stream;
+    }
+    if (inherited != NO_NODE)
+        return scheduler->graph->nodes[inherited].stream;
+    return idle >= 0 ? idle : soonest;
+}
+
+// Waits for what `needed` has and the node's clock lacks. Taking the latest node first leaves out
+// every wait that another implies.
+static void add_waits(Scheduler *scheduler, int index, const Clock *needed) {
+    Node *node = &scheduler->graph->nodes[index];
+    Clock *clock = &scheduler->starts[index];
+    for (;;) {
+        int latest = NO_NODE;
+        for (int stream = 0; stream < MAX_STREAMS; stream++)
+            if (needed->finished[stream] > clock->finished[stream])
+                latest = max_int(latest, needed->finished[stream]);
+        if (latest == NO_NODE)
+            return;
+        node->waits[node->wait_count++] = latest;
+        clock_include(clock, scheduler->graph, latest, &scheduler->starts[latest]);
+    }
+}
+
+// `requested` is what the cfg has the node wait for, beyond its edges.
+static void enqueue(Scheduler *scheduler, int index, int stream, const Clock *requested) {
+    Graph *graph = scheduler->graph;
+    Node *node = &graph->nodes[index];
+    int tail = scheduler->tails[stream];
+    node->stream = stream;
+    node->wait_count = 0;
+    scheduler->starts[index] = clock_after(scheduler, &(IntList){&tail, tail != NO_NODE});
+    Clock needed = clock_after(scheduler, &scheduler->edges[index]);
+    for (int i = 0; requested && i < MAX_STREAMS; i++)
+        needed.finished[i] = max_int(needed.finished[i], requested->finished[i]);
+    add_waits(scheduler, index, &needed);
+
+    double start = tail == NO_NODE ? 0 : scheduler->finish_times[tail];
+    for (int i = 0; i < node->wait_count; i++)
+        start = fmax(start, scheduler->finish_times[node->waits[i]]);
+    scheduler->finish_times[index] = start + node_seconds(graph, node);
+    scheduler->tails[stream] = index;
+    graph->stream_count = max_int(graph->stream_count, stream + 1);
+}
+
+static void warn_of_forgotten_waits(const Graph *graph, const Node *node, const Clock *requested) {
+    for (int i = 0; i < node->wait_count; i++) {
+        const Node *awaited = &graph->nodes[node->waits[i]];
+        if (!clock_has_finished(requested, graph, node->waits[i]))
+            warning(
+                "%s: layer %d on stream %d needs layer %d from stream %d, and nothing waits for "
+                "it; nn adds the wait (write wait_stream=%d)",
+                cfg_place(node->layer->section, NULL).text, node->layer->index, node->stream,
+                awaited->last_layer, awaited->stream, awaited->stream);
+    }
+}
+
+// As in Darknet, stream=N holds until the next one, and wait_stream=K waits for all that K has been
+// given so far. A route has no node of its own, so its wait passes to its stream's next node.
+static void follow_cfg(Scheduler *scheduler) {
+    Graph *graph = scheduler->graph;
+    Clock requested[MAX_STREAMS];
+    for (int i = 0; i < MAX_STREAMS; i++)
+        requested[i] = clock_at_start();
+    int stream = 0, next_layer = 0;
+    for (int i = 0; i < graph->node_count; i++) {
+        for (; next_layer <= graph->nodes[i].layer->index; next_layer++) {
+            const CommonSettings *keys = &graph->network->layers[next_layer].common;
+            if (keys->stream >= 0)
+                stream = keys->stream % scheduler->stream_limit;
+            if (keys->wait_stream < 0)
+                continue;
+            int other = keys->wait_stream % scheduler->stream_limit, tail = scheduler->tails[other];
+            if (tail != NO_NODE)
+                clock_include(&requested[stream], graph, tail, &scheduler->starts[tail]);
+            for (int j = 0; j < MAX_STREAMS; j++) // and for what that stream is waiting for
+                requested[stream].finished[j] =
+                    max_int(requested[stream].finished[j], requested[other].finished[j]);
+        }
+        enqueue(scheduler, i, stream, &requested[stream]);
+        warn_of_forgotten_waits(graph, &graph->nodes[i], &requested[stream]);
+    }
+}
+
+bool network_names_streams(const Network *network) {
+    for (int i = 0; i < network->layer_count; i++)
+        if (network->layers[i].common.stream >= 0)
+            return true;
+    return false;
+}
+
+void graph_schedule(Graph *graph, int streams) {
+    bool by_cfg = streams == STREAMS_CFG || network_names_streams(graph->network);
+    int unlimited = by_cfg ? MAX_STREAMS : AUTOMATIC_STREAM_LIMIT;
+    Scheduler scheduler = {.graph = graph,
+                           .stream_limit = streams > 0 ? min_int(streams, MAX_STREAMS) : unlimited,
+                           .edges = graph_find_edges(graph),
+                           .starts = NEW_ARRAY(Clock, graph->node_count),
+                           .finish_times = NEW_ARRAY(double, graph->node_count)};
+    scheduler.heirs = find_heirs(graph, scheduler.edges);
+    for (int i = 0; i < MAX_STREAMS; i++)
+        scheduler.tails[i] = NO_NODE;
+    graph->stream_count = 1;
+    if (by_cfg)
+        follow_cfg(&scheduler);
+    else
+        for (int i = 0; i < graph->node_count; i++)
+            enqueue(&scheduler, i, choose_stream(&scheduler, i), NULL);
+    graph_free_edges(graph, scheduler.edges);
+    free(scheduler.starts);
+    free(scheduler.finish_times);
+    free(scheduler.heirs);
+}

@@ -1,0 +1,71 @@
+// Activations. Each passes a NaN on, so that an overflow reaches the heads and is reported.
+#pragma once
+
+#include "graph/graph.h"
+
+typedef enum {
+    ACTIVATION_LINEAR,
+    ACTIVATION_LEAKY,
+    ACTIVATION_RELU,
+    ACTIVATION_RELU6,
+    ACTIVATION_RELIE,
+    ACTIVATION_RAMP,
+    ACTIVATION_LOGISTIC,
+    ACTIVATION_LOGGY,
+    ACTIVATION_TANH,
+    ACTIVATION_HARDTAN,
+    ACTIVATION_LHTAN,
+    ACTIVATION_PLSE,
+    ACTIVATION_ELU,
+    ACTIVATION_SELU,
+    ACTIVATION_SWISH,
+    ACTIVATION_MISH,
+    ACTIVATION_GELU,
+    ACTIVATION_HARD_MISH,
+    ACTIVATION_STAIR,
+    // These work across the channels of a pixel.
+    ACTIVATION_NORMALIZE_CHANNELS,
+    ACTIVATION_CHANNEL_SOFTMAX,
+    ACTIVATION_CHANNEL_SOFTMAX_MAXVAL,
+} Activation;
+
+extern const char *const activation_names[]; // ends with NULL
+
+// Its settings are an Activation.
+extern const Op activation_op;
+
+// `activation` must live as long as the graph. A linear one adds no node.
+Tensor graph_activate(Graph *graph, const Layer *layer, const Activation *activation, Tensor input);
+
+PORTABLE bool activation_is_fusable(Activation activation) {
+    return activation < ACTIVATION_NORMALIZE_CHANNELS;
+}
+
+// Slope 1 between `low` and `high`, and `outer_slope` beyond.
+PORTABLE float bent_line(float x, float low, float high, float outer_slope) {
+    return x < low ? low + outer_slope * (x - low) : x > high ? high + outer_slope * (x - high) : x;
+}
+
+PORTABLE float activate(Activation activation, float x) {
+    switch (activation) {
+    case ACTIVATION_LEAKY: return x < 0 ? 0.1F * x : x;
+    case ACTIVATION_RELU: return x < 0 ? 0 : x;
+    case ACTIVATION_RELU6: return x < 0 ? 0 : x > 6 ? 6 : x;
+    case ACTIVATION_RELIE: return x < 0 ? 0.01F * x : x;
+    case ACTIVATION_RAMP: return (x < 0 ? 0.1F : 1.1F) * x;
+    case ACTIVATION_LOGISTIC: return logistic(x);
+    case ACTIVATION_LOGGY: return 2 * logistic(x) - 1;
+    case ACTIVATION_TANH: return tanhf(x);
+    case ACTIVATION_HARDTAN: return x < -1 ? -1 : x > 1 ? 1 : x;
+    case ACTIVATION_LHTAN: return bent_line(x, 0, 1, 0.001F);
+    case ACTIVATION_PLSE: return bent_line(x / 8 + 0.5F, 0, 1, 0.08F);
+    case ACTIVATION_ELU: return x < 0 ? expm1f(x) : x;
+    case ACTIVATION_SELU: return 1.0507F * (x < 0 ? 1.6732F * expm1f(x) : x);
+    case ACTIVATION_SWISH: return x * logistic(x);
+    case ACTIVATION_MISH: return x > 20 ? x : x * tanhf(log1pf(expf(x)));
+    case ACTIVATION_GELU: return x * (1 + tanhf(0.797885F * x + 0.035677F * x * x * x)) / 2;
+    case ACTIVATION_HARD_MISH: return x <= -2 ? 0 : x <= 0 ? x + x * x / 2 : x;
+    case ACTIVATION_STAIR: return floorf(x / 2) + fmodf(fabsf(floorf(x)), 2) * (x - floorf(x));
+    default: return x;
+    }
+}

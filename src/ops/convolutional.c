@@ -1,0 +1,192 @@
+#include "ops/convolutional.h"
+
+#include "ops/antialiasing.h"
+#include "ops/batchnorm.h"
+#include "ops/layers.h"
+
+static float dot(const float *a, const float *b, int count) {
+    float sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int i = 0; i < count; i++)
+        sum += a[i] * b[i];
+    return sum;
+}
+
+static float convolve_at(const Window *window, const View *input, const View *weights, int filter,
+                         int picture, int y, int x) {
+    int channels = weights->channels;
+    int first_channel = filter / (weights->batch / window->groups) * channels;
+    float sum = 0;
+    for (int v = 0; v < window->size; v++) {
+        int row = window_source(window, y, window->stride_y, v);
+        for (int u = 0; row >= 0 && row < input->height && u < window->size; u++) {
+            int column = window_source(window, x, window->stride_x, u);
+            if (column >= 0 && column < input->width)
+                sum += dot(view_at(input, picture, row, column) + first_channel,
+                           view_at(weights, filter, 0, v * window->size + u), channels);
+        }
+    }
+    return sum;
+}
+
+static void convolve(const Step *step, const Window *window, const View *output, int first_filter) {
+    const View *input = &step->inputs[CONVOLUTION_INPUT],
+               *weights = &step->inputs[CONVOLUTION_WEIGHTS];
+#pragma omp parallel for collapse(2)
+    for (int picture = 0; picture < output->batch; picture++)
+        for (int y = 0; y < output->height; y++)
+            for (int c = 0; c < output->channels; c++)
+                for (int x = 0; x < output->width; x++)
+                    view_at(output, picture, y, x)[c] =
+                        convolve_at(window, input, weights, first_filter + c, picture, y, x);
+}
+
+static void run_convolution(const Step *step) {
+    convolve(step, step->settings, &step->outputs[0], 0);
+}
+
+static void finish_fused(const Step *step, const View *output, int first_filter) {
+    const FusedConvolution *fused = step->settings;
+    const float *scale = (const float *)step->inputs[CONVOLUTION_SCALE].data + first_filter;
+    const float *shift = (const float *)step->inputs[CONVOLUTION_SHIFT].data + first_filter;
+#pragma omp parallel for
+    for (size_t pixel = 0; pixel < view_pixel_count(output); pixel++) {
+        float *out = view_pixel(output, pixel);
+        for (int c = 0; c < output->channels; c++)
+            out[c] = activate(fused->activation, scale[c] * out[c] + shift[c]);
+        for (int c = 0; has_residual(step->node) && c < output->channels; c++)
+            out[c] = activate(fused->final_activation,
+                              out[c] + view_pixel(&step->inputs[CONVOLUTION_RESIDUAL], pixel)[c]);
+    }
+}
+
+static void run_fused_convolution(const Step *step) {
+    const FusedConvolution *fused = step->settings;
+    for (int i = 0, first_filter = 0; i < step->node->output_count; i++) {
+        convolve(step, &fused->window, &step->outputs[i], first_filter);
+        finish_fused(step, &step->outputs[i], first_filter);
+        first_filter += step->outputs[i].channels;
+    }
+}
+
+const Op convolution_op = {.name = "convolution", .run = run_convolution};
+const Op fused_convolution_op = {.name = "fused convolution", .run = run_fused_convolution};
+
+static const Key keys[] = {
+    INT_KEY(ConvolutionalSettings, filters, "1", 1, MAX_CHANNELS),
+    INT_KEY(ConvolutionalSettings, size, "1", 1, MAX_WINDOW),
+    INT_KEY(ConvolutionalSettings, stride, "1", 1, MAX_WINDOW),
+    INT_KEY(ConvolutionalSettings, stride_x, NULL, 1, MAX_WINDOW),
+    INT_KEY(ConvolutionalSettings, stride_y, NULL, 1, MAX_WINDOW),
+    INT_KEY(ConvolutionalSettings, groups, "1", 1, MAX_CHANNELS),
+    INT_KEY(ConvolutionalSettings, dilation, "1", 1, MAX_WINDOW),
+    FLAG_KEY(ConvolutionalSettings, pad, "0"),
+    INT_KEY(ConvolutionalSettings, padding, "0", 0, MAX_WINDOW),
+    FLAG_KEY(ConvolutionalSettings, batch_normalize, "0"),
+    FLAG_KEY(ConvolutionalSettings, cbn, "0"),
+    INT_KEY(ConvolutionalSettings, antialiasing, "0", 0, 2),
+    INTS_KEY(ConvolutionalSettings, share_index),
+    CHOICE_KEY(ConvolutionalSettings, activation, "logistic", activation_names),
+    REFUSED_KEY("xnor"),
+    REFUSED_KEY("bin_output"),
+    REFUSED_KEY("binary"),
+    REFUSED_KEY("coordconv"),
+    REFUSED_KEY("flipped"),
+    {0},
+};
+
+// The layer that holds the parameters: this one, or the one that share_index leads to.
+static const Layer *owner_of(const Network *network, const Layer *layer) {
+    for (;;) {
+        const IntList *shared = &((const ConvolutionalSettings *)layer->settings)->share_index;
+        if (shared->count == 0)
+            return layer;
+        layer = &network->layers[shared->items[0] + (shared->items[0] < 0 ? layer->index : 0)];
+    }
+}
+
+static bool check_sharing(Layer *layer, const Network *network, int channels, Error *error) {
+    const ConvolutionalSettings *settings = layer->settings;
+    if (!layer_add_input(layer, "share_index", settings->share_index.items[0], error))
+        return false;
+    const Layer *named = &network->layers[layer->inputs[--layer->input_count]];
+    if (named->kind != layer->kind)
+        return LAYER_FAIL(error, layer, "share_index",
+                          "share_index names layer %d, a [%s]; name a convolution", named->index,
+                          named->kind->name);
+    const Layer *owner = owner_of(network, layer);
+    const Parameter *weights = &owner->parameters[owner->parameter_count - 1];
+    if (weights->rows == settings->filters && weights->taps == settings->size * settings->size &&
+        weights->channels == channels)
+        return true;
+    return LAYER_FAIL(
+        error, layer, "share_index",
+        "layer %d has %d filters of size %d over %d channels; to share them this layer "
+        "needs the same, not %d of size %d over %d",
+        owner->index, weights->rows, ((const ConvolutionalSettings *)owner->settings)->size,
+        weights->channels, settings->filters, settings->size, channels);
+}
+
+static Window window_of(const ConvolutionalSettings *settings) {
+    return (Window){.size = settings->size,
+                    .stride_x = settings->stride_x ? settings->stride_x : settings->stride,
+                    .stride_y = settings->stride_y ? settings->stride_y : settings->stride,
+                    .dilation = settings->size == 1 ? 1 : settings->dilation,
+                    .padding = settings->pad ? settings->size / 2 : settings->padding,
+                    .groups = settings->groups};
+}
+
+// Darknet's output size takes no account of dilation.
+static Shape convolved_shape(Shape input, const ConvolutionalSettings *settings) {
+    const Window *window = &settings->window;
+    return (Shape){
+        settings->filters,
+        window_positions(input.height + 2 * window->padding, window->size, window->stride_y),
+        window_positions(input.width + 2 * window->padding, window->size, window->stride_x)};
+}
+
+static Blur blur_of(const ConvolutionalSettings *settings) {
+    Window window = window_of(settings);
+    return (Blur){settings->antialiasing, window.stride_x, window.stride_y};
+}
+
+static bool configure(Layer *layer, const Network *network, Error *error) {
+    ConvolutionalSettings *settings = layer->settings;
+    int channels = layer->shape.channels / settings->groups, taps = settings->size * settings->size;
+    if (layer->shape.channels % settings->groups || settings->filters % settings->groups)
+        return LAYER_FAIL(error, layer, "groups",
+                          "groups=%d must divide both the %d input channels and the %d filters",
+                          settings->groups, layer->shape.channels, settings->filters);
+    settings->window = window_of(settings);
+    if (settings->antialiasing)
+        settings->window.stride_x = settings->window.stride_y = 1;
+    Shape convolved = convolved_shape(layer->shape, settings);
+    layer->shape = blurred_shape(convolved, blur_of(settings));
+    layer->flops = 2.0 * (double)shape_size(convolved) * taps * channels;
+    if (settings->share_index.count)
+        return check_sharing(layer, network, channels, error);
+    layer_add_parameter(layer, PARAMETER_BIAS, 1, 1, settings->filters);
+    if (settings->batch_normalize || settings->cbn)
+        layer_add_batchnorm_parameters(layer, settings->filters);
+    layer_add_parameter(layer, PARAMETER_WEIGHTS, settings->filters, taps, channels);
+    return true;
+}
+
+static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
+    const ConvolutionalSettings *settings = layer->settings;
+    const Layer *owner = owner_of(graph->network, layer);
+    Tensor operands[] = {inputs[0],
+                         graph_parameter(graph, &owner->parameters[owner->parameter_count - 1])};
+    Tensor tensor = graph_apply(graph, layer, &convolution_op, &settings->window, operands, 2,
+                                convolved_shape(tensor_shape(graph, inputs[0]), settings));
+    tensor = graph_normalize(graph, layer, owner, tensor);
+    tensor = graph_activate(graph, layer, &settings->activation, tensor);
+    return graph_blur(graph, layer, blur_of(settings), tensor);
+}
+
+const LayerKind convolutional_layer = {.name = "convolutional",
+                                       .alias = "conv",
+                                       .keys = keys,
+                                       .settings_size = sizeof(ConvolutionalSettings),
+                                       .configure = configure,
+                                       .lower = lower};

@@ -1,0 +1,54 @@
+// [convolutional], and the nodes that it becomes.
+#pragma once
+
+#include "ops/activation.h"
+
+// Tap u of output row y reads input row y * stride_y + (u - padding) * dilation.
+typedef struct {
+    int size, stride_x, stride_y, dilation, padding, groups;
+} Window;
+
+typedef struct {
+    int filters, size, stride, stride_x, stride_y, groups, dilation, pad, padding;
+    int batch_normalize, cbn, antialiasing;
+    IntList share_index;
+    Activation activation;
+    Window window;
+} ConvolutionalSettings;
+
+// final_activation(activation(scale * convolution + shift) + residual)
+typedef struct {
+    Window window;
+    Activation activation, final_activation;
+} FusedConvolution;
+
+// Weights are [filters][size * size][channels / groups]. Only a fused convolution has the last
+// three inputs, and its residual is optional.
+enum {
+    CONVOLUTION_INPUT,
+    CONVOLUTION_WEIGHTS,
+    CONVOLUTION_SCALE,
+    CONVOLUTION_SHIFT,
+    CONVOLUTION_RESIDUAL
+};
+
+// A fused convolution may have two outputs, which take its filters in order. Each then has a
+// multiple of this many channels.
+enum { MERGED_FILTER_MULTIPLE = 32 };
+
+extern const Op convolution_op;       // its settings are a Window
+extern const Op fused_convolution_op; // its settings are a FusedConvolution
+
+static inline bool has_residual(const Node *fused) {
+    return fused->input_count > CONVOLUTION_RESIDUAL;
+}
+
+// The input row or column that a tap reads. It may lie outside.
+PORTABLE int window_source(const Window *window, int position, int stride, int tap) {
+    return position * stride + (tap - window->padding) * window->dilation;
+}
+
+// The pixels that a window of `size` gives at `stride`, or 0 if it does not fit.
+PORTABLE int window_positions(int padded_extent, int size, int stride) {
+    return padded_extent < size ? 0 : (padded_extent - size) / stride + 1;
+}

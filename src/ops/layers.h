@@ -1,0 +1,22 @@
+// The table of layer kinds, and the ops that have no settings.
+#pragma once
+
+#include "graph/graph.h"
+
+enum { MAX_WINDOW = 1024 }; // for sizes, strides and dilations
+
+extern const LayerKind activation_layer, avgpool_layer, batchnorm_layer, convolutional_layer,
+    dropout_layer, maxpool_layer, route_layer, sam_layer, scale_channels_layer, shortcut_layer,
+    upsample_layer, yolo_layer;
+
+extern const LayerKind *const layer_kinds[]; // ends with NULL
+extern const Key no_keys[];
+
+extern const Op avgpool_op;
+extern const Op copy_op;     // on a GPU it also converts, and reaches the host
+extern const Op multiply_op; // the second input is repeated along each axis where it has size 1
+
+bool is_net_section(const char *name);
+// By name or alias, or NULL.
+const LayerKind *layer_kind_named(const char *name);
+const LayerKind *layer_kind_of(const CfgSection *section, Error *error);

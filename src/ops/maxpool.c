@@ -1,0 +1,118 @@
+#include "ops/maxpool.h"
+
+#include "ops/antialiasing.h"
+#include "ops/convolutional.h"
+#include "ops/layers.h"
+
+static void pool_at(const PoolWindow *window, const View *input, int picture, int y, int x,
+                    float *out) {
+    int top = y * window->stride_y - window->offset, left = x * window->stride_x - window->offset;
+    for (int c = 0; c < input->channels; c++)
+        out[c] = -INFINITY;
+    for (int row = max_int(top, 0); row < min_int(top + window->size, input->height); row++) {
+        for (int column = max_int(left, 0); column < min_int(left + window->size, input->width);
+             column++) {
+            const float *in = view_at(input, picture, row, column);
+            for (int c = 0; c < input->channels; c++)
+                out[c] = larger_or_nan(out[c], in[c]);
+        }
+    }
+}
+
+static void run_maxpool(const Step *step) {
+    const View *output = &step->outputs[0];
+#pragma omp parallel for collapse(2)
+    for (int picture = 0; picture < output->batch; picture++)
+        for (int y = 0; y < output->height; y++)
+            for (int x = 0; x < output->width; x++)
+                pool_at(step->settings, &step->inputs[0], picture, y, x,
+                        view_at(output, picture, y, x));
+}
+
+static void run_depth_maxpool(const Step *step) {
+    const View *input = &step->inputs[0], *output = &step->outputs[0];
+#pragma omp parallel for
+    for (size_t pixel = 0; pixel < view_pixel_count(output); pixel++) {
+        const float *in = view_pixel(input, pixel);
+        float *out = view_pixel(output, pixel);
+        for (int c = 0; c < input->channels; c++) {
+            float *largest = &out[c % output->channels];
+            *largest = c < output->channels ? in[c] : larger_or_nan(*largest, in[c]);
+        }
+    }
+}
+
+const Op maxpool_op = {.name = "maxpool", .run = run_maxpool};
+const Op depth_maxpool_op = {.name = "depth maxpool", .run = run_depth_maxpool};
+
+typedef struct {
+    int stride, stride_x, stride_y, size, padding, antialiasing, maxpool_depth, out_channels;
+    PoolWindow window;
+    Blur blur;
+    Shape pooled;
+} MaxpoolSettings;
+
+static const Key keys[] = {
+    INT_KEY(MaxpoolSettings, stride, "1", 1, MAX_WINDOW),
+    INT_KEY(MaxpoolSettings, stride_x, NULL, 1, MAX_WINDOW),
+    INT_KEY(MaxpoolSettings, stride_y, NULL, 1, MAX_WINDOW),
+    INT_KEY(MaxpoolSettings, size, NULL, 1, MAX_WINDOW),
+    INT_KEY(MaxpoolSettings, padding, NULL, 0, 2 * MAX_WINDOW),
+    INT_KEY(MaxpoolSettings, antialiasing, "0", 0, 2),
+    FLAG_KEY(MaxpoolSettings, maxpool_depth, "0"),
+    INT_KEY(MaxpoolSettings, out_channels, "1", 1, MAX_CHANNELS),
+    {0},
+};
+
+static bool configure_depth(Layer *layer, Error *error) {
+    const MaxpoolSettings *settings = layer->settings;
+    if (settings->out_channels > layer->shape.channels)
+        return LAYER_FAIL(error, layer, "out_channels",
+                          "out_channels=%d is more than the input has; use %d or fewer",
+                          settings->out_channels, layer->shape.channels);
+    layer->shape.channels = settings->out_channels;
+    return true;
+}
+
+// Darknet's padding is the total of both sides.
+static bool configure(Layer *layer, const Network *network, Error *error) {
+    (void)network;
+    MaxpoolSettings *settings = layer->settings;
+    if (settings->maxpool_depth)
+        return configure_depth(layer, error);
+    int size = settings->size ? settings->size : settings->stride;
+    int padding = cfg_find(layer->section, "padding") ? settings->padding : size - 1;
+    if (padding > 2 * (size - 1))
+        return LAYER_FAIL(error, layer, "padding",
+                          "padding=%d leaves windows with no pixel; with size=%d use at most %d",
+                          padding, size, 2 * (size - 1));
+    Blur blur = {settings->antialiasing, settings->stride_x ? settings->stride_x : settings->stride,
+                 settings->stride_y ? settings->stride_y : settings->stride};
+    PoolWindow window = {size, blur.antialiasing ? 1 : blur.stride_x,
+                         blur.antialiasing ? 1 : blur.stride_y, padding / 2};
+    settings->blur = blur;
+    settings->window = window;
+    settings->pooled =
+        (Shape){layer->shape.channels,
+                window_positions(layer->shape.height + padding, size, window.stride_y),
+                window_positions(layer->shape.width + padding, size, window.stride_x)};
+    layer->shape = blurred_shape(settings->pooled, blur);
+    layer->flops = (double)shape_size(settings->pooled) * size * size;
+    return true;
+}
+
+static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
+    const MaxpoolSettings *settings = layer->settings;
+    if (settings->maxpool_depth)
+        return graph_apply(graph, layer, &depth_maxpool_op, NULL, inputs, 1, layer->shape);
+    Tensor pooled =
+        graph_apply(graph, layer, &maxpool_op, &settings->window, inputs, 1, settings->pooled);
+    return graph_blur(graph, layer, settings->blur, pooled);
+}
+
+const LayerKind maxpool_layer = {.name = "maxpool",
+                                 .alias = "max",
+                                 .keys = keys,
+                                 .settings_size = sizeof(MaxpoolSettings),
+                                 .configure = configure,
+                                 .lower = lower};

@@ -1,0 +1,86 @@
+// [route]: one source is a view; several are copied side by side, until a pass elides the copies.
+#include <string.h>
+
+#include "ops/layers.h"
+
+static void run_copy(const Step *step) {
+    const View *input = &step->inputs[0], *output = &step->outputs[0];
+#pragma omp parallel for
+    for (size_t pixel = 0; pixel < view_pixel_count(output); pixel++)
+        memcpy(view_pixel(output, pixel), view_pixel(input, pixel),
+               sizeof(float) * output->channels);
+}
+
+const Op copy_op = {.name = "copy", .run = run_copy};
+
+typedef struct {
+    IntList layers;
+    int groups, group_id;
+} RouteSettings;
+
+static const Key keys[] = {
+    INTS_KEY(RouteSettings, layers),
+    INT_KEY(RouteSettings, groups, "1", 1, MAX_CHANNELS),
+    INT_KEY(RouteSettings, group_id, "0", 0, MAX_CHANNELS),
+    {0},
+};
+
+static bool add_source(Layer *layer, const Network *network, int reference, Error *error) {
+    const RouteSettings *settings = layer->settings;
+    if (!layer_add_input(layer, "layers", reference, error))
+        return false;
+    int index = layer->inputs[layer->input_count - 1];
+    Shape first = network_shape(network, layer->inputs[0]), source = network_shape(network, index);
+    if (!same_plane(first, source))
+        return LAYER_FAIL_SHAPE(
+            error, layer, "layers",
+            "layer %d is %dx%d and layer %d is %dx%d; a route joins layers of one size",
+            layer->inputs[0], first.width, first.height, index, source.width, source.height);
+    if (source.channels % settings->groups)
+        return LAYER_FAIL(error, layer, "groups",
+                          "groups=%d must divide the %d channels of layer %d", settings->groups,
+                          source.channels, index);
+    layer->shape = (Shape){layer->shape.channels + source.channels / settings->groups, first.height,
+                           first.width};
+    return true;
+}
+
+static bool configure(Layer *layer, const Network *network, Error *error) {
+    const RouteSettings *settings = layer->settings;
+    if (settings->layers.count == 0)
+        return LAYER_FAIL(error, layer, NULL, "[route] needs its sources, as in layers=-1,-3");
+    if (settings->group_id >= settings->groups)
+        return LAYER_FAIL(error, layer, "group_id", "with groups=%d, group_id must be 0 to %d",
+                          settings->groups, settings->groups - 1);
+    layer->input_count = layer->shape.channels = 0;
+    for (int i = 0; i < settings->layers.count; i++)
+        if (!add_source(layer, network, settings->layers.items[i], error))
+            return false;
+    return true;
+}
+
+static Tensor chosen_group(const RouteSettings *settings, Tensor source) {
+    source.channels /= settings->groups;
+    source.first_channel += settings->group_id * source.channels;
+    return source;
+}
+
+static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
+    if (layer->input_count == 1)
+        return chosen_group(layer->settings, inputs[0]);
+    Tensor joined = graph_add_tensor(graph, layer->shape);
+    for (int i = 0, first_channel = 0; i < layer->input_count; i++) {
+        Tensor source = chosen_group(layer->settings, inputs[i]);
+        Node *copy = graph_add_node(graph, layer, &copy_op, NULL);
+        node_add_input(copy, source);
+        node_add_output(copy, (Tensor){joined.storage, first_channel, source.channels});
+        first_channel += source.channels;
+    }
+    return joined;
+}
+
+const LayerKind route_layer = {.name = "route",
+                               .keys = keys,
+                               .settings_size = sizeof(RouteSettings),
+                               .configure = configure,
+                               .lower = lower};

@@ -1,0 +1,102 @@
+#include "ops/shortcut.h"
+
+#include "base/alloc.h"
+#include "ops/layers.h"
+
+static void run_add(const Step *step) {
+    const View *output = &step->outputs[0];
+#pragma omp parallel for collapse(2)
+    for (int picture = 0; picture < output->batch; picture++)
+        for (int y = 0; y < output->height; y++)
+            for (int x = 0; x < output->width; x++)
+                for (int c = 0; c < output->channels; c++)
+                    view_at(output, picture, y, x)[c] =
+                        view_at(&step->inputs[0], picture, y, x)[c] +
+                        shortcut_term(&step->inputs[1], output, picture, y, x, c);
+}
+
+static float weighted_sum_at(const Step *step, int picture, int y, int x, int channel) {
+    const ShortcutSettings *settings = step->settings;
+    int terms = step->node->input_count - 1;
+    float sum = 0;
+    for (int i = 0; i < terms; i++)
+        sum += shortcut_weight(&step->inputs[terms], settings->weights_normalization, i, channel) *
+               shortcut_term(&step->inputs[i], &step->outputs[0], picture, y, x, channel);
+    return sum;
+}
+
+static void run_weighted_sum(const Step *step) {
+    const View *output = &step->outputs[0];
+#pragma omp parallel for collapse(2)
+    for (int picture = 0; picture < output->batch; picture++)
+        for (int y = 0; y < output->height; y++)
+            for (int x = 0; x < output->width; x++)
+                for (int c = 0; c < output->channels; c++)
+                    view_at(output, picture, y, x)[c] = weighted_sum_at(step, picture, y, x, c);
+}
+
+const Op add_op = {.name = "add", .run = run_add};
+const Op weighted_sum_op = {.name = "weighted sum", .run = run_weighted_sum};
+
+static const char *const weights_types[] = {"none", "per_feature|per_layer", "per_channel", NULL};
+static const char *const normalizations[] = {"none", "relu|avg_relu", "softmax", NULL};
+
+static const Key keys[] = {
+    INTS_KEY(ShortcutSettings, from),
+    CHOICE_KEY(ShortcutSettings, activation, "linear", activation_names),
+    CHOICE_KEY(ShortcutSettings, weights_type, "none", weights_types),
+    CHOICE_KEY(ShortcutSettings, weights_normalization, "none", normalizations),
+    {0},
+};
+
+static bool planes_fit(Shape a, Shape b) {
+    Shape large = a.width > b.width ? a : b, small = a.width > b.width ? b : a;
+    int ratio = large.width / small.width;
+    return same_plane(a, b) || (ratio > 1 && ratio == large.height / small.height);
+}
+
+static bool configure(Layer *layer, const Network *network, Error *error) {
+    const ShortcutSettings *settings = layer->settings;
+    if (settings->from.count == 0)
+        return LAYER_FAIL(error, layer, NULL, "[shortcut] needs its source, as in from=-3");
+    for (int i = 0; i < settings->from.count; i++) {
+        if (!layer_add_input(layer, "from", settings->from.items[i], error))
+            return false;
+        Shape source = network_shape(network, layer->inputs[i + 1]);
+        if (!planes_fit(layer->shape, source))
+            return LAYER_FAIL_SHAPE(
+                error, layer, "from",
+                "layer %d is %dx%d and layer %d is %dx%d; a shortcut needs equal "
+                "sizes, or one a multiple of the other",
+                layer->inputs[i + 1], source.width, source.height, layer->index - 1,
+                layer->shape.width, layer->shape.height);
+    }
+    if (settings->weights_type != WEIGHTS_NONE)
+        layer_add_parameter(layer, PARAMETER_SCALE, layer->input_count, 1,
+                            settings->weights_type == WEIGHTS_PER_CHANNEL ? layer->shape.channels
+                                                                          : 1);
+    layer->flops = (double)shape_size(layer->shape) * settings->from.count;
+    return true;
+}
+
+static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
+    const ShortcutSettings *settings = layer->settings;
+    Tensor sum = inputs[0];
+    if (settings->weights_type == WEIGHTS_NONE) {
+        for (int i = 1; i < layer->input_count; i++)
+            sum = graph_apply(graph, layer, &add_op, NULL, (Tensor[]){sum, inputs[i]}, 2,
+                              layer->shape);
+    } else {
+        sum = graph_apply(graph, layer, &weighted_sum_op, settings, inputs, layer->input_count,
+                          layer->shape);
+        node_add_input(&graph->nodes[graph->node_count - 1],
+                       graph_parameter(graph, &layer->parameters[0]));
+    }
+    return graph_activate(graph, layer, &settings->activation, sum);
+}
+
+const LayerKind shortcut_layer = {.name = "shortcut",
+                                  .keys = keys,
+                                  .settings_size = sizeof(ShortcutSettings),
+                                  .configure = configure,
+                                  .lower = lower};

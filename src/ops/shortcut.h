@@ -1,0 +1,62 @@
+// [shortcut]. The output has the shape of the first input; a source adds the channels that both
+// have.
+#pragma once
+
+#include "ops/activation.h"
+
+typedef enum { WEIGHTS_NONE, WEIGHTS_PER_FEATURE, WEIGHTS_PER_CHANNEL } ShortcutWeights;
+typedef enum {
+    NORMALIZATION_NONE,
+    NORMALIZATION_RELU,
+    NORMALIZATION_SOFTMAX
+} ShortcutNormalization;
+
+typedef struct {
+    IntList from;
+    Activation activation;
+    ShortcutWeights weights_type;
+    ShortcutNormalization weights_normalization;
+} ShortcutSettings;
+
+extern const Op add_op; // of two inputs
+// Its inputs are the terms, then their weights: [terms][1][1 or channels]. Its settings are the
+// layer's.
+extern const Op weighted_sum_op;
+
+// The source's row or column for one of the output's, or -1. A larger source is sampled, and a
+// smaller one is added at every r-th cell.
+PORTABLE int shortcut_source(int position, int extent, int source_extent) {
+    if (source_extent >= extent)
+        return position * (source_extent / extent);
+    int ratio = extent / source_extent;
+    return position % ratio == 0 && position / ratio < source_extent ? position / ratio : -1;
+}
+
+PORTABLE float shortcut_term(const View *source, const View *output, int picture, int y, int x,
+                             int channel) {
+    int row = shortcut_source(y, output->height, source->height);
+    int column = shortcut_source(x, output->width, source->width);
+    if (row < 0 || column < 0 || channel >= source->channels)
+        return 0;
+    return value_load(source->data, source->type,
+                      view_pixel_index(source, picture, row, column) * source->pitch + channel);
+}
+
+// The weight of one term in one channel, after normalisation.
+PORTABLE float shortcut_weight(const View *weights, ShortcutNormalization normalization, int term,
+                               int channel) {
+    const float *values = (const float *)weights->data + (weights->channels > 1 ? channel : 0);
+    size_t pitch = weights->pitch;
+    if (normalization == NORMALIZATION_NONE)
+        return values[term * pitch];
+    float largest = -INFINITY, own = 0, sum = 1e-4F;
+    for (int i = 0; i < weights->batch; i++)
+        largest = fmaxf(largest, values[i * pitch]);
+    for (int i = 0; i < weights->batch; i++) {
+        float value = values[i * pitch];
+        value = normalization == NORMALIZATION_RELU ? fmaxf(value, 0.001F) : expf(value - largest);
+        own = i == term ? value : own;
+        sum += value;
+    }
+    return own / sum;
+}
