@@ -1,0 +1,40 @@
+// Pictures in, objects out. While the device works on one batch the next is uploaded.
+#pragma once
+
+#include "runtime/feed.h"
+
+enum { DETECTOR_DEPTH = 2 }; // batches that may be in flight
+
+typedef struct {
+    ProgramOptions program;
+    bool batch_may_shrink; // when memory is short
+    bool letterbox;
+    float threshold, nms_threshold;
+} DetectorOptions;
+
+typedef struct {
+    const Detection *items; // by falling confidence
+    int count;
+    bool
+        not_finite; // the network overflowed, and there are no items: see detector_explain_overflow
+} Detections;
+
+typedef struct Detector Detector;
+
+// The network must outlive the detector.
+Detector *detector_create(const Network *network, Device *device, const DetectorOptions *options,
+                          Error *error);
+void detector_free(Detector *detector);
+
+Program *detector_program(const Detector *detector);
+int detector_batch(const Detector *detector);
+int detector_pending(const Detector *detector);
+
+// Starts on 1 to detector_batch pictures, which the caller may free at once. Fewer than
+// DETECTOR_DEPTH batches must be pending.
+bool detector_submit(Detector *detector, const Image *images, int count, Error *error);
+// Waits for the oldest pending batch, and gives a result for each of its pictures. They last until
+// the next submit.
+const Detections *detector_collect(Detector *detector, Error *error);
+
+void detector_explain_overflow(const Detector *detector, Error *error);

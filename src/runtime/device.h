@@ -1,0 +1,88 @@
+// A device, and the table of functions that its back end fills in.
+#pragma once
+
+#include "detect/search.h"
+#include "graph/passes.h"
+#include "image/fit.h"
+
+typedef struct Device Device;
+typedef struct Program Program;
+typedef struct Event Event;         // a point in a stream
+typedef struct Recording Recording; // launches, captured for replay
+
+// Streams 0 to MAX_STREAMS - 1 compute. Work starts and ends on stream 0.
+enum { STREAM_UPLOAD = MAX_STREAMS, STREAM_DOWNLOAD, STREAM_COUNT };
+
+// Pinned memory lies on the host, and the device reaches it too.
+typedef enum { MEMORY_DEVICE, MEMORY_PINNED } MemoryKind;
+
+// A function that takes a stream only queues its work there.
+typedef struct {
+    bool shares_host_memory;
+
+    // Fails with ERROR_MEMORY. Releasing waits for work that is in flight.
+    void *(*allocate)(Device *device, MemoryKind kind, size_t bytes, Error *error);
+    void (*release)(Device *device, MemoryKind kind, void *memory, size_t bytes);
+    // Between any two kinds of memory. The ranges must not overlap.
+    bool (*copy)(Device *device, int stream, void *to, const void *from, size_t bytes,
+                 Error *error);
+
+    Event *(*record)(Device *device, int stream, Error *error);
+    bool (*wait)(Device *device, int stream, Event *event, Error *error);
+    // Waits that were queued on the event still hold.
+    void (*release_event)(Device *device, Event *event);
+    // These two block the caller.
+    bool (*finish_event)(Device *device, Event *event, Error *error);
+    bool (*finish)(Device *device, int stream, Error *error);
+    // Writes the device's clock, in nanoseconds, to pinned memory.
+    bool (*stamp)(Device *device, int stream, uint64_t *nanoseconds, Error *error);
+
+    // Chooses every step's kernel and packs its constants. It may overwrite transient tensors and
+    // outputs. `discard` follows even if it fails. Both may be NULL.
+    bool (*prepare)(Device *device, Program *program, Error *error);
+    void (*discard)(Device *device, Program *program);
+    bool (*launch)(Device *device, int stream, const Step *step, Error *error);
+    // Which kernel was chosen, for people. May be NULL.
+    const char *(*kernel_name)(const Step *step);
+
+    // From stream 0 and the streams that wait on it. All four are NULL where there is no capture.
+    bool (*begin_capture)(Device *device, Error *error);
+    Recording *(*end_capture)(Device *device, Error *error);
+    bool (*replay)(Device *device, Recording *recording, Error *error);
+    void (*release_recording)(Device *device, Recording *recording);
+
+    // As fit_pictures and search_objects do in plain C.
+    bool (*fit_pictures)(Device *device, int stream, const Fitting *fitting, Error *error);
+    bool (*search_objects)(Device *device, int stream, const Search *search, Error *error);
+} Backend;
+
+// Devices last as long as the process.
+struct Device {
+    const Backend *backend;
+    Target target;
+    char name[16];         // as --device takes it
+    char description[320]; // the hardware and libraries
+    size_t memory_bytes;
+    size_t allocated_bytes, peak_bytes; // of MEMORY_DEVICE
+};
+
+// `name` is auto, cpu, cpu:plain, gpu or gpu:N. With auto, a GPU that is missing or unusable means
+// the CPU, and a note that says why.
+Device *device_open(const char *name, Error *error);
+
+Device *plain_device(void);
+// oneDNN's, or the plain one in a build without it.
+Device *cpu_device(void);
+// Fails with the reason if there is none.
+bool gpu_count(int *count, Error *error);
+Device *gpu_device(int index, Error *error);
+
+// These two keep the count of allocated bytes.
+void *device_allocate(Device *device, MemoryKind kind, size_t bytes, Error *error);
+void device_release(Device *device, MemoryKind kind, void *memory, size_t bytes);
+
+// Later work on `stream` waits for all that `awaited` has been given so far.
+bool device_wait_for_stream(Device *device, int stream, int awaited, Error *error);
+
+// For back ends that compute on the host, each piece of work as it is queued.
+extern const Backend plain_backend;

@@ -1,0 +1,215 @@
+// Binding a graph to a device, and reaching its tensors.
+#include "runtime/program.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "runtime/timing.h"
+
+static MemoryKind arena_memory(int arena) {
+    return arena == ARENA_HOST ? MEMORY_PINNED : MEMORY_DEVICE;
+}
+
+static bool is_mirrored(const Storage *storage) {
+    return storage->kind != STORAGE_TRANSIENT && storage->kind != STORAGE_CONSTANT;
+}
+
+static bool is_kept(const Program *program, int storage) {
+    const Graph *graph = program->graph;
+    for (int i = graph->output_count - program->options.kept_count; i < graph->output_count; i++)
+        if (graph->outputs[i].tensor.storage == storage)
+            return true;
+    return false;
+}
+
+// State that a CPU node uses lives on the host, where the GPU reaches it too.
+static void survey_nodes(Program *program) {
+    Graph *graph = program->graph;
+    program->accesses[graph->input.storage] = ACCESS_READ;
+    for (int i = 0; i < graph->node_count; i++) {
+        const Node *node = &graph->nodes[i];
+        for (int j = 0; j < node->wait_count; j++)
+            program->is_awaited[node->waits[j]] = true;
+        for (int j = 0; j < node_tensor_count(node); j++) {
+            int index = node_tensor(node, j)->storage;
+            Storage *storage = &graph->storages[index];
+            bool writes = j >= node->input_count;
+            if (storage->kind == STORAGE_OUTPUT)
+                program->accesses[index] = ACCESS_WRITE;
+            else
+                program->accesses[index] |= writes ? ACCESS_UPDATE : ACCESS_READ;
+            storage->on_host |= storage->kind == STORAGE_STATE && node->on_host;
+            if (writes && !storage->on_host && program->device->target.is_gpu &&
+                is_kept(program, index))
+                program->downloads[index] = i;
+        }
+    }
+}
+
+static bool create_mirror(Program *program, int index, Error *error) {
+    const Storage *storage = &program->graph->storages[index];
+    Mirror *mirror = &program->mirrors[index];
+    *mirror = mirror_create(program->device, storage->on_host ? MIRROR_ON_HOST : MIRROR_TWO_SIDED,
+                            storage_bytes(storage));
+    if (storage->values || program->downloads[index] >= 0) {
+        void *host = mirror_host(mirror, ACCESS_WRITE, error);
+        if (!host)
+            return false;
+        if (storage->values)
+            memcpy(host, storage->values, mirror->bytes);
+    }
+    Access access = storage->kind == STORAGE_STATE ? ACCESS_READ : ACCESS_WRITE;
+    return mirror_device(mirror, access, 0, error) != NULL;
+}
+
+static bool allocate_storages(Program *program, Error *error) {
+    const Graph *graph = program->graph;
+    for (int arena = 0; arena < ARENA_COUNT; arena++) {
+        if (graph->arena_bytes[arena] == 0)
+            continue;
+        program->arenas[arena] =
+            device_allocate(program->device, arena_memory(arena), graph->arena_bytes[arena], error);
+        if (!program->arenas[arena])
+            return false;
+    }
+    for (int i = 0; i < graph->storage_count; i++)
+        if (is_mirrored(&graph->storages[i]) && program->accesses[i] &&
+            !create_mirror(program, i, error))
+            return false;
+    return true;
+}
+
+static void *storage_address(const Program *program, int index) {
+    const Storage *storage = &program->graph->storages[index];
+    const Mirror *mirror = &program->mirrors[index];
+    if (is_mirrored(storage))
+        return mirror->one_sided ? mirror->host : mirror->on_device;
+    if (storage->kind == STORAGE_CONSTANT)
+        return storage->values;
+    return (char *)program->arenas[storage->on_host ? ARENA_HOST : ARENA_DEVICE] + storage->offset;
+}
+
+static void bind_steps(Program *program) {
+    Graph *graph = program->graph;
+    for (int i = 0; i < graph->node_count; i++) {
+        const Node *node = &graph->nodes[i];
+        View *views = graph_allocate(graph, sizeof(View) * node_tensor_count(node));
+        for (int j = 0; j < node_tensor_count(node); j++) {
+            Tensor tensor = *node_tensor(node, j);
+            views[j] = tensor_view(graph, tensor, storage_address(program, tensor.storage));
+        }
+        program->steps[i] = (Step){node, node->settings, views, views + node->input_count, NULL};
+    }
+}
+
+Program *program_create(Graph *graph, Device *device, const ProgramOptions *options, Error *error) {
+    Program *program = NEW(Program);
+    *program = (Program){.device = device,
+                         .graph = graph,
+                         .options = *options,
+                         .steps = NEW_ARRAY(Step, graph->node_count),
+                         .mirrors = NEW_ARRAY(Mirror, graph->storage_count),
+                         .accesses = NEW_ARRAY(Access, graph->storage_count),
+                         .downloads = NEW_ARRAY(int, graph->storage_count),
+                         .events = NEW_ARRAY(Event *, graph->node_count),
+                         .is_awaited = NEW_ARRAY(bool, graph->node_count)};
+    for (int i = 0; i < graph->storage_count; i++)
+        program->downloads[i] = -1;
+    survey_nodes(program);
+    if (allocate_storages(program, error)) {
+        bind_steps(program);
+        if (!device->backend->prepare || device->backend->prepare(device, program, error))
+            return program;
+    }
+    program_free(program);
+    return NULL;
+}
+
+static bool check_kept_layers(const Network *network, const ProgramOptions *options, Error *error) {
+    for (int i = 0; i < options->kept_count; i++)
+        if (options->kept_layers[i] < 0 || options->kept_layers[i] >= network->layer_count)
+            return FAIL_AS(error, ERROR_USAGE, "--keep %d: %s has layers 0 to %d",
+                           options->kept_layers[i], network->cfg->path, network->layer_count - 1);
+    return true;
+}
+
+Program *program_compile(const Network *network, Device *device, const ProgramOptions *options,
+                         Error *error) {
+    if (!check_kept_layers(network, options, error))
+        return NULL;
+    Graph *graph = graph_lower(network, options->batch, options->kept_layers, options->kept_count);
+    if (!graph_compile(graph, &device->target, &options->compile, error)) {
+        graph_free(graph);
+        return NULL;
+    }
+    size_t tensor_bytes = graph_memory_bytes(graph);
+    Program *program = program_create(graph, device, options, error);
+    if (!program && error->kind == ERROR_MEMORY)
+        error_prepend(error, "%s needs %.0f MiB at batch %d: ", network->cfg->path,
+                      mebibytes(tensor_bytes), options->batch);
+    bool measures = options->tuning != TUNING_NONE && options->compile.streams == STREAMS_AUTO &&
+                    !options->debug_sync && !network_names_streams(network);
+    if (program && measures && !program_choose_streams(program, error)) {
+        program_free(program);
+        return NULL;
+    }
+    return program;
+}
+
+void program_free(Program *program) {
+    if (!program)
+        return;
+    Device *device = program->device;
+    Error ignored;
+    device->backend->finish(device, 0, &ignored);
+    if (program->recording)
+        device->backend->release_recording(device, program->recording);
+    if (device->backend->discard)
+        device->backend->discard(device, program);
+    for (int i = 0; i < program->graph->storage_count; i++)
+        mirror_free(&program->mirrors[i]);
+    for (int arena = 0; arena < ARENA_COUNT; arena++)
+        device_release(device, arena_memory(arena), program->arenas[arena],
+                       program->graph->arena_bytes[arena]);
+    graph_free(program->graph);
+    free(program->steps);
+    free(program->mirrors);
+    free(program->accesses);
+    free(program->downloads);
+    free(program->events);
+    free(program->is_awaited);
+    free(program);
+}
+
+bool program_device_view(Program *program, Tensor tensor, Access access, View *view, Error *error) {
+    void *data = mirror_device(&program->mirrors[tensor.storage], access, 0, error);
+    *view = tensor_view(program->graph, tensor, data);
+    return data != NULL;
+}
+
+bool program_write(Program *program, Tensor tensor, const float *values, Error *error) {
+    Access access = tensor_is_whole(program->graph, tensor) ? ACCESS_WRITE : ACCESS_UPDATE;
+    View view = tensor_view(program->graph, tensor,
+                            mirror_host(&program->mirrors[tensor.storage], access, error));
+    if (!view.data)
+        return false;
+#pragma omp parallel for
+    for (size_t pixel = 0; pixel < view_pixel_count(&view); pixel++)
+        for (int c = 0; c < view.channels; c++)
+            value_store(view.data, view.type, pixel * view.pitch + c,
+                        values[pixel * view.channels + c]);
+    return true;
+}
+
+bool program_read(Program *program, Tensor tensor, float *values, Error *error) {
+    View view = tensor_view(program->graph, tensor,
+                            mirror_host(&program->mirrors[tensor.storage], ACCESS_READ, error));
+    if (!view.data)
+        return false;
+#pragma omp parallel for
+    for (size_t pixel = 0; pixel < view_pixel_count(&view); pixel++)
+        for (int c = 0; c < view.channels; c++)
+            values[pixel * view.channels + c] =
+                value_load(view.data, view.type, pixel * view.pitch + c);
+    return true;
+}

@@ -1,0 +1,63 @@
+// A compiled graph, bound to a device's memory and kernels. Running it allocates nothing and never
+// waits for the device.
+#pragma once
+
+#include "runtime/mirror.h"
+
+// How long a back end may spend timing kernels that the plan cache does not know yet.
+typedef enum {
+    TUNING_NONE,  // for a few pictures: no time at all
+    TUNING_QUICK, // for many: kernels that need no compiling
+    TUNING_FULL,  // for benchmarks and training
+} Tuning;
+
+typedef struct {
+    CompileOptions compile;
+    int batch;
+    Tuning tuning;
+    bool debug_sync; // no capture, and a wait after each node
+    const int *kept_layers;
+    int kept_count;
+} ProgramOptions;
+
+struct Program {
+    Device *device;
+    Graph *graph;
+    ProgramOptions options;
+    Step *steps; // one for each node
+    void *arenas[ARENA_COUNT];
+    Mirror *mirrors;  // by storage; one that is not mirrored, or not used, has no device
+    Access *accesses; // by storage: what a run does to it
+    int *downloads;   // by storage: the node after which a run downloads it, or -1
+    Event **events;   // by node, while a run is being queued
+    bool *is_awaited; // by node
+    bool serial;      // all on stream 0, since more streams measured no faster
+    Recording *recording;
+    void *kernels; // the back end's own
+};
+
+// Lowers, compiles and binds the network for inference. Its weights must be loaded, and it must
+// outlive the program. A lack of memory fails with ERROR_MEMORY.
+Program *program_compile(const Network *network, Device *device, const ProgramOptions *options,
+                         Error *error);
+// Binds a compiled graph, which it takes over, also when it fails.
+Program *program_create(Graph *graph, Device *device, const ProgramOptions *options, Error *error);
+void program_free(Program *program);
+
+// Queues one run. It follows what stream 0 has been given, and what stream 0 is given next follows
+// it.
+bool program_run(Program *program, Error *error);
+bool program_finish(Program *program, Error *error);
+int program_stream_count(const Program *program);
+
+// A mirrored tensor, for work that is queued on stream 0 next.
+bool program_device_view(Program *program, Tensor tensor, Access access, View *view, Error *error);
+// A mirrored tensor as packed fp32 NHWC values, for the storage's whole batch. Reading waits for
+// the run.
+bool program_write(Program *program, Tensor tensor, const float *values, Error *error);
+bool program_read(Program *program, Tensor tensor, float *values, Error *error);
+
+// For runtime/timing.c. With `stamps`, node i writes its start and end to stamps[2i] and stamps[2i
+// + 1].
+bool program_queue_steps(Program *program, uint64_t *stamps, Error *error);
+bool program_launch_step(Program *program, int index, int stream, Error *error);
