@@ -1,0 +1,77 @@
+# GPU= and DNNL= default to what is installed. Set one to 0 to build without it.
+CUDA_HOME ?= /usr/local/cuda
+NVCC ?= $(or $(shell command -v nvcc),$(wildcard $(CUDA_HOME)/bin/nvcc))
+has_header = $(shell $(CC) -E -include $(1) -x c /dev/null >/dev/null 2>&1 && echo 1 || echo 0)
+ifndef GPU
+GPU := $(if $(NVCC),1,0)
+endif
+ifndef DNNL
+DNNL := $(call has_header,dnnl.h)
+endif
+
+BUILD ?= build
+PROGRAM ?= nn
+CFLAGS ?= -O3 -g1
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
+NN_CPPFLAGS := -Isrc -D_GNU_SOURCE
+NN_CFLAGS := -std=c11 -fopenmp -fno-math-errno $(WARNINGS)
+NN_LIBS := -fopenmp -lstb -lcjson -ljpeg -lm -ldl -lpthread
+
+SOURCES := $(filter-out src/cli/% src/cpu/%,$(wildcard src/*/*.c))
+CLI_SOURCES := $(wildcard src/cli/*.c)
+TEST_SOURCES := $(wildcard tests/*.c tests/support/*.c)
+
+ifeq ($(DNNL),1)
+SOURCES += $(filter-out %/absent.c,$(wildcard src/cpu/*.c))
+NN_LIBS += -ldnnl
+else
+SOURCES += src/cpu/absent.c
+endif
+
+ifeq ($(GPU),1)
+include cuda/build.mk
+else
+SOURCES += cuda/absent.c
+endif
+
+objects = $(patsubst %,$(BUILD)/%.o,$(1))
+OBJECTS := $(call objects,$(SOURCES))
+TESTS := $(BUILD)/nn-tests
+JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+.PHONY: all programs test deps clean FORCE
+.DEFAULT_GOAL := all
+all: $(PROGRAM)
+programs: $(PROGRAM) $(TESTS)
+
+# Each stamp changes only when its settings do, so that `make GPU=0` after `make` rebuilds.
+stamp = @mkdir -p $(@D); echo '$(1)' | cmp -s - $@ || echo '$(1)' > $@
+$(BUILD)/compile.stamp: FORCE
+	$(call stamp,$(CC) $(CPPFLAGS) $(CFLAGS) $(WARNINGS))
+$(BUILD)/link.stamp: FORCE
+	$(call stamp,$(SOURCES) $(CLI_SOURCES) $(TEST_SOURCES) $(LDFLAGS) $(NN_LIBS))
+
+$(PROGRAM): $(OBJECTS) $(call objects,$(CLI_SOURCES)) $(BUILD)/link.stamp
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(NN_LIBS)
+
+$(TESTS): $(OBJECTS) $(call objects,$(TEST_SOURCES)) $(BUILD)/link.stamp
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(NN_LIBS) -lcmocka
+
+$(BUILD)/%.c.o: %.c $(BUILD)/compile.stamp
+	@mkdir -p $(@D)
+	$(CC) $(NN_CPPFLAGS) $(CPPFLAGS) $(NN_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/tests/%.o: NN_CPPFLAGS += -Itests
+
+deps:
+	@scripts/install-deps.sh
+
+# A second make sees the libraries that `deps` has just installed.
+test: deps
+	@$(MAKE) --no-print-directory $(JOBS) programs
+	NN_PROGRAM=$(abspath $(PROGRAM)) $(TESTS)
+
+clean:
+	rm -rf $(BUILD) $(PROGRAM)
+
+-include $(patsubst %.o,%.d,$(call objects,$(SOURCES) $(CLI_SOURCES) $(TEST_SOURCES)))

@@ -1,0 +1,28 @@
+// Networks for tests, and comparing what two programs make of one.
+#pragma once
+
+#include "runtime/program.h"
+
+// Both have seeded weights. Free them with network_free.
+Network *network_from_text(const char *cfg);
+Network *network_from_file(const char *path);
+
+// A cfg of `layers` random layers, with branches, odd sizes and ragged channel counts.
+const char *random_cfg(uint64_t seed, int layers);
+
+// Each output's values as packed NHWC, one after another. They last until the test ends.
+typedef struct {
+    float *values;
+    size_t count;
+} Values;
+
+void write_seeded_input(Program *program);
+Values read_outputs(Program *program);
+// The outputs for the seeded input.
+Values run_network(const Network *network, Device *device, ProgramOptions options);
+// The same from plain C with no pass applied: the oracle.
+Values run_plainly(const Network *network, ProgramOptions options);
+
+// Fails unless the device agrees with the oracle, within a share of the largest value.
+void check_against_plain(const Network *network, Device *device, ProgramOptions options,
+                         double tolerance);

@@ -1,0 +1,204 @@
+// The runner: nn-tests [PATTERN...] runs the tests whose "file.name" matches a shell pattern.
+// It is started in the project's root.
+#include "support/test.h"
+
+#include <fnmatch.h>
+#include <ftw.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+typedef struct {
+    char *name;
+    void (*body)(void);
+} Test;
+
+Error failure;
+
+static Test *tests;
+static int test_count, skipped_count;
+static char *project_root, *shared_root;
+
+// Of the running test.
+static char *folder;
+static void **blocks;
+static int block_count;
+static char current_case[4096], message_log[1 << 16];
+static double start_time;
+static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
+
+void register_test(const char *file, const char *name, void (*body)(void)) {
+    const char *base = basename(file);
+    APPEND(tests, test_count,
+           (Test){must_format("%.*s.%s", (int)strcspn(base, "."), base, name), body});
+}
+
+void skip_test(const char *reason) {
+    print_message("skipped: %s\n", reason);
+    skipped_count++;
+    skip();
+    abort();
+}
+
+void fail_test(const char *file, int line, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vprint_error(format, arguments);
+    va_end(arguments);
+    print_error("\n%s%s", current_case, *current_case ? "\n" : "");
+    _fail(file, line);
+    abort();
+}
+
+void check_contains(const char *text, const char *part, const char *file, int line) {
+    if (!text || !strstr(text, part))
+        fail_test(file, line, "\"%s\" is not in: %s", part, text ? text : "(nothing)");
+}
+
+void check_near(double value, double expected, double tolerance, const char *file, int line) {
+    if (!(fabs(value - expected) <= tolerance))
+        fail_test(file, line, "%g is not within %g of %g", value, tolerance, expected);
+}
+
+void check_all_near(const float *values, const float *expected, size_t count, double tolerance,
+                    const char *file, int line) {
+    double largest = 1e-6;
+    for (size_t i = 0; i < count; i++)
+        largest = fmax(largest, fabsf(expected[i]));
+    for (size_t i = 0; i < count; i++)
+        if (!(fabsf(values[i] - expected[i]) <= tolerance * largest) || !isfinite(expected[i]))
+            fail_test(file, line, "value %zu of %zu is %g, not %g; the largest is %g", i, count,
+                      values[i], expected[i], largest);
+}
+
+void set_case(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(current_case, sizeof current_case, format, arguments);
+    va_end(arguments);
+}
+
+static void log_message(MessageLevel level, const char *text) {
+    if (level == MESSAGE_FATAL)
+        fprintf(stderr, "%s\n", text);
+    pthread_mutex_lock(&log_lock);
+    size_t used = strlen(message_log);
+    snprintf(message_log + used, sizeof message_log - used, "%s\n", text);
+    pthread_mutex_unlock(&log_lock);
+}
+
+const char *messages(void) {
+    return message_log;
+}
+
+static void *until_test_ends(void *block) {
+    APPEND(blocks, block_count, block);
+    return block;
+}
+
+void *scratch(size_t count, size_t size) {
+    return until_test_ends(must_calloc(count, size));
+}
+
+char *text_of(const char *format, ...) {
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    CHECK(length >= 0);
+    return until_test_ends(text);
+}
+
+const char *write_text(const char *path, const char *text) {
+    const char *slash = strrchr(path, '/');
+    if (slash)
+        MUST(make_folders(text_of("%.*s", (int)(slash - path), path), &failure));
+    MUST(file_write(path, text, strlen(text), &failure));
+    return path;
+}
+
+char *read_text(const char *path) {
+    size_t size;
+    char *text = file_read(path, (size_t)1 << 30, &size, &failure);
+    MUST(text);
+    return until_test_ends(text);
+}
+
+const char *project_path(const char *relative) {
+    return text_of("%s/%s", project_root, relative);
+}
+
+const char *shared_path(const char *relative) {
+    const char *path = shared_root ? text_of("%s/%s", shared_root, relative) : NULL;
+    if (!path || access(path, R_OK) != 0)
+        skip_test(text_of("it needs %s from ../shared or $NN_SHARED", relative));
+    return path;
+}
+
+Device *test_gpu(void) {
+    Device *gpu = gpu_device(0, &failure);
+    if (!gpu)
+        skip_test(text_of("it needs a GPU: %s", failure.message));
+    return gpu;
+}
+
+static int enter_test(void **state) {
+    (void)state;
+    const char *temporary = getenv("TMPDIR");
+    folder = must_format("%s/nn-test-XXXXXX", temporary ? temporary : "/tmp");
+    *current_case = *message_log = '\0';
+    start_time = clock_seconds();
+    if (!mkdtemp(folder) || chdir(folder) != 0)
+        return -1;
+    return setenv("NN_CACHE", text_of("%s/.cache", folder), 1);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
+    (void)status, (void)kind, (void)walk;
+    return remove(path);
+}
+
+static int leave_test(void **state) {
+    (void)state;
+    if (clock_seconds() - start_time > 2)
+        print_message("took %.0f s\n", clock_seconds() - start_time);
+    while (block_count > 0)
+        free(blocks[--block_count]);
+    int status = chdir(project_root) | nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    free(folder);
+    return status;
+}
+
+static void run_body(void **state) {
+    ((const Test *)*state)->body();
+}
+
+static bool is_chosen(const Test *test, int pattern_count, char **patterns) {
+    for (int i = 0; i < pattern_count; i++)
+        if (fnmatch(patterns[i], test->name, FNM_EXTMATCH) == 0)
+            return true;
+    return pattern_count == 0;
+}
+
+int main(int argc, char **argv) {
+    project_root = realpath(".", NULL);
+    shared_root = realpath(getenv("NN_SHARED") ? getenv("NN_SHARED") : "../shared", NULL);
+    set_message_handler(log_message);
+    struct CMUnitTest *chosen = NEW_ARRAY(struct CMUnitTest, test_count);
+    int count = 0;
+    for (int i = 0; i < test_count; i++)
+        if (is_chosen(&tests[i], argc - 1, argv + 1))
+            chosen[count++] =
+                (struct CMUnitTest){tests[i].name, run_body, enter_test, leave_test, &tests[i]};
+    int failed = _cmocka_run_group_tests("nn", chosen, (size_t)count, NULL, NULL);
+    fflush(stderr);
+    printf("%d passed, %d failed, %d skipped\n", count - failed - skipped_count, failed,
+           skipped_count);
+    free(chosen);
+    return failed != 0 || count == 0;
+}
