@@ -6,6 +6,8 @@
 #include "graph/network.h"
 
 typedef struct Node Node;
+typedef struct Tape Tape;
+typedef struct Training Training;
 
 // A node bound to memory.
 typedef struct {
@@ -20,6 +22,9 @@ struct Op {
     const char *name;
     // Plain C, in fp32: the definition, the oracle for every fast path, and the fallback.
     void (*run)(const Step *step);
+    // Adds the nodes for the gradients of the node's inputs: see graph/backward.h.
+    void (*backward)(Tape *tape, const Node *node, Tensor gradient);
+    bool is_loss; // see graph/training.h
 };
 
 typedef enum {
@@ -35,6 +40,7 @@ typedef struct {
     int batch;
     Shape shape;
     float *values;
+    bool packed; // transient, but fp32 without padding on every device, as parameters are
 
     // Set by the place pass.
     ValueType type;
@@ -80,6 +86,7 @@ struct Graph {
     Tensor input;
     GraphOutput *outputs; // the heads, or else the last layer; then the kept layers
     int output_count;
+    Training *training; // NULL in inference
 
     int stream_count;
     size_t arena_bytes[ARENA_COUNT];

@@ -51,7 +51,7 @@ static void place_storage(const Placer *placer, Storage *storage, bool on_host,
 }
 
 static bool is_placed_by_nodes(const Storage *storage) {
-    return storage->kind != STORAGE_STATE && storage->kind != STORAGE_CONSTANT;
+    return storage->kind != STORAGE_STATE && storage->kind != STORAGE_CONSTANT && !storage->packed;
 }
 
 static void announce_fallback(Placer *placer, const Node *node) {
@@ -128,6 +128,10 @@ static void place_tensors(Placer *placer, Node *node) {
         if (is_placed_by_nodes(storage))
             place_storage(placer, storage, node->on_host, node->precision);
         forget_conversions_of(placer, node->outputs[i]);
+    }
+    for (int i = 0; i < node_tensor_count(node); i++) {
+        Storage *storage = &graph->storages[node_tensor(node, i)->storage];
+        storage->on_host |= storage->packed && node->on_host;
     }
 }
 

@@ -15,7 +15,8 @@ typedef struct {
     CompileOptions compile;
     int batch;
     Tuning tuning;
-    bool debug_sync; // no capture, and a wait after each node
+    bool debug_sync;    // no capture, and a wait after each node
+    bool deterministic; // the same bits in every run, whatever the plan cache holds
     const int *kept_layers;
     int kept_count;
 } ProgramOptions;
