@@ -1,0 +1,29 @@
+// A picture's label file: a line of `class x y width height` for each object.
+#pragma once
+
+#include "detect/box.h"
+#include "formats/faults.h"
+
+enum { MAX_LABEL_BYTES = 16 << 20, MAX_LABEL_PLACES = 3 };
+
+typedef struct {
+    Box box; // in fractions of the upright picture
+    int class_id;
+} Label;
+
+typedef struct {
+    Label *items; // to be freed
+    int count;
+} Labels;
+
+// A line with a fault gives no label. `classes` is 0 if it is not known.
+Labels labels_read(const char *path, int classes, Faults *faults);
+
+// Where a picture's label file may be, Darknet's place first.
+typedef struct {
+    char *paths[MAX_LABEL_PLACES];
+    int count;
+} LabelPlaces;
+
+LabelPlaces label_places(const char *picture);
+void label_places_free(LabelPlaces *places);
