@@ -30,6 +30,9 @@ static float output_power(const Layer *layer, const float *powers) {
         const ConvolutionalSettings *settings = layer->settings;
         return settings->activation == ACTIVATION_LINEAR ? 1.1F : 0.55F;
     }
+    if (layer->kind == &connected_layer || layer->kind == &implicit_layer ||
+        layer->kind == &crop_layer)
+        return 1.1F;
     float sum = 0, most = 0;
     for (int i = 0; i < layer->input_count; i++) {
         sum += powers[layer->inputs[i]];

@@ -43,13 +43,18 @@ bool layer_add_input(Layer *layer, const char *key, int reference, Error *error)
 
 void layer_add_parameter(Layer *layer, ParameterRole role, int rows, int taps, int channels) {
     Parameter *parameter = &layer->parameters[layer->parameter_count++];
-    *parameter = (Parameter){role, rows, taps, channels, parameter->values}; // a resize keeps them
+    float spread = role == PARAMETER_WEIGHTS ? sqrtf(2 / ((float)taps * (float)channels)) : 0;
+    *parameter = (Parameter){role,
+                             rows,
+                             taps,
+                             channels,
+                             .values = parameter->values, // a resize keeps them
+                             .initial_mean = role == PARAMETER_SCALE,
+                             .initial_spread = spread};
 }
 
 void parameter_initialize(Parameter *parameter, Random random) {
-    float bound = sqrtf(2 / ((float)parameter->taps * (float)parameter->channels));
+    float mean = parameter->initial_mean, spread = parameter->initial_spread;
     for (size_t i = 0, size = parameter_size(parameter); i < size; i++)
-        parameter->values[i] = parameter->role == PARAMETER_WEIGHTS
-                                   ? random_uniform(&random, -bound, bound)
-                                   : (float)(parameter->role == PARAMETER_SCALE);
+        parameter->values[i] = random_uniform(&random, mean - spread, mean + spread);
 }

@@ -30,7 +30,8 @@ typedef enum {
 typedef struct {
     ParameterRole role;
     int rows, taps, channels;
-    float *values; // NULL until weights are loaded
+    float *values;                      // NULL until weights are loaded
+    float initial_mean, initial_spread; // training starts from values uniform in mean +- spread
 } Parameter;
 
 typedef enum {

@@ -5,9 +5,11 @@
 
 enum { MAX_WINDOW = 1024 }; // for sizes, strides and dilations
 
-extern const LayerKind activation_layer, avgpool_layer, batchnorm_layer, convolutional_layer,
-    dropout_layer, maxpool_layer, route_layer, sam_layer, scale_channels_layer, shortcut_layer,
-    upsample_layer, yolo_layer;
+extern const LayerKind activation_layer, avgpool_layer, batchnorm_layer, connected_layer,
+    convolutional_layer, cost_layer, crop_layer, dropout_layer, empty_layer, gaussian_yolo_layer,
+    implicit_layer, local_avgpool_layer, local_response_norm_layer, maxpool_layer,
+    normalization_layer, region_layer, reorg_layer, reorg3d_layer, route_layer, sam_layer,
+    scale_channels_layer, shortcut_layer, softmax_layer, upsample_layer, yolo_layer;
 
 extern const LayerKind *const layer_kinds[]; // ends with NULL
 extern const Key no_keys[];
@@ -15,6 +17,9 @@ extern const Key no_keys[];
 extern const Op avgpool_op;
 extern const Op copy_op;     // on a GPU it also converts, and reaches the host
 extern const Op multiply_op; // the second input is repeated along each axis where it has size 1
+
+// For a layer that passes its input on.
+Tensor lower_identity(Graph *graph, const Layer *layer, const Tensor *inputs);
 
 bool is_net_section(const char *name);
 // By name or alias, or NULL.

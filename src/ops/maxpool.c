@@ -1,6 +1,5 @@
 #include "ops/maxpool.h"
 
-#include "ops/antialiasing.h"
 #include "ops/convolutional.h"
 #include "ops/layers.h"
 
@@ -45,27 +44,16 @@ static void run_depth_maxpool(const Step *step) {
 const Op maxpool_op = {.name = "maxpool", .run = run_maxpool};
 const Op depth_maxpool_op = {.name = "depth maxpool", .run = run_depth_maxpool};
 
-typedef struct {
-    int stride, stride_x, stride_y, size, padding, antialiasing, maxpool_depth, out_channels;
-    PoolWindow window;
-    Blur blur;
-    Shape pooled;
-} MaxpoolSettings;
-
 static const Key keys[] = {
-    INT_KEY(MaxpoolSettings, stride, "1", 1, MAX_WINDOW),
-    INT_KEY(MaxpoolSettings, stride_x, NULL, 1, MAX_WINDOW),
-    INT_KEY(MaxpoolSettings, stride_y, NULL, 1, MAX_WINDOW),
-    INT_KEY(MaxpoolSettings, size, NULL, 1, MAX_WINDOW),
-    INT_KEY(MaxpoolSettings, padding, NULL, 0, 2 * MAX_WINDOW),
-    INT_KEY(MaxpoolSettings, antialiasing, "0", 0, 2),
-    FLAG_KEY(MaxpoolSettings, maxpool_depth, "0"),
-    INT_KEY(MaxpoolSettings, out_channels, "1", 1, MAX_CHANNELS),
+    POOL_WINDOW_KEYS,
+    INT_KEY(PoolSettings, antialiasing, "0", 0, 2),
+    FLAG_KEY(PoolSettings, maxpool_depth, "0"),
+    INT_KEY(PoolSettings, out_channels, "1", 1, MAX_CHANNELS),
     {0},
 };
 
 static bool configure_depth(Layer *layer, Error *error) {
-    const MaxpoolSettings *settings = layer->settings;
+    const PoolSettings *settings = layer->settings;
     if (settings->out_channels > layer->shape.channels)
         return LAYER_FAIL(error, layer, "out_channels",
                           "out_channels=%d is more than the input has; use %d or fewer",
@@ -75,9 +63,9 @@ static bool configure_depth(Layer *layer, Error *error) {
 }
 
 // Darknet's padding is the total of both sides.
-static bool configure(Layer *layer, const Network *network, Error *error) {
+bool configure_pool(Layer *layer, const Network *network, Error *error) {
     (void)network;
-    MaxpoolSettings *settings = layer->settings;
+    PoolSettings *settings = layer->settings;
     if (settings->maxpool_depth)
         return configure_depth(layer, error);
     int size = settings->size ? settings->size : settings->stride;
@@ -102,7 +90,7 @@ static bool configure(Layer *layer, const Network *network, Error *error) {
 }
 
 static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
-    const MaxpoolSettings *settings = layer->settings;
+    const PoolSettings *settings = layer->settings;
     if (settings->maxpool_depth)
         return graph_apply(graph, layer, &depth_maxpool_op, NULL, inputs, 1, layer->shape);
     Tensor pooled =
@@ -113,6 +101,6 @@ static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
 const LayerKind maxpool_layer = {.name = "maxpool",
                                  .alias = "max",
                                  .keys = keys,
-                                 .settings_size = sizeof(MaxpoolSettings),
-                                 .configure = configure,
+                                 .settings_size = sizeof(PoolSettings),
+                                 .configure = configure_pool,
                                  .lower = lower};

@@ -1,12 +1,30 @@
 // [maxpool].
 #pragma once
 
-#include "graph/graph.h"
+#include "ops/antialiasing.h"
 
 // Window y starts at row y * stride_y - offset. Cells outside the picture are left out.
 typedef struct {
     int size, stride_x, stride_y, offset;
 } PoolWindow;
+
+typedef struct {
+    int stride, stride_x, stride_y, size, padding, antialiasing, maxpool_depth, out_channels;
+    PoolWindow window;
+    Blur blur;
+    Shape pooled;
+} PoolSettings;
+
+// [local_avgpool] has the same geometry.
+// clang-format off
+#define POOL_WINDOW_KEYS \
+    INT_KEY(PoolSettings, stride, "1", 1, MAX_WINDOW), \
+    INT_KEY(PoolSettings, stride_x, NULL, 1, MAX_WINDOW), \
+    INT_KEY(PoolSettings, stride_y, NULL, 1, MAX_WINDOW), \
+    INT_KEY(PoolSettings, size, NULL, 1, MAX_WINDOW), \
+    INT_KEY(PoolSettings, padding, NULL, 0, 2 * MAX_WINDOW)
+// clang-format on
+bool configure_pool(Layer *layer, const Network *network, Error *error);
 
 extern const Op maxpool_op;       // its settings are a PoolWindow
 extern const Op depth_maxpool_op; // output channel g is the largest of the channels g, g + G, ...

@@ -13,23 +13,15 @@ static void run_yolo(const Step *step) {
 
 const Op yolo_op = {.name = "yolo", .run = run_yolo};
 
-static const char *const nms_kinds[] = {"default|cornersnms", "greedynms", "diounms", NULL};
+const char *const nms_kinds[] = {"default|cornersnms", "greedynms", "diounms", NULL};
 static const char *const overlap_kinds[] = {"iou", "giou", "diou", "ciou", NULL};
 static const char *const loss_kinds[] = {"iou", "giou", "diou", "ciou", "mse", NULL};
 
 static const Key keys[] = {
-    INT_KEY(YoloSettings, classes, "20", 1, MAX_CHANNELS),
-    INT_KEY(YoloSettings, num, "1", 1, MAX_EXTENT),
-    INTS_KEY(YoloSettings, mask),
-    FLOATS_KEY(YoloSettings, anchors, 0, NO_LIMIT),
-    FLOAT_KEY(YoloSettings, scale_x_y, "1", 0, NO_LIMIT),
+    HEAD_KEYS,
+    YOLO_DECODING_KEYS,
     FLAG_KEY(YoloSettings, new_coords, "0"),
-    CHOICE_KEY(YoloSettings, nms_kind, "default", nms_kinds),
-    FLOAT_KEY(YoloSettings, beta_nms, ".6", 0, NO_LIMIT),
-    INT_KEY(YoloSettings, max, "200", 1, MAX_EXTENT),
-    FLOAT_KEY(YoloSettings, jitter, ".2", 0, 1),
-    FLOAT_KEY(YoloSettings, resize, "1", 0, NO_LIMIT),
-    FLOAT_KEY(YoloSettings, random, "0", 0, NO_LIMIT),
+    HEAD_AUGMENTATION_KEYS,
     FLOAT_KEY(YoloSettings, ignore_thresh, ".5", 0, NO_LIMIT),
     FLOAT_KEY(YoloSettings, truth_thresh, "1", 0, NO_LIMIT),
     FLOAT_KEY(YoloSettings, iou_thresh, "1", 0, NO_LIMIT),
@@ -115,9 +107,9 @@ bool layer_set_head(Layer *layer, const Network *network, const Head *head, Erro
     return true;
 }
 
-static bool configure(Layer *layer, const Network *network, Error *error) {
+bool configure_yolo_head(Layer *layer, const Network *network, HeadKind kind, Error *error) {
     YoloSettings *settings = layer->settings;
-    settings->head = (Head){.kind = HEAD_YOLO,
+    settings->head = (Head){.kind = kind,
                             .classes = settings->classes,
                             .scale_xy = settings->scale_x_y,
                             .new_coords = settings->new_coords,
@@ -126,6 +118,10 @@ static bool configure(Layer *layer, const Network *network, Error *error) {
     return head_take_anchors(&settings->head, layer, &settings->anchors, settings->num,
                              &settings->mask, network->input.width, network->input.height, error) &&
            layer_set_head(layer, network, &settings->head, error);
+}
+
+static bool configure(Layer *layer, const Network *network, Error *error) {
+    return configure_yolo_head(layer, network, HEAD_YOLO, error);
 }
 
 static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {

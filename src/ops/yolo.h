@@ -24,6 +24,25 @@ typedef struct {
     Head head;
 } YoloSettings;
 
+// The keys that other heads share. Their settings start with a YoloSettings.
+extern const char *const nms_kinds[];
+// clang-format off
+#define HEAD_KEYS \
+    INT_KEY(YoloSettings, classes, "20", 1, MAX_CHANNELS), \
+    INT_KEY(YoloSettings, num, "1", 1, MAX_EXTENT), \
+    FLOATS_KEY(YoloSettings, anchors, 0, NO_LIMIT)
+#define YOLO_DECODING_KEYS \
+    INTS_KEY(YoloSettings, mask), \
+    FLOAT_KEY(YoloSettings, scale_x_y, "1", 0, NO_LIMIT), \
+    CHOICE_KEY(YoloSettings, nms_kind, "default", nms_kinds), \
+    FLOAT_KEY(YoloSettings, beta_nms, ".6", 0, NO_LIMIT)
+#define HEAD_AUGMENTATION_KEYS \
+    INT_KEY(YoloSettings, max, "200", 1, MAX_EXTENT), \
+    FLOAT_KEY(YoloSettings, jitter, ".2", 0, 1), \
+    FLOAT_KEY(YoloSettings, resize, "1", 0, NO_LIMIT), \
+    FLOAT_KEY(YoloSettings, random, "0", 0, NO_LIMIT)
+// clang-format on
+
 extern const Op yolo_op; // its settings are a Head
 
 // One channel of the layer's output, from the same channel of its input.
@@ -40,3 +59,5 @@ bool head_take_anchors(Head *head, const Layer *layer, const FloatList *anchors,
                        const IntList *mask, int width, int height, Error *error);
 // Checks the channels of the layer's input and the classes of earlier heads, and sets layer->head.
 bool layer_set_head(Layer *layer, const Network *network, const Head *head, Error *error);
+// Both of the above, for a head whose anchors are in pixels.
+bool configure_yolo_head(Layer *layer, const Network *network, HeadKind kind, Error *error);

@@ -1,0 +1,69 @@
+#include "ops/connected.h"
+
+#include "ops/batchnorm.h"
+#include "ops/layers.h"
+
+static void run_reshape(const Step *step) {
+    compute_elements(step, reshaped_value);
+}
+
+static void run_connected(const Step *step) {
+    const View *input = &step->inputs[CONNECTED_INPUT], *output = &step->outputs[0];
+#pragma omp parallel for collapse(2)
+    for (int row = 0; row < output->channels; row++) {
+        for (int picture = 0; picture < output->batch; picture++) {
+            const float *in = view_at(input, picture, 0, 0);
+            const float *weights = view_at(&step->inputs[CONNECTED_WEIGHTS], row, 0, 0);
+            float sum = 0;
+#pragma omp simd reduction(+ : sum)
+            for (int i = 0; i < input->channels; i++)
+                sum += in[i] * weights[i];
+            view_at(output, picture, 0, 0)[row] = sum;
+        }
+    }
+}
+
+const Op reshape_op = {.name = "reshape", .run = run_reshape};
+const Op connected_op = {.name = "connected", .run = run_connected};
+
+static const Key keys[] = {
+    INT_KEY(ConnectedSettings, output, "1", 1, MAX_CHANNELS),
+    FLAG_KEY(ConnectedSettings, batch_normalize, "0"),
+    CHOICE_KEY(ConnectedSettings, activation, "logistic", activation_names),
+    {0},
+};
+
+// Unlike a convolution's, the weights come before the batch norm in the file.
+enum { BIAS_PARAMETER, WEIGHTS_PARAMETER };
+
+static bool configure(Layer *layer, const Network *network, Error *error) {
+    (void)network, (void)error;
+    const ConnectedSettings *settings = layer->settings;
+    Shape input = layer->shape;
+    layer_add_parameter(layer, PARAMETER_BIAS, 1, 1, settings->output);
+    layer_add_parameter(layer, PARAMETER_WEIGHTS, settings->output, input.height * input.width,
+                        input.channels);
+    if (settings->batch_normalize)
+        layer_add_batchnorm_parameters(layer, settings->output);
+    layer->shape = (Shape){settings->output, 1, 1};
+    layer->flops = 2.0 * (double)shape_size(input) * settings->output;
+    return true;
+}
+
+static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
+    const ConnectedSettings *settings = layer->settings;
+    Shape input = tensor_shape(graph, inputs[0]), flat = {(int)shape_size(input), 1, 1};
+    Tensor operands[] = {inputs[0], graph_parameter(graph, &layer->parameters[WEIGHTS_PARAMETER])};
+    if (!same_shape(input, flat))
+        operands[CONNECTED_INPUT] = graph_apply(graph, layer, &reshape_op, NULL, inputs, 1, flat);
+    Tensor tensor = graph_apply(graph, layer, &connected_op, NULL, operands, 2, layer->shape);
+    tensor = graph_normalize(graph, layer, layer, tensor);
+    return graph_activate(graph, layer, &settings->activation, tensor);
+}
+
+const LayerKind connected_layer = {.name = "connected",
+                                   .alias = "conn",
+                                   .keys = keys,
+                                   .settings_size = sizeof(ConnectedSettings),
+                                   .configure = configure,
+                                   .lower = lower};

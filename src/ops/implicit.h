@@ -1,0 +1,13 @@
+// [implicit]: a learned tensor, the same for every picture.
+#pragma once
+
+#include "ops/elements.h"
+
+extern const Op implicit_op; // its one input is the weights, [1][atoms][filters]
+
+PORTABLE float implicit_value(const void *settings, const View *inputs, const View *output,
+                              Element at) {
+    (void)settings, (void)output;
+    Element source = {0, 0, at.y, at.channel};
+    return element_value(inputs, source);
+}
