@@ -14,6 +14,12 @@ Network *network_from_text(const char *cfg) {
     return network_from_file(write_text("test.cfg", cfg));
 }
 
+Graph *compiled_graph(const Network *network, const Target *target, CompileOptions options) {
+    Graph *graph = graph_lower(network, 1, NULL, 0);
+    MUST(graph_compile(graph, target, &options, &failure));
+    return graph;
+}
+
 static size_t value_count(const Graph *graph, Tensor tensor) {
     return shape_size(tensor_shape(graph, tensor)) * graph->storages[tensor.storage].batch;
 }

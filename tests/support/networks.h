@@ -7,6 +7,9 @@
 Network *network_from_text(const char *cfg);
 Network *network_from_file(const char *path);
 
+// Lowered at batch 1, with every pass applied. Free it with graph_free.
+Graph *compiled_graph(const Network *network, const Target *target, CompileOptions options);
+
 // A cfg of `layers` random layers, with branches, odd sizes and ragged channel counts.
 const char *random_cfg(uint64_t seed, int layers);
 
