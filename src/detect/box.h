@@ -10,6 +10,12 @@ typedef struct {
     float x, y, width, height;
 } Box;
 
+// A labelled object, in fractions of its picture or of the network's input.
+typedef struct {
+    Box box;
+    int class_id;
+} Truth;
+
 typedef enum { NMS_IOU, NMS_GREEDY, NMS_DIOU } NmsKind;
 
 // Negative where the two lie apart.

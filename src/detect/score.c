@@ -12,7 +12,7 @@ typedef struct {
     const Detection *detections;
     Verdict *verdicts;
     int count;
-    Labels objects, ignored;
+    Truths objects, ignored;
     bool *taken; // by object
 } Picture;
 
@@ -32,7 +32,7 @@ typedef enum { ANY_OBJECT = 0, SAME_CLASS = 1, NOT_TAKEN = 2 } Eligible;
 static Match best_match(const Picture *picture, const Detection *detection, Eligible eligible) {
     Match best = {-1, 0};
     for (int i = 0; i < picture->objects.count; i++) {
-        const Label *object = &picture->objects.items[i];
+        const Truth *object = &picture->objects.items[i];
         if (((eligible & SAME_CLASS) && object->class_id != detection->class_id) ||
             ((eligible & NOT_TAKEN) && picture->taken[i]))
             continue;
@@ -47,7 +47,7 @@ static Match best_match(const Picture *picture, const Detection *detection, Elig
 static bool meets_ignored(const Picture *picture, const Detection *detection, float threshold) {
     Box box = detection->box;
     for (int i = 0; i < picture->ignored.count; i++) {
-        const Label *region = &picture->ignored.items[i];
+        const Truth *region = &picture->ignored.items[i];
         if (region->class_id != detection->class_id)
             continue;
         float overlap = picture->options->coco
@@ -108,8 +108,8 @@ static void find_confusions(Scores *scores, Picture *picture) {
             add_confusion(scores, picture->objects.items[i].class_id, none);
 }
 
-void scorer_add(Scorer *scorer, const Detection *detections, int count, Labels objects,
-                Labels ignored) {
+void scorer_add(Scorer *scorer, const Detection *detections, int count, Truths objects,
+                Truths ignored) {
     Scores *scores = &scorer->scores;
     const ScoreOptions *options = &scores->options;
     Picture picture = {options, detections, NEW_ARRAY(Verdict, count),     count,

@@ -61,8 +61,8 @@ typedef struct {
 
 Scorer scorer_create(int classes, const ScoreOptions *options);
 // `detections` come by falling confidence. One that matches only an ignored box counts for nothing.
-void scorer_add(Scorer *scorer, const Detection *detections, int count, Labels objects,
-                Labels ignored);
+void scorer_add(Scorer *scorer, const Detection *detections, int count, Truths objects,
+                Truths ignored);
 // Ends the scorer.
 Scores scorer_finish(Scorer *scorer);
 void scores_free(Scores *scores);

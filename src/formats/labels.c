@@ -17,7 +17,7 @@ typedef struct {
     Faults *faults;
     double *values; // of the line
     int value_count;
-    Labels labels;
+    Truths truths;
 } Reader;
 
 #define REJECT(reader, ...)                                                                        \
@@ -119,17 +119,17 @@ static void read_line(Reader *reader, char *line) {
         if (!check_class(reader, record[0]) || !check_box(reader, record + 1))
             return;
         Box box = {(float)record[1], (float)record[2], (float)record[3], (float)record[4]};
-        APPEND(reader->labels.items, reader->labels.count, (Label){box, (int)record[0]});
+        APPEND(reader->truths.items, reader->truths.count, (Truth){box, (int)record[0]});
     }
 }
 
-Labels labels_read(const char *path, int classes, Faults *faults) {
+Truths labels_read(const char *path, int classes, Faults *faults) {
     Reader reader = {.path = path, .classes = classes, .faults = faults};
     TextFile text;
     Error error;
     if (!text_open(&text, path, MAX_LABEL_BYTES, &error)) {
         faults_add_error(faults, path, &error);
-        return reader.labels;
+        return reader.truths;
     }
     for (char *line; (line = text_next_line(&text));) {
         reader.line = text.line_number;
@@ -137,7 +137,7 @@ Labels labels_read(const char *path, int classes, Faults *faults) {
     }
     text_close(&text);
     free(reader.values);
-    return reader.labels;
+    return reader.truths;
 }
 
 // The last folder of the path that has this name, or NULL.

@@ -7,17 +7,12 @@
 enum { MAX_LABEL_BYTES = 16 << 20, MAX_LABEL_PLACES = 3 };
 
 typedef struct {
-    Box box; // in fractions of the upright picture
-    int class_id;
-} Label;
-
-typedef struct {
-    Label *items; // to be freed
+    Truth *items; // to be freed
     int count;
-} Labels;
+} Truths;
 
 // A line with a fault gives no label. `classes` is 0 if it is not known.
-Labels labels_read(const char *path, int classes, Faults *faults);
+Truths labels_read(const char *path, int classes, Faults *faults);
 
 // Where a picture's label file may be, Darknet's place first.
 typedef struct {

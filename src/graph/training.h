@@ -4,12 +4,6 @@
 
 #include "graph/graph.h"
 
-// A labelled object, in fractions of the network's input.
-typedef struct {
-    Box box;
-    int class_id;
-} Truth;
-
 // It follows a picture's last box.
 enum { NO_MORE_TRUTHS = -1 };
 
