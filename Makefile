@@ -21,12 +21,7 @@ SOURCES := $(filter-out src/cli/% src/cpu/%,$(wildcard src/*/*.c))
 CLI_SOURCES := $(wildcard src/cli/*.c)
 TEST_SOURCES := $(wildcard tests/*.c tests/support/*.c)
 
-ifeq ($(DNNL),1)
-SOURCES += $(filter-out %/absent.c,$(wildcard src/cpu/*.c))
-NN_LIBS += -ldnnl
-else
-SOURCES += src/cpu/absent.c
-endif
+include src/cpu/build.mk
 
 ifeq ($(GPU),1)
 include cuda/build.mk

@@ -1,21 +1,167 @@
-// The fast CPU back end.
-#include <dnnl.h>
+#include "cpu/device.h"
+
+#include <omp.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <unistd.h>
 
-#include "runtime/device.h"
+#include "base/alloc.h"
+#include "cpu/kernel.h"
+#include "runtime/program.h"
+
+enum {
+    FLOATS_PER_LINE = 16,
+    SMALL_STEP_BYTES = 1 << 19, // plain C does less than this without waking OpenMP's threads
+};
+
+typedef struct {
+    Device device;
+    const VectorSet *vectors;
+} CpuDevice;
+
+// A program's kernels.
+typedef struct {
+    Kernel *kernels;
+    Team team;
+    float *memory; // packed weights, then the team's scratch
+    size_t bytes;
+} Plan;
+
+static const VectorSet *vectors_of(const Device *device) {
+    return ((const CpuDevice *)device)->vectors;
+}
+
+static int team_size(void) {
+    return min_int(omp_get_max_threads(), MAX_TEAM);
+}
+
+static void plan_step(Program *program, Step *step, Kernel *kernel) {
+    Plan *plan = program->kernels;
+    *kernel = (Kernel){.step = step, .team = &plan->team, .name = "plain C"};
+    step->kernel = kernel;
+    if (!vectors_of(program->device)->plan(kernel))
+        plan->team.borrows_openmp |= node_bytes(program->graph, step->node) >= SMALL_STEP_BYTES;
+}
+
+// One block for all, since huge pages make its first use much cheaper.
+static bool allocate_memory(Device *device, Plan *plan, int kernel_count, Error *error) {
+    Team *team = &plan->team;
+    size_t packed_floats = 0;
+    for (Kernel *kernel = plan->kernels; kernel < plan->kernels + kernel_count; kernel++) {
+        packed_floats += round_up_size(kernel->packed_floats, FLOATS_PER_LINE);
+        team->scratch_floats =
+            max_size(team->scratch_floats, round_up_size(kernel->scratch_floats, FLOATS_PER_LINE));
+    }
+    plan->bytes = sizeof(float) * (packed_floats + team->threads * team->scratch_floats);
+    float *next = plan->memory = device_allocate(device, MEMORY_DEVICE, plan->bytes, error);
+    if (!next)
+        return false;
+    for (Kernel *kernel = plan->kernels; kernel < plan->kernels + kernel_count; kernel++) {
+        kernel->packed = next;
+        next += round_up_size(kernel->packed_floats, FLOATS_PER_LINE);
+    }
+    team->scratch = next;
+    return true;
+}
+
+static bool reads_state(const Graph *graph, const Node *node) {
+    for (int i = 0; i < node->input_count; i++)
+        if (graph->storages[node->inputs[i].storage].kind == STORAGE_STATE)
+            return true;
+    return false;
+}
+
+static bool prepare(Device *device, Program *program, Error *error) {
+    const Graph *graph = program->graph;
+    Plan *plan = program->kernels = NEW(Plan);
+    plan->kernels = NEW_ARRAY(Kernel, graph->node_count);
+    plan->team.threads = team_size();
+    for (int i = 0; i < graph->node_count; i++)
+        plan_step(program, &program->steps[i], &plan->kernels[i]);
+    if (!allocate_memory(device, plan, graph->node_count, error))
+        return false;
+    for (Kernel *kernel = plan->kernels; kernel < plan->kernels + graph->node_count; kernel++) {
+        if (reads_state(graph, kernel->step->node))
+            continue;
+        team_run(&plan->team, kernel->pack, kernel);
+        kernel->pack.items = 0;
+    }
+    return true;
+}
+
+static void discard(Device *device, Program *program) {
+    Plan *plan = program->kernels;
+    if (!plan)
+        return;
+    device_release(device, MEMORY_DEVICE, plan->memory, plan->bytes);
+    free(plan->kernels);
+    free(plan);
+}
+
+static void run_plain(const Kernel *kernel) {
+    int threads = omp_get_max_threads();
+    omp_set_num_threads(kernel->team->borrows_openmp ? kernel->team->threads : 1);
+    kernel->step->node->op->run(kernel->step);
+    omp_set_num_threads(threads);
+}
+
+static bool launch(Device *device, int stream, const Step *step, Error *error) {
+    (void)device, (void)stream, (void)error;
+    const Kernel *kernel = step->kernel;
+    if (!kernel->compute.run) {
+        run_plain(kernel);
+        return true;
+    }
+    team_run(kernel->team, kernel->pack, kernel);
+    team_run(kernel->team, kernel->compute, kernel);
+    return true;
+}
+
+static const char *kernel_name(const Step *step) {
+    return ((const Kernel *)step->kernel)->name;
+}
+
+static bool fit(Device *device, int stream, const Fitting *fitting, Error *error) {
+    (void)stream, (void)error;
+    Job job = {vectors_of(device)->fit_row, fitting->count * fitting->input.height};
+    team_run(&(Team){.threads = team_size()}, job, fitting);
+    return true;
+}
 
 static Backend backend;
-static Device cpu = {.backend = &backend, .target = CPU_TARGET, .name = "cpu"};
+static CpuDevice devices[3];
+static int device_count;
 
-static void open_cpu(void) {
+static void add_device(const VectorSet *vectors, const char *instructions) {
+    CpuDevice *cpu = &devices[device_count++];
+    *cpu = (CpuDevice){{.backend = &backend, .target = CPU_TARGET, .name = "cpu"}, vectors};
+    cpu->device.memory_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    snprintf(cpu->device.description, sizeof cpu->device.description, "the CPU, with %s",
+             instructions);
+}
+
+static void find_devices(void) {
     backend = plain_backend;
-    snprintf(cpu.description, sizeof cpu.description, "the CPU, with oneDNN %d.%d",
-             dnnl_version()->major, dnnl_version()->minor);
+    backend.prepare = prepare;
+    backend.discard = discard;
+    backend.launch = launch;
+    backend.kernel_name = kernel_name;
+    backend.fit_pictures = fit;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq"))
+        add_device(&vectors_avx512, "AVX-512");
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        add_device(&vectors_avx2, "AVX2");
+#endif
+    add_device(&vectors_baseline, "128-bit vectors");
+}
+
+Device *cpu_device_ranked(int rank) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_devices);
+    return rank < device_count ? &devices[rank].device : NULL;
 }
 
 Device *cpu_device(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, open_cpu);
-    return &cpu;
+    return cpu_device_ranked(0);
 }

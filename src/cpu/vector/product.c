@@ -1,0 +1,88 @@
+#include "cpu/vector/product.h"
+
+// Rows past the last repeat it, and so write the same values to the same place.
+INLINE void compute_tile(const Product *product, int first_row, int column, int rows, int vectors) {
+    const size_t depth = (size_t)product->depth;
+    const int last_row = product->rows - 1, columns_left = product->columns - column;
+    const float *weights = product->weights + column * depth, *in[TILE_ROWS];
+    Vector sums[TILE_ROWS][TILE_VECTORS];
+    FOR_UNROLLED (j, vectors) {
+        Vector shift = load_shift(product->shift, column + j * LANES, columns_left - j * LANES);
+        FOR_UNROLLED (i, rows)
+            sums[i][j] = shift;
+    }
+    FOR_UNROLLED (i, rows)
+        in[i] = product->in + min_int(first_row + i, last_row) * product->in_pitch;
+
+    for (size_t k = 0; k < depth; k++) {
+        Vector factors[TILE_VECTORS];
+        FOR_UNROLLED (j, vectors)
+            factors[j] = load(weights + (j * depth + k) * LANES);
+        FOR_UNROLLED (i, rows) {
+            FOR_UNROLLED (j, vectors)
+                sums[i][j] += in[i][k] * factors[j];
+        }
+    }
+
+    const float slope = product->slope;
+    const size_t out_pitch = product->out_pitch;
+    float *const first_out = product->out + column;
+    FOR_UNROLLED (i, rows) {
+        float *out = first_out + min_int(first_row + i, last_row) * out_pitch;
+        FOR_UNROLLED (j, vectors)
+            store_first(out + j * LANES, leak(sums[i][j], slope),
+                        j + 1 < vectors ? LANES : columns_left - j * LANES);
+    }
+}
+
+INLINE void compute_panel(const Product *product, int column, int vectors) {
+    for (int row = 0; row < product->rows; row += TILE_ROWS) {
+        if (product->rows - row > TILE_ROWS / 2)
+            compute_tile(product, row, column, TILE_ROWS, vectors);
+        else if (product->rows - row > 1)
+            compute_tile(product, row, column, TILE_ROWS / 2, vectors);
+        else
+            compute_tile(product, row, column, 1, vectors);
+    }
+}
+
+void compute_product(const Product *product) {
+    for (int column = 0, vectors; column < product->columns; column += vectors * LANES) {
+        int left = divide_up(product->columns - column, LANES);
+        vectors = left == 4 ? 2 : min_int(left, TILE_VECTORS); // one vector alone is slower
+        if (vectors == TILE_VECTORS)
+            compute_panel(product, column, TILE_VECTORS);
+        else if (vectors == 2)
+            compute_panel(product, column, 2);
+        else
+            compute_panel(product, column, 1);
+    }
+}
+
+// Each cut makes both sides read the same operand, so the longer side is cut first.
+Grid plan_grid(int rows, int columns, int most_rows, int threads) {
+    int row_tiles = divide_up(rows, TILE_ROWS), panels = divide_up(columns, 2 * LANES);
+    Grid grid = {rows, columns, divide_up(row_tiles, max_int(most_rows / TILE_ROWS, 1)), 1};
+    for (;;) {
+        int blocks = grid.row_blocks * grid.column_blocks;
+        bool can_cut_rows = grid.row_blocks < row_tiles;
+        bool can_cut_columns = grid.column_blocks < panels;
+        if (blocks % threads == 0 || blocks >= 8 * threads || !(can_cut_rows || can_cut_columns))
+            return grid;
+        if (!can_cut_rows || (can_cut_columns && block_columns(&grid) > 4 * block_rows(&grid)))
+            grid.column_blocks++;
+        else
+            grid.row_blocks++;
+    }
+}
+
+static Range even_share(int extent, int unit, int index, int shares) {
+    int64_t units = divide_up(extent, unit);
+    int first = (int)(units * index / shares) * unit;
+    return (Range){first, min_int((int)(units * (index + 1) / shares) * unit, extent) - first};
+}
+
+Block grid_block(const Grid *grid, int item) {
+    return (Block){even_share(grid->rows, TILE_ROWS, item % grid->row_blocks, grid->row_blocks),
+                   even_share(grid->columns, LANES, item / grid->row_blocks, grid->column_blocks)};
+}

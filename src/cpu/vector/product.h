@@ -1,0 +1,43 @@
+// The matrix product at the heart of dense convolutions.
+#pragma once
+
+#include "cpu/vector/convolution.h"
+
+#define compute_product FOR_SET(compute_product)
+#define plan_grid FOR_SET(plan_grid)
+#define grid_block FOR_SET(grid_block)
+
+// A tile's sums fill three quarters of the registers.
+enum { TILE_ROWS = LANES == 16 ? 8 : 6, TILE_VECTORS = LANES == 16 ? 3 : 2 };
+
+// out = leak(in * weights + shift)
+typedef struct {
+    int rows, depth, columns;
+    const float *in;      // [rows][depth]
+    const float *weights; // [columns / LANES][depth][LANES]
+    float *out;           // [rows][columns]
+    size_t in_pitch, out_pitch;
+    const float *shift; // may be NULL
+    float slope;
+} Product;
+
+void compute_product(const Product *product);
+
+// Blocks of at most `most_rows`, and enough of them for the threads. How the matrix is cut does not
+// change any sum.
+Grid plan_grid(int rows, int columns, int most_rows, int threads);
+
+typedef struct {
+    Range rows, columns;
+} Block;
+
+Block grid_block(const Grid *grid, int item);
+
+// What a block takes at most.
+static inline int block_rows(const Grid *grid) {
+    return divide_up(divide_up(grid->rows, TILE_ROWS), grid->row_blocks) * TILE_ROWS;
+}
+
+static inline int block_columns(const Grid *grid) {
+    return divide_up(divide_up(grid->columns, LANES), grid->column_blocks) * LANES;
+}

@@ -1,0 +1,231 @@
+// The fast CPU back end against plain C, with every instruction set that this processor runs.
+#include <math.h>
+#include <omp.h>
+
+#include "base/random.h"
+#include "cpu/device.h"
+#include "ops/activation.h"
+#include "support/networks.h"
+#include "support/test.h"
+
+static const double TOLERANCE = 2e-5;
+
+static const char *net(int width, int height, int channels) {
+    return text_of("[net]\nwidth=%d\nheight=%d\nchannels=%d\n", width, height, channels);
+}
+
+static void check_cfg(const char *cfg, ProgramOptions options) {
+    Network *network = network_from_text(cfg);
+    Values expected = run_plainly(network, options);
+    Device *device;
+    for (int rank = 0; (device = cpu_device_ranked(rank)); rank++) {
+        set_case("%s, batch %d:\n%s", device->description, options.batch, cfg);
+        Values outputs = run_network(network, device, options);
+        CHECK_ALL_NEAR(outputs.values, expected.values, expected.count, TOLERANCE);
+    }
+    network_free(network);
+}
+
+static int pick(Random *random, const int *choices, int count) {
+    return choices[(int)random_uniform(random, 0, (float)count) % count];
+}
+
+#define PICK(random, ...)                                                                          \
+    pick(random, (const int[]){__VA_ARGS__}, COUNT_OF(((const int[]){__VA_ARGS__})))
+
+static int awkward_channels(Random *random) {
+    return PICK(random, 1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 31, 33, 48, 49, 64, 81);
+}
+
+// The convolution reads a slice, takes in a shortcut, and writes a slice beside another tensor.
+static void check_convolution(Random *random, int width, int height, int channels, int filters,
+                              const char *keys) {
+    bool sliced = PICK(random, 0, 1);
+    const char *cfg = text_of(
+        "%s[route]\nlayers=-1\ngroups=%d\ngroup_id=%d\n"
+        "[convolutional]\nfilters=%d\nbatch_normalize=1\nactivation=%s\n%s",
+        text_of("%s[activation]\nactivation=loggy\n", net(width, height, channels * (1 + sliced))),
+        1 + sliced, sliced, filters, PICK(random, 0, 1) ? "leaky" : "mish", keys);
+    if (sliced)
+        cfg = text_of("%s[route]\nlayers=-2\n[convolutional]\nfilters=%d\nactivation=linear\n%s"
+                      "[shortcut]\nfrom=-3\nactivation=leaky\n[route]\nlayers=-1,-4\n",
+                      cfg, filters, keys);
+    check_cfg(cfg, (ProgramOptions){.batch = PICK(random, 1, 2),
+                                    .compile.unfused = PICK(random, 0, 0, 0, 1)});
+}
+
+static const char *random_window(Random *random) {
+    int stride = PICK(random, 1, 1, 2, 3);
+    return text_of("size=%d\nstride_x=%d\nstride_y=%d\ndilation=%d\n%s\n",
+                   PICK(random, 1, 2, 3, 3, 3, 5), stride, PICK(random, stride, stride, 1, 2),
+                   PICK(random, 1, 1, 1, 2),
+                   PICK(random, 0, 1) ? "pad=1" : text_of("padding=%d", PICK(random, 0, 1, 3)));
+}
+
+TEST(dense_convolutions_match_plain_c) {
+    Random random = random_seeded(1);
+    for (int i = 0; i < 80; i++) {
+        int width = PICK(&random, 5, 8, 9, 13), height = PICK(&random, 5, 6, 7);
+        int channels = awkward_channels(&random), filters = awkward_channels(&random);
+        check_convolution(&random, width, height, channels, filters, random_window(&random));
+    }
+}
+
+TEST(depthwise_convolutions_match_plain_c) {
+    Random random = random_seeded(2);
+    for (int i = 0; i < 100; i++) {
+        int width = PICK(&random, 5, 9, 10, 11, 24, 31), channels = awkward_channels(&random);
+        check_convolution(&random, width, 6, channels, channels,
+                          text_of("groups=%d\n%s", channels, random_window(&random)));
+    }
+}
+
+TEST(grouped_convolutions_match_plain_c) {
+    Random random = random_seeded(3);
+    for (int i = 0; i < 20; i++) {
+        int groups = PICK(&random, 2, 3, 8), channels = groups * PICK(&random, 1, 4, 5, 16);
+        int filters = groups * PICK(&random, 2, 4, 16);
+        check_convolution(&random, 9, 7, channels, filters,
+                          text_of("groups=%d\n%s", groups, random_window(&random)));
+    }
+}
+
+TEST(winograd_convolutions_match_plain_c) {
+    Random random = random_seeded(4);
+    for (int i = 0; i < 12; i++) {
+        int channels = PICK(&random, 16, 17, 40), filters = awkward_channels(&random);
+        check_convolution(&random, 19 + i % 4, 19 + i / 4, channels, filters,
+                          text_of("size=3\npadding=%d\n", i % 3));
+    }
+}
+
+TEST(pools_match_plain_c) {
+    Random random = random_seeded(5);
+    for (int i = 0; i < 30; i++) {
+        const char *input = net(7 + i % 3, 6, awkward_channels(&random));
+        check_cfg(text_of("%s[maxpool]\nsize=%d\nstride=%d\n%s", input, 1 + i % 9,
+                          PICK(&random, 1, 2, 3), i % 2 ? "[avgpool]\n" : ""),
+                  (ProgramOptions){.batch = 2});
+    }
+}
+
+TEST(random_networks_match_plain_c) {
+    for (int seed = 0; seed < 30; seed++)
+        check_cfg(random_cfg((uint64_t)seed, 14), (ProgramOptions){.batch = 1 + seed % 3});
+}
+
+static Values run_on(const Network *network, Device *device, int batch, const float *input) {
+    Program *program =
+        program_compile(network, device, &(ProgramOptions){.batch = batch}, &failure);
+    MUST(program);
+    MUST(program_write(program, program->graph->input, input, &failure));
+    MUST(program_run(program, &failure));
+    Values outputs = read_outputs(program);
+    program_free(program);
+    return outputs;
+}
+
+TEST(activations_match_value_by_value) {
+    float input[601] = {0, -1e30F, 1e30F, -200, 200, -88.5F, 88.5F, 1e-30F, -1e-30F};
+    for (int i = 9; i < COUNT_OF(input); i++)
+        input[i] = 0.0837F * (float)(i - 300);
+    for (Activation activation = 0; activation_is_fusable(activation); activation++) {
+        const char *name = activation_names[activation];
+        Network *network =
+            network_from_text(text_of("%s[activation]\nactivation=%.*s\n",
+                                      net(1, 1, COUNT_OF(input)), (int)strcspn(name, "|"), name));
+        Device *device;
+        for (int rank = 0; (device = cpu_device_ranked(rank)); rank++) {
+            Values outputs = run_on(network, device, 1, input);
+            for (int i = 0; i < COUNT_OF(input); i++) {
+                set_case("%s of %g, on %s", name, input[i], device->description);
+                float expected = activate(activation, input[i]);
+                CHECK_NEAR(outputs.values[i], expected, 1e-6 * fmax(1, fabsf(expected)));
+            }
+        }
+        network_free(network);
+    }
+}
+
+// Winograd may spread a NaN further than plain C does.
+static void check_nans_survive(const char *layers) {
+    enum { SIDE = 20, CHANNELS = 18 };
+    float *input = scratch((size_t)SIDE * SIDE * CHANNELS, sizeof *input);
+    input[(7 * SIDE + 9) * CHANNELS + 2] = input[(12 * SIDE + 4) * CHANNELS + 17] = NAN;
+    Network *network = network_from_text(text_of("%s%s", net(SIDE, SIDE, CHANNELS), layers));
+    Values expected = run_on(network, plain_device(), 1, input);
+    Device *device;
+    for (int rank = 0; (device = cpu_device_ranked(rank)); rank++) {
+        set_case("%s:\n%s", device->description, layers);
+        Values outputs = run_on(network, device, 1, input);
+        int nans = 0;
+        for (size_t i = 0; i < expected.count; i++) {
+            CHECK(!isnan(expected.values[i]) || isnan(outputs.values[i]));
+            nans += isnan(expected.values[i]) != 0;
+        }
+        CHECK(nans > 0);
+    }
+    network_free(network);
+}
+
+TEST(a_nan_survives_every_kernel) {
+    static const char *const windows[] = {"size=1", "size=3", "size=3\ngroups=18", "groups=2"};
+    for (Activation activation = 0; activation_is_fusable(activation); activation++) {
+        const char *name = activation_names[activation];
+        for (int i = 0; i < COUNT_OF(windows); i++)
+            check_nans_survive(text_of("[convolutional]\nfilters=18\npad=1\n%s\nactivation=%.*s\n",
+                                       windows[i], (int)strcspn(name, "|"), name));
+    }
+    check_nans_survive("[maxpool]\nsize=5\n");
+    check_nans_survive("[maxpool]\nsize=2\nstride=2\n");
+    check_nans_survive("[avgpool]\n");
+}
+
+TEST(threads_and_batch_change_no_bit) {
+    enum { SIDE = 24, VALUES = SIDE * SIDE * 3, BATCH = 3 };
+    Network *network = network_from_text(
+        text_of("%s[conv]\nfilters=40\nsize=3\npad=1\nactivation=leaky\n"
+                "[conv]\nfilters=72\nsize=3\npad=1\nactivation=swish\n"
+                "[conv]\nfilters=72\ngroups=72\nsize=3\nstride=2\npad=1\nactivation=relu\n"
+                "[maxpool]\nstride=3\n[conv]\nfilters=255\nactivation=linear\n",
+                net(SIDE, SIDE, 3)));
+    float *input = scratch((size_t)BATCH * VALUES, sizeof *input);
+    Random random = random_seeded(6);
+    for (int i = 0; i < BATCH * VALUES; i++)
+        input[i] = random_uniform(&random, 0, 1);
+    int usual_threads = omp_get_max_threads();
+    Values alone = run_on(network, cpu_device(), 1, input + VALUES), together[7];
+    for (int i = 0; i < COUNT_OF(together); i++) {
+        omp_set_num_threads(i + 1);
+        together[i] = run_on(network, cpu_device(), BATCH, input);
+    }
+    omp_set_num_threads(usual_threads);
+    for (int i = 0; i < COUNT_OF(together); i++)
+        CHECK_ALL_NEAR(together[i].values + alone.count, alone.values, alone.count, 0);
+    network_free(network);
+}
+
+TEST(pictures_are_fitted_as_in_plain_c) {
+    Random random = random_seeded(7);
+    for (int i = 0; i < 60; i++) {
+        Shape shape = {PICK(&random, 1, 3, 3), 12, i % 3 == FIT_CENTRE_CROP ? 12 : 17};
+        int width = PICK(&random, 1, 2, 11, 17, 40), height = PICK(&random, 1, 5, 12, 33);
+        size_t bytes = (size_t)width * height * shape.channels, count = shape_size(shape);
+        uint8_t *pixels = scratch(bytes, 1);
+        for (size_t j = 0; j < bytes; j++)
+            pixels[j] = (uint8_t)random_uniform(&random, 0, 255);
+        Placement placement = place_picture(width, height, shape, (FitMode)(i % 3));
+        float *expected = scratch(count, sizeof(float));
+        View input = {expected,       VALUE_FP32,    1, shape.height, shape.width,
+                      shape.channels, shape.channels};
+        Fitting fitting = {.pixels = pixels, .placements = &placement, .count = 1, .input = input};
+        fit_pictures(&fitting);
+        Device *device;
+        for (int rank = 0; (device = cpu_device_ranked(rank)); rank++) {
+            set_case("%dx%d in mode %d, on %s", width, height, i % 3, device->description);
+            fitting.input.data = scratch(count, sizeof(float));
+            MUST(device->backend->fit_pictures(device, 0, &fitting, &failure));
+            CHECK_ALL_NEAR(fitting.input.data, expected, count, 1e-5);
+        }
+    }
+}
