@@ -1,0 +1,11 @@
+// The parts of a path. Each result points into it.
+#pragma once
+
+#include <stdbool.h>
+
+// What follows the last slash.
+const char *path_name(const char *path);
+// The name's last dot, or the path's end if it has no extension.
+const char *path_extension(const char *path);
+// `extensions` have no dots and stand between spaces, as in "jpg jpeg". Case is ignored.
+bool path_has_extension(const char *path, const char *extensions);

@@ -1,0 +1,128 @@
+#include "image/jpeg.h"
+
+#include <jerror.h>
+#include <jpeglib.h>
+#include <setjmp.h>
+
+// Each scan of a progressive JPEG passes over the whole picture. Encoders write about ten.
+enum { MAX_SCANS = 500, QUALITY = 92 };
+
+typedef struct {
+    struct jpeg_error_mgr manager;
+    struct jpeg_progress_mgr progress;
+    jmp_buf escape;
+    Error *error;
+    bool damaged;
+} Trouble;
+
+static void describe(j_common_ptr codec, const char *kind) {
+    char text[JMSG_LENGTH_MAX];
+    codec->err->format_message(codec, text);
+    error_set(((Trouble *)codec->err)->error, ERROR_GENERAL, "%s: %s", kind, text);
+}
+
+static void on_error(j_common_ptr codec) {
+    describe(codec, codec->is_decompressor ? "cannot decode the JPEG" : "cannot encode the JPEG");
+    longjmp(((Trouble *)codec->err)->escape, 1);
+}
+
+static void on_message(j_common_ptr codec, int level) {
+    Trouble *trouble = (Trouble *)codec->err;
+    if (level >= 0 || trouble->damaged || codec->err->msg_code == JWRN_JFIF_MAJOR)
+        return;
+    describe(codec, "the JPEG is damaged, and nn uses what it could decode");
+    trouble->damaged = true;
+}
+
+static void on_progress(j_common_ptr codec) {
+    Trouble *trouble = (Trouble *)codec->err;
+    if (((j_decompress_ptr)codec)->input_scan_number <= MAX_SCANS)
+        return;
+    error_set(trouble->error, ERROR_GENERAL, "the JPEG is over the limit of %d scans", MAX_SCANS);
+    longjmp(trouble->escape, 1);
+}
+
+static struct jpeg_error_mgr *watch(Trouble *trouble, Error *error) {
+    *trouble = (Trouble){.error = error, .progress.progress_monitor = on_progress};
+    jpeg_std_error(&trouble->manager);
+    trouble->manager.error_exit = on_error;
+    trouble->manager.emit_message = on_message;
+    return &trouble->manager;
+}
+
+// Adobe's files, which are nearly all there are, store each ink inverted.
+static bool remove_inks(Image *image, bool inverted, int channels, Error *error) {
+    uint8_t flip = inverted ? 0 : 255;
+    for (size_t i = 0; i < (size_t)image->width * image->height; i++) {
+        int white = image->pixels[4 * i + 3] ^ flip;
+        for (int c = 0; c < 3; c++)
+            image->pixels[3 * i + c] =
+                (uint8_t)(((image->pixels[4 * i + c] ^ flip) * white + 127) / 255);
+    }
+    Image rgb = {image->pixels, image->width, image->height, 3};
+    bool ok = image_convert(&rgb, channels, image, error);
+    image_free(&rgb);
+    return ok;
+}
+
+static bool decompress(j_decompress_ptr decoder, int channels, Image *image, Error *error) {
+    jpeg_read_header(decoder, TRUE);
+    bool inks = decoder->num_components == 4;
+    decoder->out_color_space = inks ? JCS_CMYK : channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    if (!image_create(image, (int)decoder->image_width, (int)decoder->image_height,
+                      inks ? 4 : channels, error))
+        return false;
+    jpeg_start_decompress(decoder);
+    while (decoder->output_scanline < decoder->output_height) {
+        JSAMPROW row = image_at(image, 0, (int)decoder->output_scanline);
+        jpeg_read_scanlines(decoder, &row, 1);
+    }
+    return !inks || remove_inks(image, decoder->saw_Adobe_marker, channels, error);
+}
+
+static bool try_decompress(j_decompress_ptr decoder, const uint8_t *bytes, size_t size,
+                           int channels, Image *image) {
+    Trouble *trouble = (Trouble *)decoder->err;
+    if (setjmp(trouble->escape))
+        return false;
+    jpeg_create_decompress(decoder);
+    decoder->progress = &trouble->progress;
+    jpeg_mem_src(decoder, bytes, size);
+    return decompress(decoder, channels, image, trouble->error);
+}
+
+Decoding jpeg_decode(const uint8_t *bytes, size_t size, int channels, Image *image, Error *error) {
+    Trouble trouble;
+    struct jpeg_decompress_struct decoder = {.err = watch(&trouble, error)};
+    bool ok = try_decompress(&decoder, bytes, size, channels, image);
+    jpeg_destroy_decompress(&decoder);
+    return !ok ? DECODE_FAILED : trouble.damaged ? DECODE_DAMAGED : DECODE_CLEAN;
+}
+
+static bool try_compress(j_compress_ptr encoder, const Image *image, FILE *stream) {
+    if (setjmp(((Trouble *)encoder->err)->escape))
+        return false;
+    jpeg_create_compress(encoder);
+    jpeg_stdio_dest(encoder, stream);
+    encoder->image_width = (JDIMENSION)image->width;
+    encoder->image_height = (JDIMENSION)image->height;
+    encoder->input_components = image->channels;
+    encoder->in_color_space = image->channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    jpeg_set_defaults(encoder);
+    jpeg_set_quality(encoder, QUALITY, TRUE);
+    jpeg_start_compress(encoder, TRUE);
+    while (encoder->next_scanline < encoder->image_height) {
+        JSAMPROW row = image_at(image, 0, (int)encoder->next_scanline);
+        jpeg_write_scanlines(encoder, &row, 1);
+    }
+    jpeg_finish_compress(encoder);
+    return true;
+}
+
+bool jpeg_encode(const Image *image, FILE *stream, Error *error) {
+    Trouble trouble;
+    struct jpeg_compress_struct encoder = {.err = watch(&trouble, error)};
+    bool ok = try_compress(&encoder, image, stream);
+    jpeg_destroy_compress(&encoder);
+    return ok;
+}
