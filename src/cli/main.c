@@ -1,6 +1,75 @@
-#include <stdio.h>
+#include <errno.h>
+#include <string.h>
 
-int main(void) {
-    fputs("nn: no command is built yet\n", stderr);
-    return 2;
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/version.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+
+// In the order of the help.
+static const Command *const commands[] = {
+    &devices_command,
+};
+
+static void print_help(FILE *stream) {
+    fputs("Usage: nn COMMAND [ARGUMENT...] [OPTION...]\n\n"
+          "Trains and runs neural networks from Darknet's cfg and weights files.\n\nCommands:\n",
+          stream);
+    for (int i = 0; i < COUNT_OF(commands); i++)
+        fprintf(stream, "  %-12s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nExamples:\n"
+          "  nn detect photo.jpg --draw out\n"
+          "  nn detect yolov4.cfg yolov4.weights photos --format jsonl\n"
+          "  nn train cells.data cells.cfg --out run\n"
+          "  nn bench yolov4.cfg --batch 32\n\n"
+          "nn COMMAND --help describes a command, and nn --version gives the version.\n",
+          stream);
+}
+
+static bool run_named(const char *name, char *const *words, Error *error) {
+    const char *names[COUNT_OF(commands) + 1] = {0};
+    for (int i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(name, commands[i]->name) == 0)
+            return command_run(commands[i], words, error);
+        names[i] = commands[i]->name;
+    }
+    const char *nearest = nearest_word(name, names);
+    error_set(error, ERROR_USAGE, "unknown %s %s", *name == '-' ? "option" : "command", name);
+    if (nearest)
+        error_append(error, "; did you mean %s?", nearest);
+    error_append(error, "\nSee nn --help.");
+    return false;
+}
+
+static bool dispatch(char *const *words, Error *error) {
+    const char *first = words[0];
+    bool help = !strcmp(first, "help") || !strcmp(first, "--help") || !strcmp(first, "-h");
+    if (help && words[1])
+        return run_named(words[1], (char *[]){"--help", NULL}, error);
+    if (help)
+        print_help(stdout);
+    else if (strcmp(first, "--version") == 0)
+        puts("nn " NN_VERSION);
+    else
+        return run_named(first, words + 1, error);
+    return true;
+}
+
+static bool flush_output(Error *error) {
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           FAIL(error, "cannot write to standard output: %s", strerror(errno));
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) {
+        print_help(stderr);
+        return 2;
+    }
+    terminal_start();
+    Error error;
+    if (dispatch(argv + 1, &error) && flush_output(&error))
+        return 0;
+    print_error(error.message);
+    return error.kind == ERROR_USAGE ? 2 : 1;
 }

@@ -1,0 +1,70 @@
+#include "cli/arguments.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+
+enum { MAX_BATCH = 4096, MAX_THREADS = 1024 };
+
+const char *const format_names[FORMAT_COUNT] = {"text", "json", "jsonl", "coco", "yolo", "csv"};
+
+static bool parse_streams(const Option *option, const char *text, void *field, Error *error) {
+    *(int *)field = strcmp(text, "cfg") == 0 ? STREAMS_CFG : STREAMS_AUTO;
+    if (strcmp(text, "cfg") == 0 || strcmp(text, "auto") == 0 ||
+        parse_int(option, text, field, error))
+        return true;
+    error_append(error, ", auto or cfg");
+    return false;
+}
+
+static bool parse_shard(const Option *option, const char *text, void *field, Error *error) {
+    Shard *shard = field;
+    char *index = must_strdup(text), *count = index;
+    strsep(&count, "/");
+    bool ok = count && parse_int(option, index, &shard->index, error) &&
+              parse_int(option, count, &shard->count, error) && shard->index < shard->count;
+    free(index);
+    return ok || FAIL_AS(error, ERROR_USAGE, "write I/N with I from 0 to N-1, such as 0/4");
+}
+
+const Option shared_options[] = {
+    OPTION("--names", "FILE", parse_text, Arguments, names,
+           .help = "Class names, one a line (default: the .names beside the cfg)"),
+    OPTION("--thresh", "SCORE", parse_float, Arguments, thresh, .fallback = "0.25", .most = 1,
+           .help = "Report objects above this confidence"),
+    OPTION("--nms", "OVERLAP", parse_float, Arguments, nms, .fallback = "0.45", .most = 1,
+           .help = "Suppress boxes that overlap a better one by more; 0 keeps all"),
+    OPTION("--out", "PATH", parse_text, Arguments, out,
+           .help = "Write the results here instead of to standard output"),
+    OPTION("--shard", "I/N", parse_shard, Arguments, shard, .most = INT_MAX,
+           .help = "Take inputs I, I+N, ... counting from 0"),
+    OPTION("--keep", "LAYER,...", parse_ints, Arguments, keep, .most = MAX_LAYERS,
+           .help = "Save these layers' outputs as .npy files"),
+    OPTION("--keep-dir", "DIR", parse_text, Arguments, keep_dir, .help = "The folder for --keep"),
+    OPTION("--set", "SECTION.KEY=VALUE", parse_texts, Arguments, overrides,
+           .help = "Override the cfg; SECTION is net, a layer index or a type"),
+    OPTION("--device", "DEVICE", parse_text, Arguments, device, .fallback = "auto",
+           .help = "auto, cpu, cpu:plain, gpu or gpu:N"),
+    OPTION("--precision", "KIND", parse_choice, Arguments, precision, .fallback = "auto",
+           .choices = precision_names, .help = "Number format"),
+    OPTION("--batch", "N", parse_int, Arguments, batch, .least = 1, .most = MAX_BATCH,
+           .help = "Pictures that the network takes at once"),
+    OPTION("--threads", "N", parse_int, Arguments, threads, .least = 1, .most = MAX_THREADS,
+           .help = "CPU threads (default: one for each core)"),
+    OPTION("--streams", "N", parse_streams, Arguments, streams, .fallback = "auto", .least = 1,
+           .most = MAX_STREAMS, .help = "GPU streams: auto, cfg, or the most to use"),
+    FLAG_OPTION("--debug-sync", Arguments, debug_sync,
+                "Wait for the GPU after each step, to find the one that fails"),
+    {0},
+};
+
+ProgramOptions program_options_from(const Arguments *arguments, int automatic_batch,
+                                    Tuning tuning) {
+    return (ProgramOptions){
+        .compile = {.precision = arguments->precision, .streams = arguments->streams},
+        .batch = arguments->batch ? arguments->batch : automatic_batch,
+        .tuning = tuning,
+        .debug_sync = arguments->debug_sync,
+        .kept_layers = arguments->keep.items,
+        .kept_count = arguments->keep.count};
+}

@@ -1,0 +1,64 @@
+// The options that several commands take, and what a command line comes to.
+#pragma once
+
+#include "cli/options.h"
+#include "runtime/program.h"
+
+typedef enum {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_JSONL,
+    FORMAT_COCO,
+    FORMAT_YOLO,
+    FORMAT_CSV,
+    FORMAT_COUNT
+} Format;
+
+extern const char *const format_names[FORMAT_COUNT];
+
+// Inputs index, index + count, and so on. A count of 0 takes them all.
+typedef struct {
+    int index, count;
+} Shard;
+
+typedef struct {
+    TextList operands;
+    const void *own; // the struct that the command's own options fill
+
+    Format format;
+    const char *names, *out, *device, *keep_dir; // NULL if not given
+    float thresh, nms;
+    Precision precision;
+    int batch;   // 0 if not given
+    int threads; // as given, or else as many as the machine has
+    int streams;
+    TextList overrides;
+    IntList keep;
+    Shard shard;
+    bool debug_sync;
+} Arguments;
+
+// Bit i stands for shared_options[i].
+enum {
+    TAKES_NAMES = 1 << 0,
+    TAKES_THRESH = 1 << 1,
+    TAKES_NMS = 1 << 2,
+    TAKES_OUT = 1 << 3,
+    TAKES_SHARD = 1 << 4,
+    TAKES_KEEP = 1 << 5 | 1 << 6,
+    TAKES_SET = 1 << 7,
+    TAKES_DEVICE = 1 << 8,
+    TAKES_PRECISION = 1 << 9,
+    TAKES_BATCH = 1 << 10,
+    TAKES_THREADS = 1 << 11,
+    TAKES_STREAMS = 1 << 12,
+    TAKES_DEBUG_SYNC = 1 << 13,
+    // All that shapes how a network runs.
+    TAKES_RUNTIME = TAKES_SET | TAKES_DEVICE | TAKES_PRECISION | TAKES_BATCH | TAKES_THREADS |
+                    TAKES_STREAMS | TAKES_DEBUG_SYNC,
+};
+
+extern const Option shared_options[];
+
+// `automatic_batch` stands in for a --batch that was not given.
+ProgramOptions program_options_from(const Arguments *arguments, int automatic_batch, Tuning tuning);

@@ -1,0 +1,112 @@
+#include "cli/command.h"
+
+#include <omp.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+// One use of a command: its options, bound to the structs that they fill.
+typedef struct {
+    const Command *command;
+    Arguments arguments;
+    void *own;
+    BoundOption *options;
+    int option_count;
+
+    // --format offers only what the command writes.
+    Option format_option;
+    const char *format_choices[FORMAT_COUNT + 1];
+    Format formats[FORMAT_COUNT];
+    int format_choice;
+} Invocation;
+
+static void bind(Invocation *call, const Option *option, void *settings) {
+    APPEND(call->options, call->option_count, (BoundOption){option, settings});
+}
+
+static void bind_format(Invocation *call) {
+    int count = 0;
+    for (Format format = FORMAT_TEXT; format < FORMAT_COUNT; format++) {
+        if (format == FORMAT_TEXT || call->command->formats & FORMAT_BIT(format)) {
+            call->formats[count] = format;
+            call->format_choices[count++] = format_names[format];
+        }
+    }
+    call->format_option =
+        (Option)OPTION("--format", "FORMAT", parse_choice, Invocation, format_choice,
+                       .fallback = "text", .choices = call->format_choices, .help = "Output");
+    bind(call, &call->format_option, call);
+}
+
+static void bind_options(Invocation *call) {
+    const Command *command = call->command;
+    if (command->formats)
+        bind_format(call);
+    for (const Option *option = command->options; option && option->name; option++)
+        bind(call, option, call->own);
+    for (int i = 0; shared_options[i].name; i++)
+        if (command->shared & 1U << i)
+            bind(call, &shared_options[i], &call->arguments);
+}
+
+static bool asks_for_help(char *const *words) {
+    for (; *words && strcmp(*words, "--") != 0; words++)
+        if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0)
+            return true;
+    return false;
+}
+
+static void print_help(const Invocation *call) {
+    const Command *command = call->command;
+    printf("Usage: nn %s %s%s[OPTION...]\n\n%s.\n", command->name, command->operands,
+           *command->operands ? " " : "", command->summary);
+    if (command->details)
+        printf("\n%s", command->details);
+    puts("\nOptions:");
+    for (int i = 0; i < call->option_count; i++)
+        option_print_help(call->options[i].option, stdout);
+    printf("\nExamples:\n%s", command->examples);
+}
+
+static bool check_arguments(const Command *command, const Arguments *arguments, Error *error) {
+    const TextList *operands = &arguments->operands;
+    if (operands->count < command->least_operands)
+        return FAIL_AS(error, ERROR_USAGE, "too few arguments; write nn %s %s", command->name,
+                       command->operands);
+    if (operands->count > command->most_operands)
+        return FAIL_AS(error, ERROR_USAGE, "%s: one argument too many; write nn %s %s",
+                       operands->items[command->most_operands], command->name, command->operands);
+    if (!arguments->keep.count != !arguments->keep_dir)
+        return FAIL_AS(error, ERROR_USAGE, "--keep and --keep-dir go together");
+    return true;
+}
+
+static bool parse_and_run(Invocation *call, char *const *words, Error *error) {
+    Arguments *arguments = &call->arguments;
+    if (!options_parse(call->options, call->option_count, words, &arguments->operands, error) ||
+        !check_arguments(call->command, arguments, error))
+        return false;
+    arguments->own = call->own;
+    arguments->format = call->formats[call->format_choice];
+    if (arguments->threads)
+        omp_set_num_threads(arguments->threads);
+    arguments->threads = omp_get_max_threads();
+    return call->command->run(arguments, error);
+}
+
+bool command_run(const Command *command, char *const *words, Error *error) {
+    Invocation call = {.command = command, .own = must_calloc(1, max_size(command->own_size, 1))};
+    bind_options(&call);
+    bool ok = true;
+    if (asks_for_help(words))
+        print_help(&call);
+    else
+        ok = parse_and_run(&call, words, error);
+    if (!ok && error->kind == ERROR_USAGE)
+        error_append(error, "\nSee nn %s --help.", command->name);
+    options_free(call.options, call.option_count);
+    free(call.arguments.operands.items);
+    free(call.options);
+    free(call.own);
+    return ok;
+}

@@ -1,0 +1,26 @@
+// A command is one file that defines a Command, a line here, and a row in main.c.
+#pragma once
+
+#include "cli/arguments.h"
+
+#define FORMAT_BIT(format) (1U << (format))
+
+typedef struct {
+    const char *name;
+    const char *operands; // as the usage line shows them
+    const char *summary;  // one line
+    const char *details;  // lines for the command's help, or NULL
+    const char *examples; // lines, each indented by two spaces
+    int least_operands, most_operands;
+    unsigned shared;       // TAKES_ bits
+    unsigned formats;      // FORMAT_BITs besides text; with none there is no --format
+    const Option *options; // its own, which fill `own_size` zeroed bytes; may be NULL
+    size_t own_size;
+    // A failure is printed, and gives status 1, or 2 for ERROR_USAGE.
+    bool (*run)(const Arguments *arguments, Error *error);
+} Command;
+
+// `words` are those after the command's name, and end with NULL.
+bool command_run(const Command *command, char *const *words, Error *error);
+
+extern const Command devices_command;

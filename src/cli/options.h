@@ -1,0 +1,54 @@
+// A table of options turns a command line into a struct, checking each value on the way.
+#pragma once
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "formats/keys.h"
+
+typedef struct {
+    const char **items;
+    int count;
+} TextList;
+
+typedef struct Option Option;
+
+// A table ends with an entry that has no name.
+struct Option {
+    const char *name;       // with its dashes
+    const char *value_name; // for the help; NULL for a flag
+    const char *help;
+    // Its message says what to write; the caller adds the option and the value.
+    bool (*parse)(const Option *option, const char *text, void *field, Error *error);
+    size_t offset;
+    const char *fallback;       // the default as a user would give it; NULL leaves the field zero
+    double least, most;         // for numbers
+    const char *const *choices; // ends with NULL
+};
+
+// The fields are bool, int, float, const char *, TextList, IntList, and an int or enum.
+bool parse_flag(const Option *option, const char *text, void *field, Error *error);
+bool parse_int(const Option *option, const char *text, void *field, Error *error);
+bool parse_float(const Option *option, const char *text, void *field, Error *error);
+bool parse_text(const Option *option, const char *text, void *field, Error *error);
+bool parse_texts(const Option *option, const char *text, void *field, Error *error);
+bool parse_ints(const Option *option, const char *text, void *field, Error *error);
+bool parse_choice(const Option *option, const char *text, void *field, Error *error);
+
+// OPTION("--top", "N", parse_int, Settings, top, .help = "...", .fallback = "5", .least = 1, ...)
+#define OPTION(option_name, value, parser, S, field, ...)                                          \
+    { option_name, value, .parse = (parser), .offset = offsetof(S, field), __VA_ARGS__ }
+#define FLAG_OPTION(option_name, S, field, text)                                                   \
+    OPTION(option_name, NULL, parse_flag, S, field, .help = (text))
+
+// An option, and the struct that it fills.
+typedef struct {
+    const Option *option;
+    void *settings;
+} BoundOption;
+
+// Takes `--name value` and `--name=value` anywhere before a `--`. The other words are the operands.
+bool options_parse(const BoundOption *options, int count, char *const *words, TextList *operands,
+                   Error *error);
+void options_free(const BoundOption *options, int count);
+void option_print_help(const Option *option, FILE *stream);

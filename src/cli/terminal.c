@@ -1,0 +1,95 @@
+#include "cli/terminal.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/numbers.h"
+
+enum { BAR_CELLS = 24 };
+#define FIRST_DRAW_SECONDS 0.5
+#define REDRAW_SECONDS 0.1
+
+// Guarded by standard error's own lock.
+static struct {
+    bool enabled, on_screen;
+    const char *unit;
+    long total;
+    double start, next_draw;
+} bar;
+
+void progress_clear(void) {
+    flockfile(stderr);
+    if (bar.on_screen)
+        fputs("\r\033[K", stderr);
+    bar.on_screen = false;
+    funlockfile(stderr);
+}
+
+static void print_line(const char *label, const char *text) {
+    flockfile(stderr);
+    progress_clear();
+    fprintf(stderr, "nn: %s%s\n", label, text);
+    funlockfile(stderr);
+}
+
+void print_error(const char *text) {
+    print_line("error: ", text);
+}
+
+static void print_message(MessageLevel level, const char *text) {
+    if (level == MESSAGE_FATAL) {
+        print_error(text);
+        _exit(1);
+    }
+    print_line(level == MESSAGE_WARNING ? "warning: " : "", text);
+}
+
+void terminal_start(void) {
+    set_message_handler(print_message);
+}
+
+void progress_start(const char *unit, long total) {
+    flockfile(stderr);
+    bar.enabled = isatty(STDERR_FILENO);
+    bar.unit = unit;
+    bar.total = total;
+    bar.start = clock_seconds();
+    bar.next_draw = bar.start + FIRST_DRAW_SECONDS;
+    funlockfile(stderr);
+}
+
+static void describe_progress(long done, double rate, char *text, size_t size) {
+    if (done < 1 || done > bar.total) {
+        snprintf(text, size, "%ld %s, %.1f/s", done, bar.unit, rate);
+        return;
+    }
+    char cells[BAR_CELLS + 1] = "";
+    memset(cells, '#', (size_t)(BAR_CELLS * done / bar.total));
+    long left = (long)((double)(bar.total - done) / rate);
+    snprintf(text, size, "[%-*s] %ld/%ld %s, %.1f/s, %ld:%02ld left", BAR_CELLS, cells, done,
+             bar.total, bar.unit, rate, left / 60, left % 60);
+}
+
+// A line that wrapped could not be erased.
+static int usable_columns(void) {
+    struct winsize size;
+    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col - 1 : 79;
+}
+
+void progress_update(long done, const char *status) {
+    flockfile(stderr);
+    double now = clock_seconds();
+    if (bar.enabled && now >= bar.next_draw) {
+        char text[256];
+        describe_progress(done, (double)done / (now - bar.start), text, sizeof text);
+        if (status)
+            snprintf(text + strlen(text), sizeof text - strlen(text), ", %s", status);
+        fprintf(stderr, "\r%.*s\033[K", usable_columns(), text);
+        bar.on_screen = true;
+        bar.next_draw = now + REDRAW_SECONDS;
+    }
+    funlockfile(stderr);
+}
