@@ -49,17 +49,26 @@ const CfgEntry *cfg_find(const CfgSection *section, const char *key) {
     return find_entry(section, key);
 }
 
+static bool count_ignored_line(Cfg *cfg, int line, Error *error) {
+    return ++cfg->ignored_lines <= MAX_IGNORED_LINES ||
+           FAIL(error,
+                "%s:%d: the file is over the limit of %d lines that are ignored; check the path",
+                cfg->path, line, MAX_IGNORED_LINES);
+}
+
 bool cfg_add_entry(Cfg *cfg, const char *key, const char *value, int line, Error *error) {
     if (cfg->section_count == 0)
         return FAIL(error, "%s:%d: %.40s is set before any section; a cfg starts with [net]",
                     cfg->path, line, key);
     CfgSection *section = &cfg->sections[cfg->section_count - 1];
     const CfgEntry *first = cfg_find(section, key);
-    if (first) {
-        if (strcmp(first->value, value) != 0)
-            warning("%s:%d: duplicate %s=%s is ignored; as in Darknet, %s=%s on line %d counts",
-                    cfg->path, line, key, value, key, first->value, first->line);
+    if (first && strcmp(first->value, value) == 0)
         return true;
+    if (first) {
+        warning("%s:%d: duplicate %.40s=%.200s is ignored; as in Darknet, %.40s=%.200s on line %d "
+                "counts",
+                cfg->path, line, key, value, key, first->value, first->line);
+        return count_ignored_line(cfg, line, error);
     }
     if (section->entry_count >= MAX_SECTION_KEYS)
         return FAIL(error, "%s:%d: the section is over the limit of %d keys", cfg->path, line,
@@ -123,10 +132,10 @@ static bool parse_line(Cfg *cfg, char *line, int number, Error *error) {
         return FAIL(error,
                     "%s:%d: a cfg starts with [net]; check the path, or put # before this line",
                     cfg->path, number);
-    if (!equals || equals[1] == '\0') {
+    if (!equals || equals == line || equals[1] == '\0') {
         warning("%s:%d: \"%.40s\" sets nothing and is ignored; write key=value", cfg->path, number,
                 line);
-        return true;
+        return count_ignored_line(cfg, number, error);
     }
     *equals = '\0';
     return cfg_add_entry(cfg, line, equals + 1, number, error);

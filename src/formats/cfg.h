@@ -3,7 +3,12 @@
 
 #include "base/error.h"
 
-enum { MAX_CFG_BYTES = 16 << 20, MAX_LAYERS = 4096, MAX_SECTION_KEYS = 256 };
+enum {
+    MAX_CFG_BYTES = 16 << 20,
+    MAX_LAYERS = 16384,
+    MAX_SECTION_KEYS = 256,
+    MAX_IGNORED_LINES = 1000, // each gets a warning
+};
 
 typedef struct {
     char *key, *value;
@@ -22,6 +27,7 @@ typedef struct {
     char *path;
     CfgSection *sections;
     int section_count;
+    int ignored_lines;
 } Cfg;
 
 Cfg *cfg_read(const char *path, Error *error);

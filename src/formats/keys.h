@@ -25,6 +25,8 @@ typedef enum {
     KEY_TEXT,    // a const char * into the cfg
     KEY_IGNORED, // Darknet knows it; it changes nothing in nn
     KEY_REFUSED, // nn cannot do what it asks: an error unless it is 0
+    KEY_OMITTED, // it changes Darknet's training and not nn's: training warns unless it is 0
+    KEY_DIVIDER, // no key: only training reads those that follow it in the table
 } KeyType;
 
 // A table ends with an entry that has no name.
@@ -51,11 +53,16 @@ enum { MAX_EXTENT = 32768, MAX_CHANNELS = 1 << 20 };
 #define TEXT_KEY(S, field) {KEY_AT(S, field, KEY_TEXT, NULL)}
 #define IGNORED_KEY(key) {key, .type = KEY_IGNORED}
 #define REFUSED_KEY(key) {key, .type = KEY_REFUSED}
+#define OMITTED_KEY(key) {key, .type = KEY_OMITTED}
+#define TRAINING_KEYS_FOLLOW {"", .type = KEY_DIVIDER}
 // clang-format on
 
 #define NO_LIMIT 3e38
 
+// A bad value of a key that only training reads is a warning here, and the default stands in.
 bool keys_read(const Key *keys, const CfgSection *section, void *settings, Error *error);
+// Here it is an error.
+bool keys_check_training(const Key *keys, const CfgSection *section, Error *error);
 void keys_free(const Key *keys, void *settings);
 
 // Warns of each key of the section that is in neither table. `more_keys` may be NULL.

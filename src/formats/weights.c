@@ -64,16 +64,14 @@ static size_t stored_bytes(const Layer *layer) {
 }
 
 // offsets[i] is where layer i starts, and offsets[layer_count] where the file should end.
-static bool check_size(const WeightsFile *file, const Network *network, const size_t *offsets,
-                       Error *error) {
+static bool refuse_size(const WeightsFile *file, const Network *network, const size_t *offsets,
+                        Error *error) {
     size_t expected = offsets[network->layer_count];
-    if (file->size == expected)
-        return true;
-    int parting = 0;
+    int parting = -1;
     for (int i = 0; i < network->layer_count; i++)
-        if (offsets[i + 1] > offsets[i] && offsets[i] <= file->size)
+        if (offsets[i + 1] > offsets[i] && (parting < 0 || offsets[i] <= file->size))
             parting = i;
-    const Layer *layer = &network->layers[parting];
+    const Layer *layer = &network->layers[max_int(parting, 0)];
     bool is_short = file->size < expected;
     return FAIL(
         error,
@@ -81,8 +79,29 @@ static bool check_size(const WeightsFile *file, const Network *network, const si
         "%d ([%s], line %d). Use the cfg that these weights were trained with (compare "
         "classes and filters)%s",
         file->path, is_short ? "short" : "long", network->cfg->path, file->size, expected,
-        is_short ? "runs out at" : "goes on after the last weights, in", parting, layer->kind->name,
-        layer->section->line, is_short ? ", or download them again" : "");
+        is_short ? "runs out at" : "goes on after the last weights, in", layer->index,
+        layer->kind->name, layer->section->line, is_short ? ", or download them again" : "");
+}
+
+// The layers up to the first one that feeds a head do not depend on the classes.
+static void suggest_backbone(const WeightsFile *file, const Network *network, Error *error) {
+    for (int i = 1; i < network->layer_count; i++) {
+        if (network->layers[i].head) {
+            error_append(error,
+                         ". To train them on other classes, cut a backbone first: nn partial "
+                         "THEIR.cfg %s backbone.weights %d",
+                         file->path, i - 1);
+            return;
+        }
+    }
+}
+
+// How many layers the file holds in full with nothing left over, or -1.
+static int whole_layers(const WeightsFile *file, const Network *network, const size_t *offsets) {
+    int count = network->layer_count;
+    while (count >= 0 && offsets[count] != file->size)
+        count--;
+    return count == network->layer_count || file->size > file->header_size ? count : -1;
 }
 
 // The file has [rows][channels][taps]; nn has [rows][taps][channels].
@@ -141,11 +160,11 @@ static bool load_layer(const WeightsFile *file, Layer *layer, size_t offset, Err
     return true;
 }
 
-static bool load_layers(const WeightsFile *file, Network *network, const size_t *offsets,
+static bool load_layers(const WeightsFile *file, Network *network, const size_t *offsets, int count,
                         Error *error) {
-    int first_failed = network->layer_count;
+    int first_failed = count;
 #pragma omp parallel for schedule(dynamic) if (file->size > 16 << 20)
-    for (int i = 0; i < network->layer_count; i++) {
+    for (int i = 0; i < count; i++) {
         Error failure;
         if (load_layer(file, &network->layers[i], offsets[i], &failure))
             continue;
@@ -155,10 +174,10 @@ static bool load_layers(const WeightsFile *file, Network *network, const size_t 
             *error = failure;
         }
     }
-    return first_failed == network->layer_count;
+    return first_failed == count;
 }
 
-static bool load_file(WeightsFile *file, Network *network, Error *error) {
+static bool load_file(WeightsFile *file, Network *network, int *backbone_layers, Error *error) {
     struct stat status;
     if (fstat(file->descriptor, &status) != 0 || !S_ISREG(status.st_mode))
         return FAIL(error, "%s: weights must be a regular file", file->path);
@@ -169,20 +188,34 @@ static bool load_file(WeightsFile *file, Network *network, Error *error) {
     offsets[0] = file->header_size;
     for (int i = 0; i < network->layer_count; i++)
         offsets[i + 1] = offsets[i] + stored_bytes(&network->layers[i]);
-    bool ok = check_size(file, network, offsets, error) &&
-              network_allocate_parameters(network, error) &&
-              load_layers(file, network, offsets, error);
+    int count = whole_layers(file, network, offsets);
+    bool fits = backbone_layers ? count >= 0 : count == network->layer_count;
+    bool ok = fits ? network_allocate_parameters(network, error) &&
+                         load_layers(file, network, offsets, count, error)
+                   : refuse_size(file, network, offsets, error);
+    if (backbone_layers && !fits)
+        suggest_backbone(file, network, error);
+    if (backbone_layers)
+        *backbone_layers = count;
     free(offsets);
     return ok;
 }
 
-bool weights_load(Network *network, const char *path, Error *error) {
+static bool load_path(Network *network, const char *path, int *backbone_layers, Error *error) {
     WeightsFile file = {.path = path, .descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
     if (file.descriptor < 0)
         return FAIL(error, "%s: cannot open it: %s", path, strerror(errno));
-    bool ok = load_file(&file, network, error);
+    bool ok = load_file(&file, network, backbone_layers, error);
     close(file.descriptor);
     return ok;
+}
+
+bool weights_load(Network *network, const char *path, Error *error) {
+    return load_path(network, path, NULL, error);
+}
+
+bool weights_load_backbone(Network *network, const char *path, int *layer_count, Error *error) {
+    return load_path(network, path, layer_count, error);
 }
 
 static void save_parameter(const Parameter *parameter, FILE *stream) {

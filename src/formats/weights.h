@@ -5,6 +5,9 @@
 
 // The file must fit the cfg exactly.
 bool weights_load(Network *network, const char *path, Error *error);
+// The file may also end after any layer, as a .conv.N file does. Layers from `layer_count` on keep
+// the values that they had.
+bool weights_load_backbone(Network *network, const char *path, int *layer_count, Error *error);
 
 // Seeded weights, scaled so that activations stay near 1 at any depth. For benchmarks and tests.
 bool weights_randomize(Network *network, uint64_t seed, Error *error);

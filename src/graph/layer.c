@@ -13,6 +13,7 @@ const Key common_keys[] = {
     CHOICE_KEY(CommonSettings, precision, "auto", precision_names),
     FLAG_KEY(CommonSettings, dontload, "0"),
     FLAG_KEY(CommonSettings, dontloadscales, "0"),
+    TRAINING_KEYS_FOLLOW,
     INT_KEY(CommonSettings, stopbackward, "0", 0, INT_MAX),
     FLAG_KEY(CommonSettings, onlyforward, "0"),
     INT_KEY(CommonSettings, dont_update, "0", 0, INT_MAX),

@@ -8,7 +8,7 @@
 
 #define MAX_TENSOR_VALUES ((size_t)INT_MAX)
 #define MAX_PARAMETER_VALUES ((double)INT_MAX)
-enum { SIZE_SEARCH_RANGE = 256 };
+enum { MAX_CONNECTIONS = 65536, SIZE_SEARCH_RANGE = 256 };
 
 Shape network_shape(const Network *network, int layer_index) {
     return layer_index == NETWORK_INPUT ? network->input : network->layers[layer_index].shape;
@@ -48,6 +48,7 @@ static bool configure_layers(Network *network, int width, int height, Error *err
     if (!check_shape(network->input, &network->cfg->sections[0], error))
         return false;
     double values = 0;
+    int connections = 0;
     for (int i = 0; i < network->layer_count; i++) {
         Layer *layer = &network->layers[i];
         if (!configure_layer(network, layer, error))
@@ -58,6 +59,11 @@ static bool configure_layers(Network *network, int width, int height, Error *err
         if (values > MAX_PARAMETER_VALUES)
             return LAYER_FAIL(error, layer, NULL, "the network is over the limit of %.0f weights",
                               MAX_PARAMETER_VALUES);
+        connections += layer->input_count;
+        if (connections > MAX_CONNECTIONS)
+            return LAYER_FAIL(error, layer, NULL,
+                              "the network is over the limit of %d connections between layers",
+                              MAX_CONNECTIONS);
     }
     return true;
 }
@@ -186,6 +192,16 @@ Network *network_load(const char *cfg_path, const char *const *overrides, int ov
                       Error *error) {
     Cfg *cfg = cfg_read(cfg_path, error);
     return cfg ? network_create(cfg, overrides, override_count, error) : NULL;
+}
+
+bool network_check_training_keys(const Network *network, Error *error) {
+    bool ok = keys_check_training(net_keys, &network->cfg->sections[0], error);
+    for (int i = 0; ok && i < network->layer_count; i++) {
+        const Layer *layer = &network->layers[i];
+        ok = keys_check_training(layer->kind->keys, layer->section, error) &&
+             keys_check_training(common_keys, layer->section, error);
+    }
+    return ok;
 }
 
 void network_free(Network *network) {

@@ -103,6 +103,9 @@ Network *network_load(const char *cfg_path, const char *const *overrides, int ov
 Network *network_create(Cfg *cfg, const char *const *overrides, int override_count, Error *error);
 void network_free(Network *network);
 
+// Fails on a bad value that only training reads, and warns of each key that nn trains without.
+bool network_check_training_keys(const Network *network, Error *error);
+
 // Works the shapes out again for another input size. After a failure the old size stands.
 bool network_resize(Network *network, int width, int height, Error *error);
 

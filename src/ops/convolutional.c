@@ -92,6 +92,15 @@ static const Key keys[] = {
     REFUSED_KEY("binary"),
     REFUSED_KEY("coordconv"),
     REFUSED_KEY("flipped"),
+    OMITTED_KEY("assisted_excitation"),
+    OMITTED_KEY("grad_centr"),
+    OMITTED_KEY("reverse"),
+    OMITTED_KEY("rotate"),
+    OMITTED_KEY("stretch"),
+    OMITTED_KEY("stretch_sway"),
+    OMITTED_KEY("sway"),
+    IGNORED_KEY("angle"),
+    IGNORED_KEY("dot"),
     {0},
 };
 

@@ -13,10 +13,10 @@ static const Key keys[] = {
     INT_KEY(CropSettings, crop_width, "1", 1, MAX_EXTENT),
     FLAG_KEY(CropSettings, flip, "0"),
     FLAG_KEY(CropSettings, noadjust, "0"),
-    IGNORED_KEY("angle"),
+    OMITTED_KEY("angle"),
     IGNORED_KEY("saturation"),
     IGNORED_KEY("exposure"),
-    IGNORED_KEY("shift"),
+    OMITTED_KEY("shift"),
     {0},
 };
 

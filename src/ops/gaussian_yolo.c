@@ -14,6 +14,7 @@ static const Key keys[] = {
     HEAD_KEYS,
     YOLO_DECODING_KEYS,
     CHOICE_KEY(GaussianSettings, yolo_point, "center", points),
+    TRAINING_KEYS_FOLLOW,
     HEAD_AUGMENTATION_KEYS,
     IGNORED_KEY("ignore_thresh"),
     IGNORED_KEY("truth_thresh"),

@@ -49,6 +49,7 @@ static const Key keys[] = {
     INT_KEY(PoolSettings, antialiasing, "0", 0, 2),
     FLAG_KEY(PoolSettings, maxpool_depth, "0"),
     INT_KEY(PoolSettings, out_channels, "1", 1, MAX_CHANNELS),
+    REFUSED_KEY("maxpool_zero_nonmax"),
     {0},
 };
 

@@ -16,6 +16,10 @@ static const Key keys[] = {
     HEAD_KEYS,
     INT_KEY(RegionSettings, coords, "4", 4, 4),
     FLAG_KEY(RegionSettings, softmax, "0"),
+    REFUSED_KEY("tree"),
+    REFUSED_KEY("map"),
+    REFUSED_KEY("classfix"),
+    TRAINING_KEYS_FOLLOW,
     HEAD_AUGMENTATION_KEYS,
     FLAG_KEY(RegionSettings, bias_match, "0"),
     FLAG_KEY(RegionSettings, rescore, "0"),
@@ -29,9 +33,6 @@ static const Key keys[] = {
     IGNORED_KEY("log"),
     IGNORED_KEY("sqrt"),
     IGNORED_KEY("mask_scale"),
-    REFUSED_KEY("tree"),
-    REFUSED_KEY("map"),
-    REFUSED_KEY("classfix"),
     {0},
 };
 

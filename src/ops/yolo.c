@@ -21,6 +21,7 @@ static const Key keys[] = {
     HEAD_KEYS,
     YOLO_DECODING_KEYS,
     FLAG_KEY(YoloSettings, new_coords, "0"),
+    TRAINING_KEYS_FOLLOW,
     HEAD_AUGMENTATION_KEYS,
     FLOAT_KEY(YoloSettings, ignore_thresh, ".5", 0, NO_LIMIT),
     FLOAT_KEY(YoloSettings, truth_thresh, "1", 0, NO_LIMIT),
@@ -36,6 +37,7 @@ static const Key keys[] = {
     FLAG_KEY(YoloSettings, objectness_smooth, "0"),
     FLAG_KEY(YoloSettings, focal_loss, "0"),
     FLOATS_KEY(YoloSettings, counters_per_class, 0, NO_LIMIT),
+    OMITTED_KEY("map"),
     IGNORED_KEY("beta1"),
     IGNORED_KEY("uc_normalizer"),
     IGNORED_KEY("show_details"),
@@ -97,18 +99,34 @@ static bool check_channels(const Layer *layer, const Network *network, const Hea
 bool layer_set_head(Layer *layer, const Network *network, const Head *head, Error *error) {
     if (!check_channels(layer, network, head, error))
         return false;
-    for (const Layer *other = network->layers; other < layer; other++)
-        if (other->head && other->head->classes != head->classes)
-            return LAYER_FAIL(
-                error, layer, "classes",
-                "this head has %d classes and the one on line %d has %d; make them equal",
-                head->classes, other->section->line, other->head->classes);
+    int before = layer->index - 1;
+    while (before >= 0 && !network->layers[before].head)
+        before--;
+    const Layer *other = before < 0 ? NULL : &network->layers[before];
+    if (other && other->head->classes != head->classes)
+        return LAYER_FAIL(error, layer, "classes",
+                          "this head has %d classes and the one on line %d has %d; make them equal",
+                          head->classes, other->section->line, other->head->classes);
     layer->head = head;
     return true;
 }
 
+// People fit fewer anchors and leave num as it was. Darknet runs such a cfg correctly.
+static void lower_num_to_anchors(const Layer *layer, YoloSettings *settings) {
+    int given = settings->anchors.count / 2;
+    bool enough = given < settings->num && settings->anchors.count % 2 == 0 && settings->mask.count;
+    for (int i = 0; i < settings->mask.count; i++)
+        enough &= settings->mask.items[i] < given;
+    if (!enough)
+        return;
+    warning("%s: num=%d, but anchors has %d pairs; nn takes num=%d",
+            cfg_place(layer->section, "num").text, settings->num, given, given);
+    settings->num = given;
+}
+
 bool configure_yolo_head(Layer *layer, const Network *network, HeadKind kind, Error *error) {
     YoloSettings *settings = layer->settings;
+    lower_num_to_anchors(layer, settings);
     settings->head = (Head){.kind = kind,
                             .classes = settings->classes,
                             .scale_xy = settings->scale_x_y,
