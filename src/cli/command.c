@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/cores.h"
 
 // One use of a command: its options, bound to the structs that they fill.
 typedef struct {
@@ -88,9 +89,9 @@ static bool parse_and_run(Invocation *call, char *const *words, Error *error) {
         return false;
     arguments->own = call->own;
     arguments->format = call->formats[call->format_choice];
-    if (arguments->threads)
-        omp_set_num_threads(arguments->threads);
-    arguments->threads = omp_get_max_threads();
+    if (!arguments->threads)
+        arguments->threads = min_int(omp_get_max_threads(), usable_cores());
+    omp_set_num_threads(arguments->threads);
     return call->command->run(arguments, error);
 }
 

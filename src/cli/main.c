@@ -9,6 +9,8 @@
 
 // In the order of the help.
 static const Command *const commands[] = {
+    &bench_command,
+    &info_command,
     &devices_command,
 };
 

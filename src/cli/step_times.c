@@ -1,0 +1,94 @@
+#include "base/alloc.h"
+#include "base/file.h"
+#include "cli/steps.h"
+#include "runtime/timing.h"
+
+static const char *kernel_of(const Program *program, int index) {
+    const Backend *backend = program->device->backend;
+    const char *name = backend->kernel_name ? backend->kernel_name(&program->steps[index]) : NULL;
+    return name ? name : "plain C";
+}
+
+static int stream_of(const Program *program, int index) {
+    return program->serial ? 0 : program->graph->nodes[index].stream;
+}
+
+static double per_second(double amount, double seconds) {
+    return seconds > 0 ? amount / seconds : 0;
+}
+
+void print_step_times(const Program *program, const double *seconds) {
+    const Graph *graph = program->graph;
+    double total = 0;
+    for (int i = 0; i < graph->node_count; i++)
+        total += seconds[i];
+    printf("%-8s %-20s %-14s %-14s %6s %10s %6s %9s %7s  %s\n", "layers", "op", "input", "output",
+           "stream", "us", "share", "GFLOP/s", "GB/s", "kernel");
+    for (int i = 0; i < graph->node_count; i++) {
+        const Node *node = &graph->nodes[i];
+        printf("%-8s %-20s %-14s %-14s %6d %10.1f %5.1f%% %9.1f %7.1f  %s\n",
+               layer_range(node).text, node->op->name,
+               node->input_count ? shape_text(tensor_shape(graph, node->inputs[0])).text : "",
+               shape_text(tensor_shape(graph, node->outputs[0])).text, stream_of(program, i),
+               1e6 * seconds[i], 100 * per_second(seconds[i], total),
+               1e-9 * per_second(node_flops(graph, node), seconds[i]),
+               1e-9 * per_second(node_bytes(graph, node), seconds[i]), kernel_of(program, i));
+    }
+    printf("%d steps, each timed alone, add up to %.3f ms\n\n", graph->node_count, 1e3 * total);
+}
+
+cJSON *step_times_json(const Program *program, const double *seconds) {
+    const Graph *graph = program->graph;
+    cJSON *list = cJSON_CreateArray();
+    for (int i = 0; i < graph->node_count; i++) {
+        const Node *node = &graph->nodes[i];
+        cJSON *step = step_json(graph, i);
+        cJSON_AddStringToObject(step, "kernel", kernel_of(program, i));
+        cJSON_AddNumberToObject(step, "stream", stream_of(program, i));
+        json_add_rounded(step, "ms", 1e3 * seconds[i]);
+        json_add_rounded(step, "flops_per_second", per_second(node_flops(graph, node), seconds[i]));
+        json_add_rounded(step, "bytes_per_second", per_second(node_bytes(graph, node), seconds[i]));
+        cJSON_AddItemToArray(list, step);
+    }
+    return list;
+}
+
+static cJSON *add_event(cJSON *events, const char *phase, const char *name, int stream) {
+    cJSON *event = cJSON_CreateObject();
+    cJSON_AddStringToObject(event, "ph", phase);
+    cJSON_AddStringToObject(event, "name", name);
+    cJSON_AddNumberToObject(event, "pid", 1);
+    cJSON_AddNumberToObject(event, "tid", stream + 1); // Perfetto reserves thread 0
+    cJSON_AddItemToArray(events, event);
+    return event;
+}
+
+static cJSON *trace_json(const Program *program, const Span *spans) {
+    cJSON *trace = cJSON_CreateObject(), *events = cJSON_AddArrayToObject(trace, "traceEvents");
+    char name[128];
+    for (int stream = 0; stream < program_stream_count(program); stream++) {
+        snprintf(name, sizeof name, "stream %d", stream);
+        cJSON *event = add_event(events, "M", "thread_name", stream);
+        cJSON_AddStringToObject(cJSON_AddObjectToObject(event, "args"), "name", name);
+    }
+    for (int i = 0; i < program->graph->node_count; i++) {
+        const Node *node = &program->graph->nodes[i];
+        snprintf(name, sizeof name, "%s %s", layer_range(node).text, node->op->name);
+        cJSON *event = add_event(events, "X", name, stream_of(program, i));
+        cJSON_AddNumberToObject(event, "ts", round(1e9 * spans[i].start) / 1e3);
+        cJSON_AddNumberToObject(event, "dur", round(1e9 * (spans[i].end - spans[i].start)) / 1e3);
+        cJSON_AddStringToObject(cJSON_AddObjectToObject(event, "args"), "kernel",
+                                kernel_of(program, i));
+    }
+    return trace;
+}
+
+bool write_trace(Program *program, const char *path, Error *error) {
+    Span *spans = NEW_ARRAY(Span, program->graph->node_count);
+    AtomicFile file;
+    bool ok = program_trace(program, spans, error) && atomic_file_open(&file, path, error);
+    if (ok)
+        json_print_document(file.stream, trace_json(program, spans));
+    free(spans);
+    return ok && atomic_file_commit(&file, FILE_ORDINARY, error);
+}
