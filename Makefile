@@ -23,6 +23,8 @@ TEST_SOURCES := $(wildcard tests/*.c tests/support/*.c)
 
 include src/cpu/build.mk
 
+include src/formats/onnx.mk
+
 ifeq ($(GPU),1)
 include cuda/build.mk
 else

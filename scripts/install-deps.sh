@@ -9,7 +9,10 @@ packages=(
     libcmocka-dev
     libdnnl-dev
     libjpeg-dev
+    libonnx-dev
+    libprotobuf-c-dev
     libstb-dev
+    protobuf-c-compiler
     "$@"
 )
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/text.h"
 
 Cfg *cfg_create(const char *path) {
@@ -115,7 +116,7 @@ CfgPlace cfg_place(const CfgSection *section, const char *key) {
     return place;
 }
 
-static bool parse_line(Cfg *cfg, char *line, int number, Error *error) {
+bool cfg_add_line(Cfg *cfg, char *line, int number, Error *error) {
     strip_blanks_and_comment(line);
     size_t length = strlen(line);
     if (length == 0)
@@ -148,10 +149,25 @@ Cfg *cfg_read(const char *path, Error *error) {
     Cfg *cfg = cfg_create(path);
     bool ok = true;
     for (char *line; ok && (line = text_next_line(&text));)
-        ok = parse_line(cfg, line, text.line_number, error);
+        ok = cfg_add_line(cfg, line, text.line_number, error);
     text_close(&text);
     if (ok)
         return cfg;
     cfg_free(cfg);
     return NULL;
+}
+
+bool cfg_write(const Cfg *cfg, const char *path, Error *error) {
+    AtomicFile file;
+    if (!atomic_file_open(&file, path, error))
+        return false;
+    for (int i = 0; i < cfg->section_count; i++) {
+        const CfgSection *section = &cfg->sections[i];
+        if (i > 0)
+            fprintf(file.stream, "\n# %d\n", i - 1);
+        fprintf(file.stream, "[%s]\n", section->name);
+        for (int j = 0; j < section->entry_count; j++)
+            fprintf(file.stream, "%s=%s\n", section->entries[j].key, section->entries[j].value);
+    }
+    return atomic_file_commit(&file, FILE_ORDINARY, error);
 }

@@ -31,6 +31,8 @@ typedef struct {
 } Cfg;
 
 Cfg *cfg_read(const char *path, Error *error);
+// A comment before each layer gives its index.
+bool cfg_write(const Cfg *cfg, const char *path, Error *error);
 void cfg_free(Cfg *cfg);
 
 // For cfgs that come from elsewhere than a cfg file.
@@ -38,6 +40,8 @@ Cfg *cfg_create(const char *path);
 bool cfg_add_section(Cfg *cfg, const char *name, int line, Error *error);
 // Adds to the last section. The first duplicate wins, with a warning if the values differ.
 bool cfg_add_entry(Cfg *cfg, const char *key, const char *value, int line, Error *error);
+// Takes a line as a cfg file has it, and edits it in place.
+bool cfg_add_line(Cfg *cfg, char *line, int number, Error *error);
 
 const CfgEntry *cfg_find(const CfgSection *section, const char *key);
 // Replaces or adds a value on behalf of the command line.
