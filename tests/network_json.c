@@ -16,7 +16,7 @@ static void check_same_settings(const Key *keys, const void *first, const void *
         } else if (key->type == KEY_TEXT) {
             const char *text = *(const char *const *)a, *other = *(const char *const *)b;
             assert_string_equal(text ? text : "", other ? other : "");
-        } else if (key->type != KEY_IGNORED && key->type != KEY_REFUSED) {
+        } else if (key->type == KEY_INT || key->type == KEY_FLOAT || key->type == KEY_CHOICE) {
             assert_memory_equal(a, b, sizeof(int));
         }
     }
@@ -69,7 +69,8 @@ TEST(devices_precisions_and_odd_numbers_come_back_the_same) {
                                             "remark=\"a\\b:\"\n"
                                             "[route]\nlayers=-1\ndevice=cpu\nstream=2")));
     const char *json = read_text("net.json");
-    CHECK_CONTAINS(json, "\"filters\":\t4,");
+    CHECK_CONTAINS(json, "\"filters\":\t\"4e2\"");
+    CHECK_CONTAINS(json, "\"width\":\t8,");
     CHECK_CONTAINS(json, "\"layers\":\t[-1]");
     CHECK_CONTAINS(json, "\"device\":\t\"gpu:1\"");
     CHECK_CONTAINS(json, "\"type\":\t\"convolutional\"");

@@ -11,6 +11,7 @@
 static const Command *const commands[] = {
     &bench_command,
     &info_command,
+    &export_command,
     &devices_command,
 };
 

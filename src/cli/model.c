@@ -9,8 +9,6 @@
 #include "base/path.h"
 #include "formats/weights.h"
 
-enum { WEIGHTS_SEED = 1 };
-
 Network *load_network(const Arguments *arguments, const char *cfg, Error *error) {
     if (!path_has_extension(cfg, "weights"))
         return network_load(cfg, arguments->overrides.items, arguments->overrides.count, error);

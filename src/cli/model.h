@@ -4,7 +4,7 @@
 #include "cli/arguments.h"
 #include "formats/names.h"
 
-enum { MAX_DEVICES = 64 };
+enum { MAX_DEVICES = 64, WEIGHTS_SEED = 1 };
 
 typedef struct {
     const char *cfg;     // NULL for the built-in model

@@ -3,7 +3,6 @@
 #include <cjson/cJSON.h>
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -11,11 +10,6 @@
 
 #define FORMAT_NAME "nn-network"
 enum { FORMAT_VERSION = 1 };
-
-bool is_network_json(const char *path) {
-    const char *extension = strrchr(path, '.');
-    return extension && strcasecmp(extension, ".json") == 0;
-}
 
 // cJSON keeps no positions. The reader meets every member in the order of the text, and follows
 // along from one colon to the next.
@@ -213,24 +207,25 @@ static KeyType type_of(const char *name, const Key *keys, const Key *more_keys) 
     return KEY_IGNORED;
 }
 
-// The number that the network took from the text, which for 1e3 as a whole number is 1.
-static cJSON *number_of(const char *text, bool whole) {
-    return cJSON_CreateNumber(whole ? (double)strtoll(text, NULL, 10) : strtod(text, NULL));
-}
-
+// Text that is not plainly a number stays text, so that it reads back as it did the first time.
 static cJSON *value_of(const char *text, KeyType type) {
-    if (type == KEY_INTS || type == KEY_FLOATS) {
-        cJSON *list = cJSON_CreateArray();
-        for (; *text; text += *text == ',') {
-            cJSON_AddItemToArray(list, number_of(text, type == KEY_INTS));
-            text += strcspn(text, ",");
+    cJSON *numbers = cJSON_CreateArray();
+    for (const char *item = text; *item;) {
+        char *end;
+        double number = type == KEY_INT || type == KEY_INTS ? (double)strtoll(item, &end, 10)
+                                                            : strtod(item, &end);
+        if (end == item || (*end && *end != ',') || !isfinite(number)) {
+            cJSON_Delete(numbers);
+            return cJSON_CreateString(text);
         }
-        return list;
+        cJSON_AddItemToArray(numbers, cJSON_CreateNumber(number));
+        item = end + (*end == ',');
     }
-    char *end;
-    bool is_number = isfinite(strtod(text, &end)) && end != text && *end == '\0';
-    return type == KEY_INT || type == KEY_FLOAT || is_number ? number_of(text, type == KEY_INT)
-                                                             : cJSON_CreateString(text);
+    if (type == KEY_INTS || type == KEY_FLOATS || cJSON_GetArraySize(numbers) != 1)
+        return numbers;
+    cJSON *number = cJSON_DetachItemFromArray(numbers, 0);
+    cJSON_Delete(numbers);
+    return number;
 }
 
 static cJSON *keys_of(const CfgSection *section, const Key *keys, const Key *more_keys) {

@@ -6,9 +6,6 @@
 
 #include "graph/network.h"
 
-// By its extension.
-bool is_network_json(const char *path);
-
 // Sections and keys have the lines of the document, for messages.
 Cfg *network_json_read(const char *path, Error *error);
 bool network_json_write(const Network *network, const char *path, Error *error);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/path.h"
 #include "formats/network_json.h"
 #include "graph/overrides.h"
 #include "ops/layers.h"
@@ -191,8 +192,8 @@ Network *network_create(Cfg *cfg, const char *const *overrides, int override_cou
 
 Network *network_load(const char *cfg_path, const char *const *overrides, int override_count,
                       Error *error) {
-    Cfg *cfg =
-        is_network_json(cfg_path) ? network_json_read(cfg_path, error) : cfg_read(cfg_path, error);
+    Cfg *cfg = path_has_extension(cfg_path, "json") ? network_json_read(cfg_path, error)
+                                                    : cfg_read(cfg_path, error);
     return cfg ? network_create(cfg, overrides, override_count, error) : NULL;
 }
 

@@ -1,0 +1,93 @@
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "cli/command.h"
+#include "cli/model.h"
+#include "formats/network_json.h"
+#include "formats/onnx.h"
+#include "formats/weights.h"
+
+typedef struct {
+    const char *onnx, *json, *cfg, *weights;
+} ExportOptions;
+
+static const Option options[] = {
+    OPTION("--onnx", "FILE", parse_text, ExportOptions, onnx,
+           .help = "Write the network and its weights as an ONNX model"),
+    OPTION("--json", "FILE", parse_text, ExportOptions, json,
+           .help = "Write the network as JSON, which any command takes as CFG"),
+    OPTION("--cfg", "FILE", parse_text, ExportOptions, cfg, .help = "Write the network as a cfg"),
+    OPTION("--weights", "FILE", parse_text, ExportOptions, weights,
+           .help = "Write the weights in Darknet's format"),
+    {0},
+};
+
+static bool is_same_file(const char *path, const char *other) {
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) &&
+           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+static bool check_target(const Arguments *arguments, Error *error) {
+    const ExportOptions *own = arguments->own;
+    const char *targets[] = {own->onnx, own->json, own->cfg, own->weights};
+    int count = 0;
+    for (int i = 0; i < COUNT_OF(targets); i++) {
+        count += targets[i] != NULL;
+        for (int j = 0; targets[i] && j < arguments->operands.count; j++)
+            if (is_same_file(targets[i], arguments->operands.items[j]))
+                return FAIL_AS(error, ERROR_USAGE, "%s is an input; export to another file",
+                               targets[i]);
+    }
+    return count == 1 ||
+           FAIL_AS(error, ERROR_USAGE,
+                   "give one of --onnx FILE, --json FILE, --cfg FILE and --weights FILE");
+}
+
+static bool take_weights(Network *network, const Arguments *arguments, Error *error) {
+    const ExportOptions *own = arguments->own;
+    if (arguments->operands.count > 1)
+        return weights_load(network, arguments->operands.items[1], error);
+    if (own->json || own->cfg)
+        return true;
+    warning("no WEIGHTS were given, so the export has seeded random ones");
+    return weights_randomize(network, WEIGHTS_SEED, error);
+}
+
+static bool write_target(const Network *network, const ExportOptions *own, Error *error) {
+    if (own->onnx)
+        return onnx_write(network, own->onnx, error);
+    if (own->json)
+        return network_json_write(network, own->json, error);
+    if (own->cfg)
+        return cfg_write(network->cfg, own->cfg, error);
+    return weights_save(network, network->layer_count, own->weights, error);
+}
+
+static bool run_export(const Arguments *arguments, Error *error) {
+    if (!check_target(arguments, error))
+        return false;
+    Network *network = load_network(arguments, arguments->operands.items[0], error);
+    bool ok = network && take_weights(network, arguments, error) &&
+              write_target(network, arguments->own, error);
+    network_free(network);
+    return ok;
+}
+
+const Command export_command = {
+    .name = "export",
+    .operands = "CFG [WEIGHTS]",
+    .summary = "Write a network as ONNX, as JSON or as a cfg",
+    .details = "An ONNX model takes `images` [N,C,H,W], RGB from 0 to 1, with any N. A detector\n"
+               "gives `boxes` [N,K,4] and `scores` [N,K,classes], before NMS; a classifier gives\n"
+               "`scores` [N,classes]. Without WEIGHTS, the weights are seeded random ones.\n",
+    .examples = "  nn export yolov4.cfg yolov4.weights --onnx yolov4.onnx --set net.width=416\n"
+                "  nn export yolov4.cfg --json yolov4.json\n"
+                "  nn export yolov4.json --cfg copy.cfg\n",
+    .least_operands = 1,
+    .most_operands = 2,
+    .shared = TAKES_SET,
+    .options = options,
+    .own_size = sizeof(ExportOptions),
+    .run = run_export,
+};
