@@ -1,6 +1,7 @@
 #include "base/path.h"
 
 #include <string.h>
+#include <unistd.h>
 
 const char *path_name(const char *path) {
     const char *slash = strrchr(path, '/');
@@ -21,4 +22,8 @@ bool path_has_extension(const char *path, const char *extensions) {
         extensions += length + (extensions[length] == ' ');
     }
     return false;
+}
+
+bool path_exists(const char *path) {
+    return access(path, F_OK) == 0;
 }

@@ -1,7 +1,9 @@
-// The parts of a path. Each result points into it.
+// Paths and their parts. Each part points into its path.
 #pragma once
 
 #include <stdbool.h>
+
+bool path_exists(const char *path);
 
 // What follows the last slash.
 const char *path_name(const char *path);

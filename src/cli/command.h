@@ -26,3 +26,5 @@ bool command_run(const Command *command, char *const *words, Error *error);
 extern const Command bench_command;
 extern const Command devices_command, export_command;
 extern const Command info_command;
+extern const Command devices_command;
+extern const Command eval_command, anchors_command;

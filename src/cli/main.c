@@ -12,6 +12,8 @@ static const Command *const commands[] = {
     &bench_command,
     &info_command,
     &export_command,
+    &eval_command,
+    &anchors_command,
     &devices_command,
 };
 

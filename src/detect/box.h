@@ -40,6 +40,16 @@ PORTABLE float box_iou(Box a, Box b) {
     return shared > 0 ? shared / (a.width * a.height + b.width * b.height - shared) : 0;
 }
 
+// The part that lies within 0 to 1.
+PORTABLE Box box_clipped(Box box) {
+    float left = fminf(fmaxf(box.x - box.width / 2, 0), 1);
+    float top = fminf(fmaxf(box.y - box.height / 2, 0), 1);
+    float width = fmaxf(span_overlap(box.x, box.width, 0.5F, 1), 0);
+    float height = fmaxf(span_overlap(box.y, box.height, 0.5F, 1), 0);
+    Box clipped = {left + width / 2, top + height / 2, width, height};
+    return clipped;
+}
+
 // Darknet's greedynms is really DIoU, with a fixed exponent.
 PORTABLE float box_overlap(Box a, Box b, NmsKind kind, float beta) {
     float iou = box_iou(a, b);

@@ -89,7 +89,3 @@ void data_file_free(DataFile *data) {
 const char *data_file_names(const DataFile *data) {
     return data->names ? data->names : data->labels;
 }
-
-const char *data_file_scored_key(const DataFile *data) {
-    return data->valid || !data->train ? "valid" : "train";
-}

@@ -19,5 +19,3 @@ void data_file_free(DataFile *data);
 
 // The file of class names: `names`, or a classifier's `labels`. May be NULL.
 const char *data_file_names(const DataFile *data);
-// The key of the list to score on: valid, or else train.
-const char *data_file_scored_key(const DataFile *data);

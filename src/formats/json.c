@@ -3,29 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/error.h"
-
-// The bytes of the well-formed UTF-8 character that starts `text`, or 0.
-static int character_length(const unsigned char *text) {
-    static const unsigned least[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (*text < 0x80)
-        return 1;
-    int length = *text >= 0xf8 ? 0 : *text >= 0xf0 ? 4 : *text >= 0xe0 ? 3 : *text >= 0xc0 ? 2 : 0;
-    unsigned code = *text & 0x7fU >> length;
-    for (int i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3fU);
-    }
-    return code < least[length] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0
-                                                                                        : length;
-}
+#include "base/text.h"
 
 // Leaves JSON's own punctuation alone unless it is among `quoted`.
 static void print_escaped(FILE *stream, const char *text, const char *quoted) {
     flockfile(stream);
     for (const unsigned char *at = (const unsigned char *)text; *at;) {
-        int length = character_length(at);
+        int length = character_length((const char *)at);
         if (length == 0 || *at < ' ') {
             fprintf(stream, "\\u%04x", length ? *at : 0xdc00U + *at);
             at++;

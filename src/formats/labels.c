@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/path.h"
 #include "base/text.h"
 
 enum { RECORD_FIELDS = 5 };
@@ -163,9 +164,7 @@ static bool is_in_coco_folder(const char *path) {
 }
 
 LabelPlaces label_places(const char *picture) {
-    const char *dot = strrchr(picture, '.');
-    size_t stem = dot && !strchr(dot, '/') ? (size_t)(dot - picture) : strlen(picture);
-    char *beside = must_format("%.*s.txt", (int)stem, picture);
+    char *beside = must_format("%.*s.txt", (int)(path_extension(picture) - picture), picture);
     LabelPlaces places = {0};
     add_sibling(&places, beside, "JPEGImages");
     if (is_in_coco_folder(picture))

@@ -1,14 +1,10 @@
 #include "formats/list.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/path.h"
 #include "base/text.h"
-
-static bool exists(const char *path) {
-    return access(path, F_OK) == 0;
-}
 
 char *tidy_path(const char *written) {
     size_t length = strlen(written);
@@ -24,14 +20,14 @@ char *tidy_path(const char *written) {
 }
 
 char *find_written_path(const char *written, const char *container) {
-    if (exists(written))
+    if (path_exists(written))
         return must_strdup(written);
     char *tidied = tidy_path(written);
     const char *slash = strrchr(container, '/');
-    if (!slash || tidied[0] == '/' || tidied[0] == '\0' || exists(tidied))
+    if (!slash || tidied[0] == '/' || tidied[0] == '\0' || path_exists(tidied))
         return tidied;
     char *beside = must_format("%.*s/%s", (int)(slash - container), container, tidied);
-    bool found = exists(beside);
+    bool found = path_exists(beside);
     free(found ? tidied : beside);
     return found ? beside : tidied;
 }
@@ -44,7 +40,7 @@ bool list_read(List *list, const char *path, Error *error) {
     for (char *line; (line = text_next_line(&text));) {
         line = trim_blanks(line);
         bool is_empty_row = line[strspn(line, ",;\t\" ")] == '\0';
-        if (!is_empty_row && (line[0] != '#' || exists(line)))
+        if (!is_empty_row && (line[0] != '#' || path_exists(line)))
             APPEND(list->entries, list->count,
                    (ListEntry){find_written_path(line, path), text.line_number});
     }

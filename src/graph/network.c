@@ -16,11 +16,16 @@ Shape network_shape(const Network *network, int layer_index) {
     return layer_index == NETWORK_INPUT ? network->input : network->layers[layer_index].shape;
 }
 
-int network_class_count(const Network *network) {
+const Layer *network_last_head(const Network *network) {
     for (int i = network->layer_count - 1; i >= 0; i--)
         if (network->layers[i].head)
-            return network->layers[i].head->classes;
-    return 0;
+            return &network->layers[i];
+    return NULL;
+}
+
+int network_class_count(const Network *network) {
+    const Layer *last = network_last_head(network);
+    return last ? last->head->classes : 0;
 }
 
 static bool check_shape(Shape shape, const CfgSection *section, Error *error) {

@@ -110,6 +110,8 @@ bool network_check_training_keys(const Network *network, Error *error);
 bool network_resize(Network *network, int width, int height, Error *error);
 
 Shape network_shape(const Network *network, int layer_index);
+// NULL if the network has no detection head.
+const Layer *network_last_head(const Network *network);
 // The classes of the last detection head, or 0 if there is none.
 int network_class_count(const Network *network);
 

@@ -1,0 +1,197 @@
+#include "base/alloc.h"
+#include "base/file.h"
+#include "cli/command.h"
+#include "cli/model.h"
+#include "cli/terminal.h"
+#include "detect/evaluate.h"
+#include "detect/score_charts.h"
+#include "formats/coco_labels.h"
+#include "formats/json.h"
+#include "train/corpus.h"
+
+typedef struct {
+    const char *coco, *points, *out;
+    float thresh;
+} EvalSettings;
+
+static const char *const point_names[] = {"all", "11", "101", NULL};
+
+static bool parse_points(const Option *option, const char *text, void *field, Error *error) {
+    int choice;
+    return parse_choice(option, text, &choice, error) && parse_text(option, text, field, error);
+}
+
+static const Option eval_options[] = {
+    OPTION("--points", "POINTS", parse_points, EvalSettings, points, .choices = point_names,
+           .help = "Recalls that AP50 samples (default: all, or 101 with --coco)"),
+    OPTION("--coco", "FILE", parse_text, EvalSettings, coco,
+           .help = "Score against COCO annotations, by COCO's rules"),
+    OPTION("--thresh", "NUMBER", parse_float, EvalSettings, thresh, .fallback = "0.25", .most = 1,
+           .help = "Confidence for precision, recall, F1 and the confusion matrix"),
+    OPTION("--out", "DIR", parse_text, EvalSettings, out,
+           .help = "Draw precision-recall curves and a confusion matrix there"),
+    {0},
+};
+
+static void print_row(const Score *score, const char *name) {
+    const Counts *counts = &score->counts;
+    if (counts->objects > 0)
+        printf("%7d  %6.4f  %6.4f  %9.4f  %6.4f  %6.4f  %s\n", counts->objects, score->ap50,
+               score->ap, counts->precision, counts->recall, counts->f1, name);
+    else if (counts->false_positives > 0)
+        printf("%7d  %6s  %6s  %9.4f  %6s  %6s  %s\n", 0, "-", "-", 0., "-", "-", name);
+}
+
+static void print_text(const Scores *scores, const Names *names, const EvaluationOptions *options,
+                       const char *points) {
+    puts("objects    AP50      AP  precision  recall      F1  class");
+    for (int i = 0; i < scores->class_count; i++)
+        print_row(&scores->classes[i].score, names->items[i]);
+    print_row(&scores->overall, "(all)");
+    printf("\nAP50 %.4f, AP75 %.4f, AP %.4f: means over the %d classes with objects in %d "
+           "pictures\n",
+           scores->overall.ap50, scores->overall.ap75, scores->overall.ap,
+           scores->labelled_class_count, scores->pictures);
+    printf("Detections: threshold %g, NMS %g, pictures %s, boxes %s\n", options->detector.threshold,
+           options->detector.nms_threshold,
+           options->detector.letterbox ? "letterboxed" : "stretched",
+           options->score.coco ? "clipped" : "not clipped");
+    printf("AP50: %s matching, %s points. AP75 and AP (IoU 0.50 to 0.95): COCO's, 101 points\n",
+           options->score.coco ? "COCO's" : "Darknet's", points);
+    printf("Precision, recall and F1: confidence above %g, IoU %g\n", options->score.threshold,
+           options->score.iou_threshold);
+}
+
+static void add_score(cJSON *object, const Score *score) {
+    const Counts *counts = &score->counts;
+    json_add_rounded(object, "ap50", score->ap50);
+    json_add_rounded(object, "ap75", score->ap75);
+    json_add_rounded(object, "ap", score->ap);
+    json_add_rounded(object, "precision", counts->precision);
+    json_add_rounded(object, "recall", counts->recall);
+    json_add_rounded(object, "f1", counts->f1);
+    cJSON_AddNumberToObject(object, "objects", counts->objects);
+    cJSON_AddNumberToObject(object, "true_positives", counts->true_positives);
+    cJSON_AddNumberToObject(object, "false_positives", counts->false_positives);
+}
+
+static void print_json(const Evaluation *evaluation, const Names *names,
+                       const EvaluationOptions *options, const char *points) {
+    const Scores *scores = &evaluation->scores;
+    cJSON *document = cJSON_CreateObject();
+    add_score(document, &scores->overall);
+    cJSON_AddNumberToObject(document, "pictures", scores->pictures);
+    cJSON_AddNumberToObject(document, "failed_pictures", evaluation->failures);
+    cJSON *settings = cJSON_AddObjectToObject(document, "settings");
+    cJSON_AddStringToObject(settings, "matching", options->score.coco ? "coco" : "darknet");
+    cJSON_AddStringToObject(settings, "points", points);
+    json_add_rounded(settings, "detection_thresh", options->detector.threshold);
+    json_add_rounded(settings, "nms", options->detector.nms_threshold);
+    json_add_rounded(settings, "thresh", options->score.threshold);
+    cJSON_AddBoolToObject(settings, "letterbox", options->detector.letterbox);
+    cJSON_AddBoolToObject(settings, "clipped", options->score.coco);
+    cJSON *classes = cJSON_AddArrayToObject(document, "classes");
+    for (int i = 0; i < scores->class_count; i++) {
+        cJSON *item = cJSON_CreateObject();
+        cJSON_AddItemToArray(classes, item);
+        cJSON_AddNumberToObject(item, "class_id", i);
+        cJSON_AddStringToObject(item, "name", names->items[i]);
+        add_score(item, &scores->classes[i].score);
+    }
+    json_print_document(stdout, document);
+}
+
+static void show_progress(int done) {
+    progress_update(done, NULL);
+}
+
+static bool check_outcome(const Evaluation *evaluation, const Dataset *dataset, Error *error) {
+    if (evaluation->failures > 0)
+        return FAIL(error, "%d of %d pictures failed, and their objects count as missed: %s",
+                    evaluation->failures, dataset->count, evaluation->first_failure.message);
+    return evaluation->scores.labelled_class_count > 0 ||
+           FAIL(error, "%s: its pictures have no labelled object, so there is nothing to score",
+                dataset->list);
+}
+
+static bool score_detector(const Arguments *arguments, const Model *model, const Dataset *dataset,
+                           Error *error) {
+    const EvalSettings *own = arguments->own;
+    const char *points = own->points ? own->points : own->coco ? "101" : "all";
+    EvaluationOptions options =
+        evaluation_defaults(model->network, program_options_from(arguments, 0, TUNING_NONE));
+    options.detector.nms_threshold = arguments->nms;
+    options.score.points = (int)strtol(points, NULL, 10); // "all" gives ALL_POINTS
+    options.score.threshold = own->thresh;
+    options.score.coco = own->coco != NULL;
+    options.progress = show_progress;
+
+    Evaluation evaluation;
+    progress_start("pictures", dataset->count);
+    bool ok = evaluate(model->network, model->devices[0], dataset, &options, &evaluation, error);
+    progress_clear();
+    if (!ok)
+        return false;
+    if (arguments->format == FORMAT_JSON)
+        print_json(&evaluation, &model->names, &options, points);
+    else
+        print_text(&evaluation.scores, &model->names, &options, points);
+    ok = (!own->out || score_charts_write(&evaluation.scores, &model->names, own->out, error)) &&
+         check_outcome(&evaluation, dataset, error);
+    scores_free(&evaluation.scores);
+    return ok;
+}
+
+static bool score_model(const Arguments *arguments, const DataFile *data, const Model *model,
+                        Error *error) {
+    const EvalSettings *own = arguments->own;
+    Corpus corpus =
+        corpus_read(data, model->network, CORPUS_SCORED | (own->coco ? 0 : CORPUS_LABELS));
+    Dataset *dataset = corpus_scored(&corpus);
+    if (!data->valid && data->train)
+        warning("%s has no valid=, so the training pictures are scored", data->path);
+    bool ok = faults_allow_use(&corpus.faults, error) &&
+              (!own->coco || coco_read_labels(dataset, &model->names, own->coco, error)) &&
+              (!own->out || make_folders(own->out, error)) &&
+              score_detector(arguments, model, dataset, error);
+    corpus_free(&corpus);
+    return ok;
+}
+
+static bool run_eval(const Arguments *arguments, Error *error) {
+    const TextList *operands = &arguments->operands;
+    if (operands->count == 2)
+        return FAIL_AS(error, ERROR_USAGE, "give the weights after %s", operands->items[1]);
+    DataFile *data = data_file_read(operands->items[0], error);
+    if (!data)
+        return false;
+    ModelRequest request = {.names = data_file_names(data), .needs_names = true};
+    if (operands->count == 3) {
+        request.cfg = operands->items[1];
+        request.weights = operands->items[2];
+    }
+    Model model;
+    bool ok = model_load(&model, arguments, request, error);
+    if (ok) {
+        ok = score_model(arguments, data, &model, error);
+        model_free(&model);
+    }
+    data_file_free(data);
+    return ok;
+}
+
+const Command eval_command = {
+    .name = "eval",
+    .operands = "DATA [CFG WEIGHTS]",
+    .summary = "Score a model on a data set's valid list",
+    .details = "With no CFG it scores the built-in model.\n",
+    .examples = "  nn eval cells.data cells.cfg run/cells_best.weights --out charts\n"
+                "  nn eval coco.data yolov4.cfg yolov4.weights --coco instances_val2017.json\n",
+    .least_operands = 1,
+    .most_operands = 3,
+    .shared = TAKES_NAMES | TAKES_NMS | TAKES_RUNTIME,
+    .formats = FORMAT_BIT(FORMAT_JSON),
+    .options = eval_options,
+    .own_size = sizeof(EvalSettings),
+    .run = run_eval,
+};

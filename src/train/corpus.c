@@ -1,0 +1,177 @@
+#include "train/corpus.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "ops/yolo.h"
+
+typedef struct {
+    const DataFile *data;
+    const Network *network;
+    int classes; // 0 if nothing says
+    Corpus corpus;
+} Reading;
+
+#define DATA_FAULT(reading, severity, key, ...)                                                    \
+    faults_add(&(reading)->corpus.faults, severity, (reading)->data->path,                         \
+               line_of((reading)->data, key), __VA_ARGS__)
+
+static int line_of(const DataFile *data, const char *key) {
+    const CfgEntry *entry = cfg_find(data->section, key);
+    return entry ? entry->line : 0;
+}
+
+// The path that a key gives, or NULL after a fault.
+static const char *existing_file(Reading *reading, const char *key) {
+    const CfgEntry *entry = cfg_find(reading->data->section, key);
+    if (!entry)
+        DATA_FAULT(reading, FAULT_ERROR, key,
+                   "%s= is not set; add a line such as %s=%s.txt that names a list of pictures",
+                   key, key, key);
+    else if (!path_exists(entry->value))
+        DATA_FAULT(reading, FAULT_ERROR, key,
+                   "%s=%s: there is no such file; give its path from the working directory or "
+                   "from this file's folder",
+                   key, entry->value);
+    else
+        return entry->value;
+    return NULL;
+}
+
+static void read_classes(Reading *reading) {
+    const DataFile *data = reading->data;
+    const Network *network = reading->network;
+    Corpus *corpus = &reading->corpus;
+    reading->classes = network ? network_class_count(network) : data->classes;
+    if (network && data->classes && data->classes != reading->classes)
+        DATA_FAULT(reading, FAULT_ERROR, "classes",
+                   "classes=%d, but %s has %d classes; make them agree", data->classes,
+                   network->cfg->path, reading->classes);
+
+    const char *key = data->names ? "names" : "labels";
+    const char *path = data_file_names(data) ? existing_file(reading, key) : NULL;
+    Error error;
+    if (path && !names_read(&corpus->names, path, &error))
+        faults_add_error(&corpus->faults, path, &error);
+    else if (path && reading->classes == 0)
+        reading->classes = corpus->names.count;
+    else if (path && corpus->names.count != reading->classes)
+        faults_add(&corpus->faults, FAULT_ERROR, path, 0,
+                   "it has %d names, but %s has %d classes; write one name a line for each class",
+                   corpus->names.count, network ? network->cfg->path : data->path,
+                   reading->classes);
+    if (corpus->names.count != reading->classes) {
+        names_free(&corpus->names);
+        corpus->names = names_numbered(reading->classes);
+    }
+}
+
+static Dataset read_set(Reading *reading, const char *key, unsigned parts) {
+    Faults *faults = &reading->corpus.faults;
+    const char *list = existing_file(reading, key);
+    if (!list)
+        return (Dataset){0};
+    Dataset dataset = dataset_read_list(list, faults);
+    if (parts & CORPUS_PICTURES)
+        dataset_check_pictures(&dataset, faults);
+    if (parts & CORPUS_LABELS)
+        dataset_read_boxes(&dataset, reading->classes, faults);
+    return dataset;
+}
+
+// The difficult list runs parallel to the scored one.
+static void read_difficult(Reading *reading, Dataset *scored) {
+    Dataset difficult = read_set(reading, "difficult", CORPUS_LABELS);
+    if (difficult.count > 0 && scored->count > 0 && difficult.count != scored->count)
+        DATA_FAULT(reading, FAULT_ERROR, "difficult",
+                   "%s has %d lines and %s has %d; give each picture its line in both",
+                   difficult.list, difficult.count, scored->list, scored->count);
+    for (int i = 0; i < min_int(difficult.count, scored->count); i++) {
+        scored->samples[i].ignored = difficult.samples[i].truths;
+        difficult.samples[i].truths = (Truths){0};
+    }
+    dataset_free(&difficult);
+}
+
+static void check_coverage(Reading *reading) {
+    Corpus *corpus = &reading->corpus;
+    long *counts = NEW_ARRAY(long, reading->classes), total = 0;
+    dataset_count_objects(&corpus->train, reading->classes, counts);
+    for (int i = 0; i < reading->classes; i++)
+        total += counts[i];
+    if (total == 0 && reading->classes > 0 && corpus->faults.errors == 0)
+        faults_add(&corpus->faults, FAULT_ERROR, corpus->train.list, 0,
+                   "every label file is empty, so there is nothing to learn; label the pictures");
+    for (int i = 0; total > 0 && i < reading->classes; i++)
+        if (counts[i] == 0)
+            faults_add(&corpus->faults, FAULT_WARNING, corpus->train.list, 0,
+                       "no label has class %d (%s), so it cannot be learnt; add pictures of it", i,
+                       corpus->names.items[i]);
+    free(counts);
+}
+
+static void check_crowding(Reading *reading, const YoloSettings *head) {
+    const Dataset *train = &reading->corpus.train;
+    for (const Sample *sample = train->samples; sample < train->samples + train->count; sample++)
+        if (sample->truths.count > head->max)
+            faults_add(&reading->corpus.faults, FAULT_WARNING, train->list, sample->line,
+                       "%s has %d boxes, of which training sees %d at a time; raise max= in the "
+                       "cfg's last head",
+                       sample->path, sample->truths.count, head->max);
+}
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void check_leaks(Corpus *corpus) {
+    size_t count = (size_t)corpus->train.count;
+    const char **trained = NEW_ARRAY(const char *, count);
+    for (size_t i = 0; i < count; i++)
+        trained[i] = corpus->train.samples[i].path;
+    qsort(trained, count, sizeof *trained, compare_paths);
+    int leaks = 0, first = 0;
+    for (int i = 0; i < corpus->valid.count; i++)
+        if (bsearch(&corpus->valid.samples[i].path, trained, count, sizeof *trained,
+                    compare_paths) &&
+            leaks++ == 0)
+            first = corpus->valid.samples[i].line;
+    if (leaks > 0)
+        faults_add(&corpus->faults, FAULT_WARNING, corpus->valid.list, first,
+                   "%d of its pictures, from this one on, are also in %s, which flatters the "
+                   "score; keep each in one list",
+                   leaks, corpus->train.list);
+    free(trained);
+}
+
+Corpus corpus_read(const DataFile *data, const Network *network, unsigned parts) {
+    Reading reading = {.data = data, .network = network};
+    Corpus *corpus = &reading.corpus;
+    read_classes(&reading);
+    bool scores_train = data->train && (!data->valid || strcmp(data->valid, data->train) == 0);
+    if ((parts & CORPUS_TRAIN) || ((parts & CORPUS_SCORED) && scores_train))
+        corpus->train = read_set(&reading, "train", parts);
+    if ((parts & CORPUS_SCORED) && !scores_train)
+        corpus->valid = read_set(&reading, "valid", parts);
+    if ((parts & CORPUS_SCORED) && (parts & CORPUS_LABELS) && data->difficult)
+        read_difficult(&reading, corpus_scored(corpus));
+    if ((parts & CORPUS_TRAIN) && (parts & CORPUS_LABELS) && corpus->train.count > 0) {
+        check_coverage(&reading);
+        check_leaks(corpus);
+        if (network && network_last_head(network))
+            check_crowding(&reading, network_last_head(network)->settings);
+    }
+    return *corpus;
+}
+
+void corpus_free(Corpus *corpus) {
+    names_free(&corpus->names);
+    dataset_free(&corpus->train);
+    dataset_free(&corpus->valid);
+    faults_free(&corpus->faults);
+}
+
+Dataset *corpus_scored(Corpus *corpus) {
+    return corpus->valid.list ? &corpus->valid : &corpus->train;
+}
