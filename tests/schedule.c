@@ -18,10 +18,10 @@ static Tensor any_slice(const Graph *graph, Random *random) {
 }
 
 // Wilder than a cfg gives: nodes have several outputs, and overwrite slices that others have read.
-static Graph *random_graph(const Network *network, int seed) {
+static Graph *random_graph(const Network *network, int seed, int nodes) {
     Random random = random_seeded(seed);
     Graph *graph = graph_create(network, 1);
-    for (int i = 5 + random_below(&random, 50); i > 0; i--) {
+    for (int i = nodes; i > 0; i--) {
         Node *node = graph_add_node(graph, &network->layers[0], &copy_op, NULL);
         for (int j = random_below(&random, 4); j > 0; j--)
             node_add_input(node, any_slice(graph, &random));
@@ -49,11 +49,12 @@ static int count_waits(const Graph *graph) {
     return waits;
 }
 
+// One is long enough for its memory to be planned in stretches.
 TEST(random_graphs_have_ordered_edges_no_spare_waits_and_no_shared_live_bytes) {
     Network *network = network_from_text(NET "[dropout]\n");
     for (int seed = 0; seed < 1000; seed++) {
         set_case("seed %d", seed);
-        Graph *graph = random_graph(network, seed);
+        Graph *graph = random_graph(network, seed, seed == 1 ? 2500 : 5 + seed % 50);
         check_plan(graph);
         graph_free(graph);
     }
@@ -64,7 +65,7 @@ TEST(removing_any_wait_leaves_an_edge_unordered) {
     Network *network = network_from_text(NET "[dropout]\n");
     int removed = 0;
     for (int seed = 0; seed < 100; seed++) {
-        Graph *graph = random_graph(network, seed);
+        Graph *graph = random_graph(network, seed, 30);
         for (Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
             Node intact = *node;
             for (int i = 0; i < intact.wait_count; i++, removed++) {
