@@ -94,9 +94,12 @@ TEST(winograd_convolutions_match_plain_c) {
     Random random = random_seeded(4);
     for (int i = 0; i < 12; i++) {
         int channels = PICK(&random, 16, 17, 40), filters = awkward_channels(&random);
-        check_convolution(&random, 19 + i % 4, 19 + i / 4, channels, filters,
+        check_convolution(&random, 13 + i % 4, 11 + i / 4, channels, filters,
                           text_of("size=3\npadding=%d\n", i % 3));
     }
+    // Too many weights to keep transformed.
+    check_convolution(&random, 13, 10, 81, 113, "size=3\npad=1\n");
+    check_convolution(&random, 33, 31, 64, 96, "size=3\npad=1\n");
 }
 
 TEST(pools_match_plain_c) {

@@ -94,6 +94,8 @@ static void discard(Device *device, Program *program) {
     if (!plan)
         return;
     device_release(device, MEMORY_DEVICE, plan->memory, plan->bytes);
+    for (int i = 0; i < program->graph->node_count; i++)
+        free(plan->kernels[i].details);
     free(plan->kernels);
     free(plan);
 }

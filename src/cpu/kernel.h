@@ -5,11 +5,6 @@
 #include "graph/graph.h"
 #include "image/fit.h"
 
-// A matrix that is cut into blocks of whole tiles, one for each item of a job.
-typedef struct {
-    int rows, columns, row_blocks, column_blocks;
-} Grid;
-
 // A planner is given the first two fields, and fills in what it needs of the rest. Jobs have the
 // kernel as their context.
 typedef struct {
@@ -19,9 +14,9 @@ typedef struct {
     const char *name;
     Job pack; // fills `packed` from the weights: once if they are constant, else before each run
     Job compute;
-    Grid grid;
     size_t packed_floats, scratch_floats;
     float *packed;
+    void *details; // the planner's own, freed with the kernel
 } Kernel;
 
 // The code of cpu/vector, as compiled for one instruction set.

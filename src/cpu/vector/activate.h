@@ -4,6 +4,8 @@
 #include "cpu/vector/vector.h"
 #include "ops/activation.h"
 
+#define LEAKY_SLOPE 0.1F
+
 INLINE Vector vector_logistic(Vector x) {
     return 1 / (1 + exponential(-x));
 }
@@ -20,7 +22,7 @@ Vector activate_lanes(Activation activation, Vector x);
 INLINE Vector vector_activate(Activation activation, Vector x) {
     switch (activation) {
     case ACTIVATION_LINEAR: return x;
-    case ACTIVATION_LEAKY: return leak(x, 0.1F);
+    case ACTIVATION_LEAKY: return leak(x, LEAKY_SLOPE);
     case ACTIVATION_RELU: return at_least(splat(0), x);
     case ACTIVATION_RELU6: return at_most(splat(6), at_least(splat(0), x));
     case ACTIVATION_LOGISTIC: return vector_logistic(x);

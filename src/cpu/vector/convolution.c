@@ -2,33 +2,21 @@
 
 #include <limits.h>
 
+#include "base/alloc.h"
 #include "cpu/vector/activate.h"
 
-static bool is_fused(const Step *step) {
-    return step->node->op == &fused_convolution_op;
-}
-
-const Window *convolution_window(const Step *step) {
-    if (step->node->output_count != 1 || view_pixel_count(&step->outputs[0]) > INT_MAX / 2)
-        return NULL;
-    if (is_fused(step))
-        return &((const FusedConvolution *)step->settings)->window;
-    return step->node->op == &convolution_op ? step->settings : NULL;
-}
-
-void pack_filters(const Step *step, int first, float *packed) {
-    const View *weights = &step->inputs[CONVOLUTION_WEIGHTS];
-    int count = min_int(weights->batch - first, LANES);
-    Vector scale = splat(1);
-    if (is_fused(step))
-        scale = load_first((const float *)step->inputs[CONVOLUTION_SCALE].data + first, count);
-    const float *filters[LANES];
+void pack_filters(const Convolution *convolution, Range filters, float *packed) {
+    int count = min_int(filters.count, LANES);
+    size_t depth = (size_t)convolution->depth;
+    Vector scale =
+        convolution->scale ? load_first(convolution->scale + filters.first, count) : splat(1);
+    const float *weights[LANES];
     for (int lane = 0; lane < LANES; lane++)
-        filters[lane] = view_at(weights, first + min_int(lane, count - 1), 0, 0);
-    for (size_t i = 0, depth = (size_t)filter_depth(step); i < depth; i++) {
+        weights[lane] = convolution->weights + (filters.first + min_int(lane, count - 1)) * depth;
+    for (size_t i = 0; i < depth; i++) {
         Vector values = {0};
         FOR_UNROLLED (lane, LANES)
-            values[lane] = filters[lane][i];
+            values[lane] = weights[lane][i];
         store(packed + i * LANES, values * scale);
     }
 }
@@ -36,39 +24,28 @@ void pack_filters(const Step *step, int first, float *packed) {
 static void pack_item(const void *context, int item, float *scratch) {
     (void)scratch;
     const Kernel *kernel = context;
-    pack_filters(kernel->step, item * LANES,
-                 kernel->packed + (size_t)item * LANES * filter_depth(kernel->step));
+    const Convolution *convolution = kernel->details;
+    int run = convolution->packed_run, vectors = divide_up(run, LANES);
+    int first = item % vectors * LANES;
+    pack_filters(convolution, (Range){item / vectors * run + first, run - first},
+                 kernel->packed + (size_t)item * LANES * convolution->depth);
 }
 
-void plan_packed_filters(Kernel *kernel) {
-    kernel->pack = (Job){pack_item, divide_up(kernel->step->outputs[0].channels, LANES)};
-    kernel->packed_floats = (size_t)kernel->pack.items * LANES * filter_depth(kernel->step);
+void plan_packed_filters(Kernel *kernel, Convolution *convolution, int packed_run) {
+    int runs = convolution->output.channels / packed_run;
+    convolution->packed_run = packed_run;
+    kernel->pack = (Job){pack_item, runs * divide_up(packed_run, LANES)};
+    kernel->packed_floats = (size_t)kernel->pack.items * LANES * convolution->depth;
 }
 
-Epilogue epilogue_of(const Step *step) {
-    Epilogue epilogue = {.slope = 1, .output = &step->outputs[0]};
-    if (!is_fused(step))
-        return epilogue;
-    const FusedConvolution *fused = step->settings;
-    epilogue.shift = step->inputs[CONVOLUTION_SHIFT].data;
-    if (fused->activation == ACTIVATION_LEAKY)
-        epilogue.slope = -activate(ACTIVATION_LEAKY, -1);
-    else
-        epilogue.activation = fused->activation;
-    if (has_residual(step->node)) {
-        epilogue.residual = &step->inputs[CONVOLUTION_RESIDUAL];
-        epilogue.final_activation = fused->final_activation;
-    }
-    return epilogue;
-}
-
-void finish_pixels(const Epilogue *epilogue, size_t first_pixel, int pixels, Range channels) {
-    Activation activation = epilogue->activation, final_activation = epilogue->final_activation;
-    const View *residual = epilogue->residual;
+void finish_pixels(const Convolution *convolution, size_t first_pixel, int pixels, Range channels) {
+    Activation activation = convolution->activation,
+               final_activation = convolution->final_activation;
+    const View *residual = convolution->residual;
     if (activation == ACTIVATION_LINEAR && !residual)
         return;
     for (size_t pixel = first_pixel; pixel < first_pixel + pixels; pixel++) {
-        float *out = view_pixel(epilogue->output, pixel) + channels.first;
+        float *out = view_pixel(&convolution->output, pixel) + channels.first;
         const float *added = residual ? view_pixel(residual, pixel) + channels.first : NULL;
         FOR_VECTORS (c, count, channels.count) {
             Vector value = vector_activate(activation, load_first(out + c, count));
@@ -79,10 +56,53 @@ void finish_pixels(const Epilogue *epilogue, size_t first_pixel, int pixels, Ran
     }
 }
 
-Vector activate_lanes(Activation activation, Vector x) {
-    float values[LANES];
-    store(values, x);
-    for (int lane = 0; lane < LANES; lane++)
-        values[lane] = activate(activation, values[lane]);
-    return load(values);
+static Convolution convolution_of(const Step *step, Window window) {
+    const View *input = &step->inputs[CONVOLUTION_INPUT];
+    int channels = input->channels / window.groups;
+    return (Convolution){.window = window,
+                         .input = *input,
+                         .output = step->outputs[0],
+                         .channels = channels,
+                         .depth = window.size * window.size * channels,
+                         .weights = step->inputs[CONVOLUTION_WEIGHTS].data,
+                         .slope = 1};
+}
+
+static Convolution fused_convolution_of(const Step *step) {
+    const FusedConvolution *fused = step->settings;
+    Convolution convolution = convolution_of(step, fused->window);
+    convolution.scale = step->inputs[CONVOLUTION_SCALE].data;
+    convolution.shift = step->inputs[CONVOLUTION_SHIFT].data;
+    if (fused->activation == ACTIVATION_LEAKY)
+        convolution.slope = LEAKY_SLOPE;
+    else
+        convolution.activation = fused->activation;
+    if (has_residual(step->node)) {
+        convolution.residual = &step->inputs[CONVOLUTION_RESIDUAL];
+        convolution.final_activation = fused->final_activation;
+    }
+    return convolution;
+}
+
+static bool describe(const Step *step, Convolution *convolution) {
+    if (step->node->output_count != 1 || view_pixel_count(&step->outputs[0]) > INT_MAX / 2)
+        return false;
+    if (step->node->op == &fused_convolution_op)
+        *convolution = fused_convolution_of(step);
+    else if (step->node->op == &convolution_op)
+        *convolution = convolution_of(step, *(const Window *)step->settings);
+    else
+        return false;
+    return true;
+}
+
+bool plan_convolution(Kernel *kernel) {
+    Convolution described;
+    if (!describe(kernel->step, &described))
+        return false;
+    Convolution *convolution = kernel->details = NEW(Convolution);
+    *convolution = described;
+    if (!plan_depthwise(kernel, convolution) && !plan_winograd(kernel, convolution))
+        plan_direct(kernel, convolution);
+    return true;
 }

@@ -1,45 +1,44 @@
-// What the kernels for convolution_op and fused_convolution_op share.
+// What the convolution kernels share.
 #pragma once
 
 #include "cpu/vector/kernels.h"
+#include "cpu/vector/product.h"
 #include "ops/convolutional.h"
 
-#define convolution_window FOR_SET(convolution_window)
+#define plan_depthwise FOR_SET(plan_depthwise)
+#define plan_winograd FOR_SET(plan_winograd)
+#define plan_direct FOR_SET(plan_direct)
 #define pack_filters FOR_SET(pack_filters)
 #define plan_packed_filters FOR_SET(plan_packed_filters)
-#define epilogue_of FOR_SET(epilogue_of)
 #define finish_pixels FOR_SET(finish_pixels)
 
-// NULL unless the step is a convolution with one output.
-const Window *convolution_window(const Step *step);
-
-static inline int filter_depth(const Step *step) {
-    return step->inputs[CONVOLUTION_WEIGHTS].width * step->inputs[CONVOLUTION_WEIGHTS].channels;
-}
-
-// Writes filters `first` to `first + LANES` as [depth][LANES], each times its scale. Those past the
-// last are zero.
-void pack_filters(const Step *step, int first, float *packed);
-// Has the kernel pack all its filters that way.
-void plan_packed_filters(Kernel *kernel);
-
-// What follows the sum. Kernels apply the first two fields in registers, and leave the rest to
-// finish_pixels.
+// A kernel's details.
 typedef struct {
+    Window window;
+    View input, output;
+    int channels, depth; // of one filter: its depth is its taps times its channels
+    const float *weights;
+    const float *scale; // packed into the weights; may be NULL
+
+    // Kernels apply these two in registers.
     const float *shift; // may be NULL
     float slope;        // for `leak`
+    // They leave these to finish_pixels.
     Activation activation, final_activation;
-    const View *residual, *output;
-} Epilogue;
+    const View *residual;
 
-Epilogue epilogue_of(const Step *step);
+    int packed_run; // the filters of each run of this many start on a new vector
+    Grid grid;
+} Convolution;
 
-INLINE Vector load_shift(const float *shift, int first, int count) {
-    return shift ? load_first(shift + first, count) : splat(0);
-}
+// The last takes any convolution.
+bool plan_depthwise(Kernel *kernel, Convolution *convolution);
+bool plan_winograd(Kernel *kernel, Convolution *convolution);
+void plan_direct(Kernel *kernel, Convolution *convolution);
 
-typedef struct {
-    int first, count;
-} Range;
+// Writes up to LANES filters as [depth][LANES].
+void pack_filters(const Convolution *convolution, Range filters, float *packed);
+// Has the kernel pack all its filters that way.
+void plan_packed_filters(Kernel *kernel, Convolution *convolution, int packed_run);
 
-void finish_pixels(const Epilogue *epilogue, size_t first_pixel, int pixels, Range channels);
+void finish_pixels(const Convolution *convolution, size_t first_pixel, int pixels, Range channels);

@@ -5,34 +5,39 @@
 enum { SPAN = 5 };
 
 typedef struct {
-    Window window;
-    View input;
-    const float *weights, *shift;
-    float slope, *out;
-    size_t out_pitch;
-    int picture, y, width;
+    Convolution convolution; // a copy, which no store can alias
+    const float *weights;
+    float *out;
+    int picture, y;
     Range taps; // the window's rows that lie inside the input
 } Row;
 
 INLINE const float *input_row(const Row *row, int tap) {
-    int y = window_source(&row->window, row->y, row->window.stride_y, tap);
-    return view_at(&row->input, row->picture, y, 0);
+    const Window *window = &row->convolution.window;
+    return view_at(&row->convolution.input, row->picture,
+                   window_source(window, row->y, window->stride_y, tap), 0);
+}
+
+INLINE void store_output(const Row *row, int x, int c, int count, Vector sum) {
+    store_first(row->out + (size_t)x * row->convolution.output.pitch + c,
+                leak(sum, row->convolution.slope), count);
 }
 
 // Outputs x to x + SPAN, in `count` channels from c on.
 INLINE void convolve_span(const Row *row, int x, int c, int count, int size, int stride,
                           bool is_inside) {
-    const int left = x * stride - row->window.padding;
-    Vector sums[SPAN], shift = load_shift(row->shift, c, count);
+    const Convolution *convolution = &row->convolution;
+    const int left = x * stride - convolution->window.padding;
+    Vector sums[SPAN], shift = load_shift(convolution->shift, c, count);
     FOR_UNROLLED (i, SPAN)
         sums[i] = shift;
     for (int v = row->taps.first; v < row->taps.first + row->taps.count; v++) {
         const float *in = input_row(row, v) + c;
         const float *weights = row->weights + ((size_t)c * size + (size_t)v * LANES) * size;
         FOR_UNROLLED (j, (SPAN - 1) * stride + size) {
-            if (!is_inside && (unsigned)(left + j) >= (unsigned)row->input.width)
+            if (!is_inside && (unsigned)(left + j) >= (unsigned)convolution->input.width)
                 continue;
-            Vector value = load_first(in + (ptrdiff_t)(left + j) * row->input.pitch, count);
+            Vector value = load_first(in + (ptrdiff_t)(left + j) * convolution->input.pitch, count);
             FOR_UNROLLED (i, SPAN) {
                 ptrdiff_t u = j - i * stride;
                 if (u >= 0 && u < size)
@@ -41,16 +46,17 @@ INLINE void convolve_span(const Row *row, int x, int c, int count, int size, int
         }
     }
     FOR_UNROLLED (i, SPAN) {
-        if (is_inside || x + i < row->width)
-            store_first(row->out + (x + i) * row->out_pitch + c, leak(sums[i], row->slope), count);
+        if (is_inside || x + i < convolution->output.width)
+            store_output(row, x + i, c, count, sums[i]);
     }
 }
 
 INLINE void convolve_spans(const Row *row, int size, int stride) {
-    int channels = row->input.channels;
-    for (int x = 0; x < row->width; x += SPAN) {
-        int left = x * stride - row->window.padding, c = 0;
-        if (left >= 0 && left + (SPAN - 1) * stride + size <= row->input.width)
+    const Convolution *convolution = &row->convolution;
+    int channels = convolution->input.channels;
+    for (int x = 0; x < convolution->output.width; x += SPAN) {
+        int left = x * stride - convolution->window.padding, c = 0;
+        if (left >= 0 && left + (SPAN - 1) * stride + size <= convolution->input.width)
             for (; c + LANES <= channels; c += LANES)
                 convolve_span(row, x, c, LANES, size, stride, true);
         for (; c < channels; c += LANES)
@@ -60,20 +66,23 @@ INLINE void convolve_spans(const Row *row, int size, int stride) {
 
 // For any window.
 INLINE void convolve_pixel(const Row *row, int x) {
-    int size = row->window.size;
-    FOR_VECTORS (c, count, row->input.channels) {
+    const Convolution *convolution = &row->convolution;
+    int size = convolution->window.size;
+    FOR_VECTORS (c, count, convolution->input.channels) {
         const float *weights = row->weights + (size_t)c * size * size;
-        Vector sum = load_shift(row->shift, c, count);
+        Vector sum = load_shift(convolution->shift, c, count);
         for (int v = row->taps.first; v < row->taps.first + row->taps.count; v++) {
             for (int u = 0; u < size; u++) {
-                int column = window_source(&row->window, x, row->window.stride_x, u);
-                if (column >= 0 && column < row->input.width)
-                    sum += load_first(input_row(row, v) + (size_t)column * row->input.pitch + c,
+                int column =
+                    window_source(&convolution->window, x, convolution->window.stride_x, u);
+                if (column >= 0 && column < convolution->input.width)
+                    sum += load_first(input_row(row, v) +
+                                          (size_t)column * convolution->input.pitch + c,
                                       count) *
                            load(weights + ((size_t)v * size + u) * LANES);
             }
         }
-        store_first(row->out + x * row->out_pitch + c, leak(sum, row->slope), count);
+        store_output(row, x, c, count, sum);
     }
 }
 
@@ -89,21 +98,17 @@ static Range taps_inside(const Window *window, int y, int height) {
 static void convolve_row(const void *context, int item, float *scratch) {
     (void)scratch;
     const Kernel *kernel = context;
-    const Window *window = convolution_window(kernel->step);
-    const View *input = &kernel->step->inputs[CONVOLUTION_INPUT], *output = kernel->step->outputs;
-    Epilogue epilogue = epilogue_of(kernel->step);
+    const Convolution *convolution = kernel->details;
+    const Window *window = &convolution->window;
+    const View *output = &convolution->output;
     size_t first_pixel = (size_t)item * output->width;
-    const Row row = {.window = *window,
-                     .input = *input,
+    int y = item % output->height;
+    const Row row = {.convolution = *convolution,
                      .weights = kernel->packed,
-                     .shift = epilogue.shift,
-                     .slope = epilogue.slope,
                      .out = view_pixel(output, first_pixel),
-                     .out_pitch = output->pitch,
                      .picture = item / output->height,
-                     .y = item % output->height,
-                     .width = output->width,
-                     .taps = taps_inside(window, item % output->height, input->height)};
+                     .y = y,
+                     .taps = taps_inside(window, y, convolution->input.height)};
     int size = window->dilation == 1 ? window->size : 0, stride = window->stride_x;
     if (size == 3 && stride == 1)
         convolve_spans(&row, 3, 1);
@@ -114,17 +119,15 @@ static void convolve_row(const void *context, int item, float *scratch) {
     else
         for (int x = 0; x < output->width; x++)
             convolve_pixel(&row, x);
-    finish_pixels(&epilogue, first_pixel, output->width, (Range){0, output->channels});
+    finish_pixels(convolution, first_pixel, output->width, (Range){0, output->channels});
 }
 
-bool plan_depthwise(Kernel *kernel) {
-    const Window *window = convolution_window(kernel->step);
-    const View *output = &kernel->step->outputs[0];
-    if (!window || window->groups != output->channels ||
-        window->groups != kernel->step->inputs[CONVOLUTION_INPUT].channels)
+bool plan_depthwise(Kernel *kernel, Convolution *convolution) {
+    const View *output = &convolution->output;
+    if (convolution->channels != 1 || convolution->window.groups != output->channels)
         return false;
     kernel->name = "depthwise";
     kernel->compute = (Job){convolve_row, output->batch * output->height};
-    plan_packed_filters(kernel);
+    plan_packed_filters(kernel, convolution, output->channels);
     return true;
 }

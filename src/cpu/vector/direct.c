@@ -1,6 +1,6 @@
-// A dense convolution as a product of pixels and filters. Unless the window is a single pixel, each
-// block first gathers what its windows cover.
-#include "cpu/vector/product.h"
+// A convolution as a product of pixels and filters, for each group. Unless the window is a single
+// pixel, each block first gathers what its windows cover.
+#include "cpu/vector/convolution.h"
 
 // A block's rows should stay in the first cache, but must be many enough to repay fetching weights.
 enum { BLOCK_FLOATS = 6 << 10, LEAST_ROWS = 96, MOST_GATHERED_FLOATS = 1 << 17 };
@@ -54,55 +54,55 @@ static void gather_row(const Window *shared_window, const View *shared_input, in
     }
 }
 
-static void gather_patches(const Step *step, const Window *window, Range pixels, float *patches) {
-    const View *output = &step->outputs[0];
+static void gather_patches(const Convolution *convolution, const View *input, Range pixels,
+                           float *patches) {
+    const View *output = &convolution->output;
     for (int done = 0; done < pixels.count;) {
         int row = (pixels.first + done) / output->width, x = (pixels.first + done) % output->width;
         Range columns = {x, min_int(output->width - x, pixels.count - done)};
-        gather_row(window, &step->inputs[CONVOLUTION_INPUT], row / output->height,
-                   row % output->height, columns, patches + (size_t)done * filter_depth(step));
+        gather_row(&convolution->window, input, row / output->height, row % output->height, columns,
+                   patches + (size_t)done * convolution->depth);
         done += columns.count;
     }
 }
 
 static void convolve_block(const void *context, int item, float *scratch) {
     const Kernel *kernel = context;
-    const Step *step = kernel->step;
-    const Window *window = convolution_window(step);
-    const View *input = &step->inputs[CONVOLUTION_INPUT], *output = &step->outputs[0];
-    Block block = grid_block(&kernel->grid, item);
-    Epilogue epilogue = epilogue_of(step);
-    int depth = filter_depth(step), first_filter = block.columns.first;
-    bool gathers = !is_pointwise(window);
+    const Convolution *convolution = kernel->details;
+    int groups = convolution->window.groups, group = item % groups;
+    Block block = grid_block(&convolution->grid, item / groups);
+    Range filters = {group * convolution->packed_run + block.columns.first, block.columns.count};
+    size_t first_packed = group * round_up(convolution->packed_run, LANES) + block.columns.first;
+    View input = convolution->input;
+    input.data = (float *)input.data + (size_t)group * convolution->channels;
+    input.channels = convolution->channels;
+    bool gathers = !is_pointwise(&convolution->window);
     if (gathers)
-        gather_patches(step, window, block.rows, scratch);
-    compute_product(&(Product){.rows = block.rows.count,
-                               .depth = depth,
-                               .columns = block.columns.count,
-                               .in = gathers ? scratch : view_pixel(input, block.rows.first),
-                               .weights = kernel->packed + (size_t)first_filter * depth,
-                               .out = view_pixel(output, block.rows.first) + first_filter,
-                               .in_pitch = gathers ? depth : input->pitch,
-                               .out_pitch = output->pitch,
-                               .shift = epilogue.shift ? epilogue.shift + first_filter : NULL,
-                               .slope = epilogue.slope});
-    finish_pixels(&epilogue, block.rows.first, block.rows.count, block.columns);
+        gather_patches(convolution, &input, block.rows, scratch);
+    compute_product(
+        &(Product){.rows = block.rows.count,
+                   .depth = convolution->depth,
+                   .columns = filters.count,
+                   .in = gathers ? scratch : view_pixel(&input, block.rows.first),
+                   .weights = kernel->packed + first_packed * convolution->depth,
+                   .out = view_pixel(&convolution->output, block.rows.first) + filters.first,
+                   .in_pitch = gathers ? convolution->depth : input.pitch,
+                   .out_pitch = convolution->output.pitch,
+                   .shift = convolution->shift ? convolution->shift + filters.first : NULL,
+                   .slope = convolution->slope});
+    finish_pixels(convolution, block.rows.first, block.rows.count, filters);
 }
 
-bool plan_direct(Kernel *kernel) {
-    const Window *window = convolution_window(kernel->step);
-    if (!window || window->groups != 1)
-        return false;
-    const View *output = &kernel->step->outputs[0];
-    int depth = filter_depth(kernel->step), rows = BLOCK_FLOATS / (depth + output->channels);
-    if ((size_t)depth * output->channels > BLOCK_FLOATS)
+void plan_direct(Kernel *kernel, Convolution *convolution) {
+    int groups = convolution->window.groups, filters = convolution->output.channels / groups;
+    int depth = convolution->depth, rows = BLOCK_FLOATS / (depth + filters);
+    if ((size_t)depth * filters > BLOCK_FLOATS)
         rows = max_int(rows, min_int(LEAST_ROWS, MOST_GATHERED_FLOATS / depth));
-    kernel->name = is_pointwise(window) ? "pointwise" : "gathered";
-    kernel->grid =
-        plan_grid((int)view_pixel_count(output), output->channels, rows, kernel->team->threads);
-    kernel->compute = (Job){convolve_block, kernel->grid.row_blocks * kernel->grid.column_blocks};
-    if (!is_pointwise(window))
-        kernel->scratch_floats = (size_t)block_rows(&kernel->grid) * depth + LANES;
-    plan_packed_filters(kernel);
-    return true;
+    convolution->grid = plan_grid((int)view_pixel_count(&convolution->output), filters, rows,
+                                  divide_up(kernel->team->threads, groups));
+    bool gathers = !is_pointwise(&convolution->window);
+    kernel->name = gathers ? "gathered" : "pointwise";
+    kernel->compute = (Job){convolve_block, groups * block_count(&convolution->grid)};
+    kernel->scratch_floats = gathers ? (size_t)block_rows(&convolution->grid) * depth + LANES : 0;
+    plan_packed_filters(kernel, convolution, filters);
 }

@@ -5,15 +5,11 @@
 #include "cpu/kernel.h"
 #include "cpu/vector/vector.h"
 
-#define plan_depthwise FOR_SET(plan_depthwise)
-#define plan_winograd FOR_SET(plan_winograd)
-#define plan_direct FOR_SET(plan_direct)
+#define plan_convolution FOR_SET(plan_convolution)
 #define plan_rows FOR_SET(plan_rows)
 #define fit_row FOR_SET(fit_row)
 
-bool plan_depthwise(Kernel *kernel);
-bool plan_winograd(Kernel *kernel);
-bool plan_direct(Kernel *kernel);
+bool plan_convolution(Kernel *kernel);
 bool plan_rows(Kernel *kernel);
 
 void fit_row(const void *context, int item, float *scratch);

@@ -5,12 +5,19 @@ INLINE void compute_tile(const Product *product, int first_row, int column, int 
     const size_t depth = (size_t)product->depth;
     const int last_row = product->rows - 1, columns_left = product->columns - column;
     const float *weights = product->weights + column * depth, *in[TILE_ROWS];
+    const size_t out_pitch = product->out_pitch;
+    float *const first_out = product->out + column;
     Vector sums[TILE_ROWS][TILE_VECTORS];
     FOR_UNROLLED (j, vectors) {
         Vector shift = load_shift(product->shift, column + j * LANES, columns_left - j * LANES);
         FOR_UNROLLED (i, rows)
             sums[i][j] = shift;
     }
+    if (product->continues)
+        FOR_UNROLLED (i, rows)
+            FOR_UNROLLED (j, vectors)
+                sums[i][j] =
+                    load(first_out + min_int(first_row + i, last_row) * out_pitch + j * LANES);
     FOR_UNROLLED (i, rows)
         in[i] = product->in + min_int(first_row + i, last_row) * product->in_pitch;
 
@@ -25,8 +32,6 @@ INLINE void compute_tile(const Product *product, int first_row, int column, int 
     }
 
     const float slope = product->slope;
-    const size_t out_pitch = product->out_pitch;
-    float *const first_out = product->out + column;
     FOR_UNROLLED (i, rows) {
         float *out = first_out + min_int(first_row + i, last_row) * out_pitch;
         FOR_UNROLLED (j, vectors)
@@ -64,7 +69,7 @@ Grid plan_grid(int rows, int columns, int most_rows, int threads) {
     int row_tiles = divide_up(rows, TILE_ROWS), panels = divide_up(columns, 2 * LANES);
     Grid grid = {rows, columns, divide_up(row_tiles, max_int(most_rows / TILE_ROWS, 1)), 1};
     for (;;) {
-        int blocks = grid.row_blocks * grid.column_blocks;
+        int blocks = block_count(&grid);
         bool can_cut_rows = grid.row_blocks < row_tiles;
         bool can_cut_columns = grid.column_blocks < panels;
         if (blocks % threads == 0 || blocks >= 8 * threads || !(can_cut_rows || can_cut_columns))

@@ -1,7 +1,10 @@
 // The matrix product at the heart of dense convolutions.
 #pragma once
 
-#include "cpu/vector/convolution.h"
+#include <stdbool.h>
+
+#include "base/numbers.h"
+#include "cpu/vector/vector.h"
 
 #define compute_product FOR_SET(compute_product)
 #define plan_grid FOR_SET(plan_grid)
@@ -19,19 +22,37 @@ typedef struct {
     size_t in_pitch, out_pitch;
     const float *shift; // may be NULL
     float slope;
+    bool continues; // the sums start from `out`, which has whole vectors, and not from the shift
 } Product;
 
+INLINE Vector load_shift(const float *shift, int first, int count) {
+    return shift ? load_first(shift + first, count) : splat(0);
+}
+
 void compute_product(const Product *product);
+
+// A matrix that is cut into blocks of whole tiles, one for each item of a job.
+typedef struct {
+    int rows, columns, row_blocks, column_blocks;
+} Grid;
 
 // Blocks of at most `most_rows`, and enough of them for the threads. How the matrix is cut does not
 // change any sum.
 Grid plan_grid(int rows, int columns, int most_rows, int threads);
 
 typedef struct {
+    int first, count;
+} Range;
+
+typedef struct {
     Range rows, columns;
 } Block;
 
 Block grid_block(const Grid *grid, int item);
+
+static inline int block_count(const Grid *grid) {
+    return grid->row_blocks * grid->column_blocks;
+}
 
 // What a block takes at most.
 static inline int block_rows(const Grid *grid) {

@@ -1,14 +1,18 @@
 // 3x3 convolutions by Winograd's F(4x4, 3x3), with the points 0, 1, -1, 2, -2 and infinity. A patch
 // of 6x6 pixels gives 4x4 outputs for 36 products instead of 144. Each of the 36 positions is a
 // matrix product of its own, whose rows are the patches.
-#include "cpu/vector/product.h"
+#include "cpu/vector/convolution.h"
 
 enum { SIZE = 3, OUTPUTS = 4, PATCH = 6, POSITIONS = PATCH * PATCH };
 
-// The weights grow fourfold, so a picture needs enough patches to repay reading them.
-enum { LEAST_PATCHES = 16, LEAST_CHANNELS = 16 };
-// A block should stay in the second cache, unless weights that do not fit there ask for more rows.
-enum { BLOCK_FLOATS = 96 << 10, LARGE_WEIGHT_FLOATS = 256 << 10, ROWS_FOR_LARGE_WEIGHTS = 56 };
+enum { LEAST_PATCHES = 9, LEAST_CHANNELS = 16 };
+
+// Transformed filters are four times the size. Small ones are kept that way, and a block takes as
+// many patches as stay in the second cache beside them.
+enum { MOST_KEPT_FLOATS = 192 << 10, BLOCK_FLOATS = 96 << 10 };
+// Large ones would have to come from memory. Each block transforms them anew, a slab at a time, and
+// takes enough patches to repay that.
+enum { SLAB_CHANNELS = 32, SLAB_FILTERS = TILE_VECTORS * LANES, SLAB_PATCHES = 64 };
 
 // Each transform works along one axis, on values `step` apart.
 INLINE void transform_filter(const Vector *g, Vector *out, size_t step) {
@@ -41,32 +45,47 @@ INLINE void transform_output(Vector *m, size_t step) {
     m[3 * step] = near_difference + 8 * far_difference + m[5 * step];
 }
 
-static size_t weights_per_position(const Step *step) {
-    return (size_t)round_up(step->outputs[0].channels, LANES) *
-           step->inputs[CONVOLUTION_INPUT].channels;
+// Transformed values lie position by position. One more line between positions keeps them out of
+// each other's cache sets.
+static size_t position_spacing(int rows, int columns) {
+    return (size_t)rows * round_up(columns, LANES) + 16;
 }
 
-static void pack_item(const void *context, int item, float *filters) {
-    const Kernel *kernel = context;
-    size_t channels = (size_t)kernel->step->inputs[CONVOLUTION_INPUT].channels;
-    size_t spacing = weights_per_position(kernel->step);
-    float *packed = kernel->packed + item * channels * LANES;
-    pack_filters(kernel->step, item * LANES, filters);
-    for (size_t v = 0; v < PATCH; v++) { // a row at a time: few enough streams for the cache
-        for (size_t c = 0; c < channels; c++) {
-            Vector across[SIZE], row[PATCH];
-            FOR_UNROLLED (u, SIZE) {
-                Vector taps[SIZE], down[PATCH];
-                FOR_UNROLLED (i, SIZE)
-                    taps[i] = load(filters + ((i * SIZE + u) * channels + c) * LANES);
-                transform_filter(taps, down, 1);
-                across[u] = down[v];
+// From one vector of packed filters to [position][channel][LANES], for some of the channels.
+static void transform_filters(const float *packed, size_t all_channels, Range channels, float *to,
+                              size_t spacing) {
+    for (size_t c = 0; c < (size_t)channels.count; c++) {
+        Vector taps[SIZE * SIZE], tall[PATCH * SIZE], row[PATCH];
+        FOR_UNROLLED (i, SIZE * SIZE)
+            taps[i] = load(packed + (i * all_channels + channels.first + c) * LANES);
+        FOR_UNROLLED (u, SIZE)
+            transform_filter(&taps[u], &tall[u], SIZE);
+        float *next = to + c * LANES;
+        FOR_UNROLLED (v, PATCH) {
+            transform_filter(&tall[v * SIZE], row, 1);
+            FOR_UNROLLED (u, PATCH) {
+                store(next, row[u]);
+                next += spacing;
             }
-            transform_filter(across, row, 1);
-            FOR_UNROLLED (u, PATCH)
-                store(packed + (v * PATCH + u) * spacing + c * LANES, row[u]);
         }
     }
+}
+
+static size_t kept_spacing(const Convolution *convolution) {
+    return position_spacing(convolution->channels, convolution->output.channels);
+}
+
+static bool keeps_filters(const Convolution *convolution) {
+    return POSITIONS * kept_spacing(convolution) <= MOST_KEPT_FLOATS;
+}
+
+static void keep_filters(const void *context, int item, float *scratch) {
+    const Kernel *kernel = context;
+    const Convolution *convolution = kernel->details;
+    int channels = convolution->channels, first = item * LANES;
+    pack_filters(convolution, (Range){first, convolution->output.channels - first}, scratch);
+    transform_filters(scratch, channels, (Range){0, channels},
+                      kernel->packed + (size_t)first * channels, kept_spacing(convolution));
 }
 
 // The first output pixel of a patch.
@@ -84,20 +103,17 @@ static Corner corner_of(const View *output, int patch) {
                     index % across * OUTPUTS};
 }
 
-// A block's transformed values are [position][patch][channel]. One more line between positions
-// keeps them out of each other's cache sets.
-static size_t position_spacing(int patches, int channels) {
-    return (size_t)patches * round_up(channels, LANES) + 16;
-}
-
-static void read_patch(const View *input, int padding, Corner corner, float *to, size_t spacing) {
+static void read_patch(const Convolution *convolution, Corner corner, Range channels, float *to,
+                       size_t spacing) {
+    const View *input = &convolution->input;
+    int padding = convolution->window.padding;
     const float *pixels[PATCH][PATCH];
     for (int v = 0, y = corner.y - padding; v < PATCH; v++, y++)
         for (int u = 0, x = corner.x - padding; u < PATCH; u++, x++)
             pixels[v][u] = y >= 0 && y < input->height && x >= 0 && x < input->width
-                               ? view_at(input, corner.picture, y, x)
+                               ? view_at(input, corner.picture, y, x) + channels.first
                                : NULL;
-    FOR_VECTORS (c, count, input->channels) {
+    FOR_VECTORS (c, count, channels.count) {
         Vector values[POSITIONS];
         FOR_UNROLLED (u, PATCH) {
             FOR_UNROLLED (v, PATCH)
@@ -116,14 +132,14 @@ static void read_patch(const View *input, int padding, Corner corner, float *to,
     }
 }
 
-static void write_patch(const Epilogue *epilogue, Corner corner, Range filters, const float *from,
-                        size_t spacing) {
-    const View output = *epilogue->output;
-    const float slope = epilogue->slope;
+static void write_patch(const Convolution *convolution, Corner corner, Range filters,
+                        const float *from, size_t spacing) {
+    const View output = convolution->output;
+    const float slope = convolution->slope;
     int height = min_int(output.height - corner.y, OUTPUTS);
     int width = min_int(output.width - corner.x, OUTPUTS);
     FOR_VECTORS (c, count, filters.count) {
-        Vector values[POSITIONS], shift = load_shift(epilogue->shift, filters.first + c, count);
+        Vector values[POSITIONS], shift = load_shift(convolution->shift, filters.first + c, count);
         const float *next = from + c;
         FOR_UNROLLED (v, PATCH) {
             FOR_UNROLLED (u, PATCH) {
@@ -143,66 +159,122 @@ static void write_patch(const Epilogue *epilogue, Corner corner, Range filters, 
         }
     }
     for (int v = 0; v < height; v++)
-        finish_pixels(epilogue, view_pixel_index(&output, corner.picture, corner.y + v, corner.x),
-                      width, filters);
+        finish_pixels(convolution,
+                      view_pixel_index(&output, corner.picture, corner.y + v, corner.x), width,
+                      filters);
+}
+
+// How a block goes through its filters and channels, and what it keeps in its scratch: the patches
+// for all slabs of channels, then the sums and the filters of one slab.
+typedef struct {
+    int channels, filters; // of a whole slab
+    size_t patch_spacing, sum_spacing, filter_spacing;
+    size_t sums_at, filters_at, end;
+} Slabs;
+
+static Slabs slabs_of(const Convolution *convolution) {
+    bool whole = keeps_filters(convolution);
+    int patches = block_rows(&convolution->grid);
+    Slabs slabs = {.channels = whole ? round_up(convolution->channels, LANES) : SLAB_CHANNELS,
+                   .filters = whole ? block_columns(&convolution->grid) : SLAB_FILTERS};
+    slabs.patch_spacing = position_spacing(patches, slabs.channels);
+    slabs.sum_spacing = position_spacing(patches, slabs.filters);
+    slabs.filter_spacing =
+        whole ? kept_spacing(convolution) : position_spacing(slabs.channels, slabs.filters);
+    slabs.sums_at =
+        POSITIONS * slabs.patch_spacing * divide_up(convolution->channels, slabs.channels);
+    slabs.filters_at = slabs.sums_at + POSITIONS * slabs.sum_spacing;
+    slabs.end = slabs.filters_at + (whole ? 0 : POSITIONS * slabs.filter_spacing);
+    return slabs;
+}
+
+static float *slab_patches(const Slabs *slabs, int first_channel, float *scratch) {
+    return scratch + POSITIONS * slabs->patch_spacing * (first_channel / slabs->channels);
+}
+
+static const float *slab_filters(const Kernel *kernel, const Slabs *slabs, Range filters,
+                                 Range channels, float *scratch) {
+    const Convolution *convolution = kernel->details;
+    if (keeps_filters(convolution))
+        return kernel->packed + (size_t)filters.first * convolution->channels;
+    float *transformed = scratch + slabs->filters_at;
+    for (size_t i = 0; i < (size_t)filters.count; i += LANES)
+        transform_filters(kernel->packed + (filters.first + i) * convolution->depth,
+                          convolution->channels, channels, transformed + i * channels.count,
+                          slabs->filter_spacing);
+    return transformed;
+}
+
+static void sum_slabs(const Kernel *kernel, const Slabs *slabs, int patches, Range filters,
+                      float *scratch) {
+    const Convolution *convolution = kernel->details;
+    for (int c = 0; c < convolution->channels; c += slabs->channels) {
+        Range channels = {c, min_int(convolution->channels - c, slabs->channels)};
+        Product product = {.rows = patches,
+                           .depth = channels.count,
+                           .columns = round_up(filters.count, LANES),
+                           .in = slab_patches(slabs, c, scratch),
+                           .weights = slab_filters(kernel, slabs, filters, channels, scratch),
+                           .out = scratch + slabs->sums_at,
+                           .in_pitch = slabs->channels,
+                           .out_pitch = slabs->filters,
+                           .slope = 1,
+                           .continues = c > 0};
+        for (int position = 0; position < POSITIONS; position++) {
+            compute_product(&product);
+            product.in += slabs->patch_spacing;
+            product.weights += slabs->filter_spacing;
+            product.out += slabs->sum_spacing;
+        }
+    }
 }
 
 static void convolve_block(const void *context, int item, float *scratch) {
     const Kernel *kernel = context;
-    const Step *step = kernel->step;
-    const View *input = &step->inputs[CONVOLUTION_INPUT], *output = &step->outputs[0];
-    Block block = grid_block(&kernel->grid, item);
-    size_t in_spacing = position_spacing(block.rows.count, input->channels);
-    size_t out_spacing = position_spacing(block.rows.count, block.columns.count);
-    float *patches = scratch, *sums = scratch + POSITIONS * in_spacing;
-    Product product = {.rows = block.rows.count,
-                       .depth = input->channels,
-                       .columns = round_up(block.columns.count, LANES),
-                       .in_pitch = round_up(input->channels, LANES),
-                       .out_pitch = round_up(block.columns.count, LANES),
-                       .slope = 1};
-    for (int i = 0, padding = convolution_window(step)->padding; i < block.rows.count; i++)
-        read_patch(input, padding, corner_of(output, block.rows.first + i),
-                   patches + i * product.in_pitch, in_spacing);
-    for (int position = 0; position < POSITIONS; position++) {
-        product.in = patches + position * in_spacing;
-        product.out = sums + position * out_spacing;
-        product.weights = kernel->packed + position * weights_per_position(step) +
-                          (size_t)block.columns.first * input->channels;
-        compute_product(&product);
+    const Convolution *convolution = kernel->details;
+    const View *output = &convolution->output;
+    Block block = grid_block(&convolution->grid, item);
+    Slabs slabs = slabs_of(convolution);
+    for (int c = 0; c < convolution->channels; c += slabs.channels)
+        for (int i = 0; i < block.rows.count; i++)
+            read_patch(convolution, corner_of(output, block.rows.first + i),
+                       (Range){c, min_int(convolution->channels - c, slabs.channels)},
+                       slab_patches(&slabs, c, scratch) + (size_t)i * slabs.channels,
+                       slabs.patch_spacing);
+    for (int f = 0; f < block.columns.count; f += slabs.filters) {
+        Range filters = {block.columns.first + f, min_int(block.columns.count - f, slabs.filters)};
+        sum_slabs(kernel, &slabs, block.rows.count, filters, scratch);
+        for (int i = 0; i < block.rows.count; i++)
+            write_patch(convolution, corner_of(output, block.rows.first + i), filters,
+                        scratch + slabs.sums_at + (size_t)i * slabs.filters, slabs.sum_spacing);
     }
-    Epilogue epilogue = epilogue_of(step);
-    for (int i = 0; i < block.rows.count; i++)
-        write_patch(&epilogue, corner_of(output, block.rows.first + i), block.columns,
-                    sums + i * product.out_pitch, out_spacing);
 }
 
 // The choice does not depend on the batch or the threads, so neither changes a picture's result.
-static bool suits_winograd(const Step *step) {
-    const Window *window = convolution_window(step);
-    return window && window->size == SIZE && window->stride_x == 1 && window->stride_y == 1 &&
+static bool suits_winograd(const Convolution *convolution) {
+    const Window *window = &convolution->window;
+    return window->size == SIZE && window->stride_x == 1 && window->stride_y == 1 &&
            window->dilation == 1 && window->groups == 1 &&
-           step->inputs[CONVOLUTION_INPUT].channels >= LEAST_CHANNELS &&
-           patches_per_picture(&step->outputs[0]) > LEAST_PATCHES;
+           convolution->channels >= LEAST_CHANNELS &&
+           patches_per_picture(&convolution->output) >= LEAST_PATCHES;
 }
 
-bool plan_winograd(Kernel *kernel) {
-    const Step *step = kernel->step;
-    if (!suits_winograd(step))
+bool plan_winograd(Kernel *kernel, Convolution *convolution) {
+    if (!suits_winograd(convolution))
         return false;
-    const View *output = &step->outputs[0];
-    int channels = step->inputs[CONVOLUTION_INPUT].channels;
-    int rows = BLOCK_FLOATS / POSITIONS / (channels + output->channels);
+    const View *output = &convolution->output;
+    int patches = SLAB_PATCHES;
+    if (keeps_filters(convolution)) {
+        patches = BLOCK_FLOATS / POSITIONS / (convolution->channels + output->channels);
+        kernel->pack = (Job){keep_filters, divide_up(output->channels, LANES)};
+        kernel->packed_floats = POSITIONS * kept_spacing(convolution);
+    } else {
+        plan_packed_filters(kernel, convolution, output->channels);
+    }
+    convolution->grid = plan_grid(output->batch * patches_per_picture(output), output->channels,
+                                  patches, kernel->team->threads);
     kernel->name = "Winograd";
-    kernel->pack = (Job){pack_item, divide_up(output->channels, LANES)};
-    kernel->packed_floats = POSITIONS * weights_per_position(step);
-    if (kernel->packed_floats > LARGE_WEIGHT_FLOATS)
-        rows = max_int(rows, ROWS_FOR_LARGE_WEIGHTS);
-    Grid grid = kernel->grid = plan_grid(output->batch * patches_per_picture(output),
-                                         output->channels, rows, kernel->team->threads);
-    kernel->compute = (Job){convolve_block, grid.row_blocks * grid.column_blocks};
-    kernel->scratch_floats =
-        POSITIONS * (position_spacing(block_rows(&grid), channels) +
-                     position_spacing(block_rows(&grid), block_columns(&grid)));
+    kernel->compute = (Job){convolve_block, block_count(&convolution->grid)};
+    kernel->scratch_floats = slabs_of(convolution).end;
     return true;
 }
