@@ -75,6 +75,8 @@ static Convolution fused_convolution_of(const Step *step) {
     convolution.shift = step->inputs[CONVOLUTION_SHIFT].data;
     if (fused->activation == ACTIVATION_LEAKY)
         convolution.slope = LEAKY_SLOPE;
+    else if (fused->activation == ACTIVATION_RELU)
+        convolution.slope = 0;
     else
         convolution.activation = fused->activation;
     if (has_residual(step->node)) {

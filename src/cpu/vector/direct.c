@@ -36,21 +36,24 @@ static void gather_taps(const Window *window, const View *input, int picture, in
 }
 
 // Where a window lies inside a packed input, each of its rows is one run of values.
-static void gather_row(const Window *shared_window, const View *shared_input, int picture, int y,
-                       Range columns, float *patch) {
-    const Window window = *shared_window; // copies, which no store can alias
-    const View input = *shared_input;
-    int run = window.size * input.channels, top = window_source(&window, y, window.stride_y, 0);
-    bool has_runs = window.dilation == 1 && input.pitch == input.channels && top >= 0 &&
-                    top + window.size <= input.height;
-    for (int x = columns.first; x < columns.first + columns.count; x++) {
-        int left = window_source(&window, x, window.stride_x, 0);
-        if (has_runs && left >= 0 && left + window.size <= input.width)
-            for (int v = 0; v < window.size; v++)
-                copy_values(patch + (size_t)v * run, view_at(&input, picture, top + v, left), run);
+static void gather_row(const Window *window, const View *input, int picture, int y, Range columns,
+                       float *patch) {
+    const int size = window->size, run = size * input->channels, stride = window->stride_x;
+    const int top = window_source(window, y, window->stride_y, 0), width = input->width;
+    const size_t pitch = (size_t)input->pitch;
+    bool has_runs = window->dilation == 1 && input->pitch == input->channels && top >= 0 &&
+                    top + size <= input->height;
+    const float *row = has_runs ? view_at(input, picture, top, 0) : NULL;
+    int left = window_source(window, columns.first, stride, 0);
+    for (int i = 0; i < columns.count; i++, left += stride, patch += (size_t)size * run) {
+        if (!row || left < 0 || left + size > width)
+            gather_taps(window, input, picture, y, columns.first + i, patch);
+        else if (run <= LANES) // a network's first layer, where the loops would cost the most
+            for (int v = 0; v < size; v++)
+                store(patch + (size_t)v * run, load_first(row + (v * (size_t)width + left) * pitch, run));
         else
-            gather_taps(shared_window, shared_input, picture, y, x, patch);
-        patch += (size_t)window.size * run;
+            for (int v = 0; v < size; v++)
+                copy_values(patch + (size_t)v * run, row + (v * (size_t)width + left) * pitch, run);
     }
 }
 

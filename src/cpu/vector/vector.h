@@ -133,7 +133,7 @@ INLINE Vector at_most(Vector high, Vector value) {
 }
 #endif
 
-// For slopes above 0 and up to 1.
+// For slopes from 0 to 1. Infinities pass, like NaNs.
 INLINE Vector leak(Vector x, float slope) {
     return at_least(x * slope, x);
 }
