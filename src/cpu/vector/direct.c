@@ -50,7 +50,8 @@ static void gather_row(const Window *window, const View *input, int picture, int
             gather_taps(window, input, picture, y, columns.first + i, patch);
         else if (run <= LANES) // a network's first layer, where the loops would cost the most
             for (int v = 0; v < size; v++)
-                store(patch + (size_t)v * run, load_first(row + (v * (size_t)width + left) * pitch, run));
+                store(patch + (size_t)v * run,
+                      load_first(row + (v * (size_t)width + left) * pitch, run));
         else
             for (int v = 0; v < size; v++)
                 copy_values(patch + (size_t)v * run, row + (v * (size_t)width + left) * pitch, run);
