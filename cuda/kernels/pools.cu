@@ -1,0 +1,151 @@
+// Max and average pooling.
+#include "kernels/kernels.h"
+#include "kernels/lanes.cuh"
+#include "ops/maxpool.h"
+
+namespace {
+
+constexpr size_t PLANE_SHARED_BYTES = 48 << 10;
+
+// Any window, type and alignment.
+struct Maxpool {
+    View input;
+    PoolWindow window;
+
+    __device__ Lanes operator()(Site site) const {
+        int top = site.y * window.stride_y - window.offset,
+            left = site.x * window.stride_x - window.offset;
+        Lanes largest;
+        FOR_LANES (i)
+            largest.at[i] = -INFINITY;
+        for (int y = max(top, 0); y < min(top + window.size, input.height); y++) {
+#pragma unroll 1
+            for (int x = max(left, 0); x < min(left + window.size, input.width); x++) {
+                Lanes lanes =
+                    load_lanes(input, view_pixel_index(&input, site.picture, y, x), site.channel);
+                FOR_LANES (i)
+                    largest.at[i] = larger_or_nan(largest.at[i], lanes.at[i]);
+            }
+        }
+        return largest;
+    }
+};
+
+// Makes 16-bit floats of either type sort as integers, with a NaN on top. It is its own inverse.
+__device__ uint4 ordered(uint4 bits) {
+    auto flip = [](uint32_t pair) { return pair ^ ((pair >> 15 & 0x10001U) * 0x7fffU); };
+    return {flip(bits.x), flip(bits.y), flip(bits.z), flip(bits.w)};
+}
+
+__device__ uint4 larger(uint4 a, uint4 b) {
+    return {__vmaxs2(a.x, b.x), __vmaxs2(a.y, b.y), __vmaxs2(a.z, b.z), __vmaxs2(a.w, b.w)};
+}
+
+__device__ uint4 &vector_at(const View &view, size_t pixel, int channel) {
+    return *(uint4 *)((uint16_t *)view.data + pixel * view.pitch + channel);
+}
+
+// Clamping repeats a cell that is in the window anyway, so all loads can be in flight at once.
+template <int SIZE>
+__global__ void maxpool_small(View input, View output, Sites sites, PoolWindow window) {
+    await_earlier_kernels();
+    if (thread_index() >= sites.count)
+        return;
+    Site site = sites[thread_index()];
+    uint4 largest;
+#pragma unroll
+    for (int tap = 0; tap < SIZE * SIZE; tap++) {
+        int y =
+            clamp_int(site.y * window.stride_y - window.offset + tap / SIZE, 0, input.height - 1);
+        int x =
+            clamp_int(site.x * window.stride_x - window.offset + tap % SIZE, 0, input.width - 1);
+        uint4 cell =
+            ordered(vector_at(input, view_pixel_index(&input, site.picture, y, x), site.channel));
+        largest = tap == 0 ? cell : larger(largest, cell);
+    }
+    vector_at(output, site.pixel, site.channel) = ordered(largest);
+}
+
+__device__ uint4 largest_in_line(const uint4 *line, int step, int extent, int position,
+                                 PoolWindow window) {
+    int first = max(position - window.offset, 0),
+        end = min(position - window.offset + window.size, extent);
+    uint4 largest = line[first * step];
+    for (int i = first + 1; i < end; i++)
+        largest = larger(largest, line[i * step]);
+    return largest;
+}
+
+// The large windows of SPP, at stride 1. A block takes eight channels of a picture, and pools the
+// rows and then the columns in shared memory.
+__global__ void maxpool_plane(View input, View output, PoolWindow window) {
+    extern __shared__ uint4 plane[];
+    int width = input.width, pixels = width * input.height, channel = (int)blockIdx.x * LANES;
+    size_t first_pixel = (size_t)blockIdx.y * pixels;
+    uint4 *rows = plane + pixels;
+    await_earlier_kernels();
+    for (int i = threadIdx.x; i < pixels; i += blockDim.x)
+        plane[i] = ordered(vector_at(input, first_pixel + i, channel));
+    __syncthreads();
+    for (int i = threadIdx.x; i < pixels; i += blockDim.x)
+        rows[i] = largest_in_line(plane + i / width * width, 1, width, i % width, window);
+    __syncthreads();
+    for (int i = threadIdx.x; i < pixels; i += blockDim.x)
+        vector_at(output, first_pixel + i, channel) =
+            ordered(largest_in_line(rows + i % width, width, input.height, i / width, window));
+}
+
+// A block takes eight channels of a picture.
+__global__ void avgpool(View input, View output) {
+    __shared__ Lanes sums[BLOCK_THREADS];
+    int pixels = input.width * input.height, channel = (int)blockIdx.x * LANES;
+    Lanes sum = {};
+    await_earlier_kernels();
+    for (int pixel = threadIdx.x; pixel < pixels; pixel += BLOCK_THREADS) {
+        Lanes lanes = load_lanes(input, (size_t)blockIdx.y * pixels + pixel, channel);
+        FOR_LANES (i)
+            sum.at[i] += lanes.at[i] / (float)pixels;
+    }
+    for (unsigned half = BLOCK_THREADS / 2; half > 0; half /= 2) {
+        sums[threadIdx.x] = sum;
+        __syncthreads();
+        if (threadIdx.x < half)
+            FOR_LANES (i)
+                sum.at[i] += sums[threadIdx.x + half].at[i];
+        __syncthreads();
+    }
+    if (threadIdx.x == 0)
+        store_lanes(output, blockIdx.y, channel, sum);
+}
+
+dim3 block_for_each_vector(const View &view) {
+    return dim3(divide_up(view.channels, LANES), view.batch);
+}
+
+} // namespace
+
+cudaError_t launch_maxpool(Queue queue, const Step *step) {
+    const View &input = step->inputs[0], &output = step->outputs[0];
+    PoolWindow window = *(const PoolWindow *)step->settings;
+    bool packed =
+        input.type != VALUE_FP32 && view_is_vectorized(&input) && view_is_vectorized(&output);
+    if (packed && (window.size == 2 || window.size == 3)) {
+        Sites sites(output);
+        return launch(queue, window.size == 2 ? maxpool_small<2> : maxpool_small<3>,
+                      grid_for(sites.count), input, output, sites, window);
+    }
+    bool keeps_size = window.stride_x == 1 && window.stride_y == 1 && input.width == output.width &&
+                      input.height == output.height;
+    size_t pixels = (size_t)input.width * input.height, shared_bytes = 2 * pixels * sizeof(uint4);
+    if (packed && keeps_size && shared_bytes <= PLANE_SHARED_BYTES) {
+        Grid grid = {block_for_each_vector(input),
+                     (unsigned)min_int(round_up((int)pixels, WARP), 512), shared_bytes};
+        return launch(queue, maxpool_plane, grid, input, output, window);
+    }
+    return launch_map(queue, output, Maxpool{input, window});
+}
+
+cudaError_t launch_avgpool(Queue queue, const Step *step) {
+    return launch(queue, avgpool, {block_for_each_vector(step->inputs[0]), BLOCK_THREADS},
+                  step->inputs[0], step->outputs[0]);
+}
