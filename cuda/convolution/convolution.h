@@ -1,0 +1,115 @@
+// A fused convolution as its kernels see it, and the methods that compete to run it.
+#pragma once
+
+#include "ops/convolutional.h"
+#include "queue.h"
+
+typedef struct {
+    View input, outputs[2], residual; // a view that is not used has no data
+    Window window;
+    int filters; // of both outputs
+    Activation activation, final_activation;
+    const void *weights; // packed for the method, with the scale folded in
+    const float *shift;  // padded with zeros to a multiple of SHIFT_PADDING
+    bool reversed;       // start at the last pixel, which the kernel before left in the cache
+} Convolution;
+
+// Tensor-core kernels take filters in groups of this many, ordered so that each thread ends up with
+// eight neighbouring channels of a pixel and stores them as one vector.
+enum { FILTER_GROUP = 32, SHIFT_PADDING = 256, STEM_DEPTH = 16, STEM_PITCH = 4 };
+
+typedef enum {
+    LAYOUT_BY_FILTER,   // [filter][tap][channel]
+    LAYOUT_BY_TAP,      // [tap][channel][filter], with filters padded to eight
+    LAYOUT_STEM,        // [four taps][filter][tap and channel]
+    LAYOUT_TILES_OF_32, // [channel chunk][tap][filter][channel], swizzled as shared memory is
+    LAYOUT_TILES_OF_64,
+} WeightLayout;
+
+// How a block of the Hopper kernel divides its work. A team of warpgroups computes a tile, and
+// teams take turns on the tensor cores, so that one's epilogue overlaps another's products.
+typedef struct {
+    int rows, filters; // of one warpgroup's share of a tile
+    int team_size, team_count;
+    bool shares_rows; // one load serves all taps of a filter row
+    bool resident;    // the weights stay in shared memory from tile to tile
+    int input_stages, weight_stages, blocks;
+} Tiling;
+
+typedef struct Candidate Candidate;
+struct Candidate {
+    char name[64]; // for people, and for the plan cache
+    cudaError_t (*launch)(Queue queue, const Convolution *convolution, const Candidate *candidate);
+    WeightLayout layout;
+    double estimate; // in cycles: it decides what is timed, or used when nothing is
+    int variant;
+    Tiling tiling;
+};
+
+typedef struct {
+    Candidate *items;
+    int count;
+} Candidates;
+
+// Each method adds the ways in which it can run the convolution.
+C_LINKAGE void offer_hopper(Candidates *list, const Convolution *convolution, int multiprocessors);
+C_LINKAGE void offer_warp_tiles(Candidates *list, const Convolution *convolution,
+                                int multiprocessors);
+C_LINKAGE void offer_stem(Candidates *list, const Convolution *convolution);
+C_LINKAGE void offer_depthwise(Candidates *list, const Convolution *convolution,
+                               int multiprocessors);
+C_LINKAGE void offer_direct(Candidates *list, const Convolution *convolution);
+C_LINKAGE void add_candidate(Candidates *list, Candidate candidate, const char *name_format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+C_LINKAGE size_t packed_weight_bytes(const Convolution *convolution, WeightLayout layout);
+// From fp32 [filter][tap][channel] and a scale for each filter, which may be NULL, on the device.
+C_LINKAGE cudaError_t launch_pack_weights(Queue queue, const Convolution *convolution,
+                                          WeightLayout layout, const float *weights,
+                                          const float *scale, void *packed);
+
+// The kernels know the common activations only. For the others, and after a library's bare
+// convolution, a second pass applies the shift (unless it is NULL), activations and residual in
+// place.
+C_LINKAGE bool has_fast_epilogue(const Convolution *convolution);
+C_LINKAGE cudaError_t launch_slow_epilogue(Queue queue, const Convolution *convolution);
+
+PORTABLE int convolution_taps(const Convolution *convolution) {
+    return convolution->window.size * convolution->window.size;
+}
+
+PORTABLE int channels_per_group(const Convolution *convolution) {
+    return convolution->input.channels / convolution->window.groups;
+}
+
+PORTABLE int layout_depth(WeightLayout layout) {
+    return layout == LAYOUT_STEM ? STEM_DEPTH : layout == LAYOUT_TILES_OF_32 ? 32 : 64;
+}
+
+// With groups=, a group of filters reads the channels from here on, as if the weights of the
+// channels that are not a filter's own were zeros.
+PORTABLE int first_channel_read(const Convolution *convolution, int first_filter) {
+    int group = first_filter / (convolution->filters / convolution->window.groups);
+    return group * channels_per_group(convolution) / 8 * 8;
+}
+
+// The chunks of `depth` channels that any group of filters needs.
+static inline int channel_chunks(const Convolution *convolution, int depth) {
+    int filters_per_group = convolution->filters / convolution->window.groups, most = 0;
+    for (int first = 0; first < convolution->filters; first += FILTER_GROUP) {
+        int last_group =
+            (min_int(first + FILTER_GROUP, convolution->filters) - 1) / filters_per_group;
+        most = max_int(most, (last_group + 1) * channels_per_group(convolution) -
+                                 first_channel_read(convolution, first));
+    }
+    return divide_up(most, depth);
+}
+
+// Which 16-byte piece of a filter's row holds a given one: shared memory's swizzle.
+PORTABLE int swizzled_piece(int piece, int row, int depth) {
+    return piece ^ (depth == 64 ? row % 8 : row / 2 % 4);
+}
+
+static inline bool suits_tensor_cores(const Convolution *convolution) {
+    return convolution->input.type != VALUE_FP32 && view_is_vectorized(&convolution->input);
+}

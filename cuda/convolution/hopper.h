@@ -1,0 +1,35 @@
+// What the Hopper kernel and the choice of its tiling share.
+#pragma once
+
+#include "convolution/convolution.h"
+
+enum {
+    WARPGROUP_ROWS = 64,
+    MAX_STAGES = 40,
+    MAX_WARPGROUPS = 4,
+    STAGE_ALIGNMENT = 1024, // where the swizzle's pattern repeats
+    BARRIER_BYTES = 2048,
+    MAX_SHARED_BYTES = 227 << 10,
+};
+
+// A thread has registers for 128 sums only while there are two warpgroups or fewer.
+PORTABLE int most_warpgroups(int rows, int filters) {
+    return rows * filters > WARPGROUP_ROWS * 128 ? 2 : MAX_WARPGROUPS;
+}
+
+// The sizes that follow from a tiling. Output pixels are numbered as positions along lines; where
+// taps share a row's load, each line ends in padding, which is also the start of the next.
+typedef struct {
+    int line, positions;
+    int tile_rows, row_tiles, filter_tiles;
+    int chunks, steps;        // a step is one tap of one chunk of channels
+    int taps_per_load, loads; // of input, for one tile
+    int load_rows, row_bytes;
+    int input_stage_bytes, weight_stage_bytes;
+} TileSizes;
+
+C_LINKAGE TileSizes tile_sizes(const Convolution *convolution, const Tiling *tiling,
+                               WeightLayout layout);
+C_LINKAGE bool hopper_has_tile(int rows, int filters);
+C_LINKAGE cudaError_t launch_hopper(Queue queue, const Convolution *convolution,
+                                    const Candidate *candidate);

@@ -1,0 +1,141 @@
+// Hopper's barriers, copy engine and warpgroup products. Shared memory is addressed by offset.
+#pragma once
+
+#include <cuda.h>
+
+#include "base/values.h"
+
+__device__ inline bool is_elected_lane() {
+    unsigned elected;
+    asm volatile("{.reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p;}"
+                 : "=r"(elected));
+    return elected;
+}
+
+struct Barrier {
+    uint32_t address;
+
+    __device__ void initialize(unsigned arrivals) const {
+        asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals)
+                     : "memory");
+    }
+
+    __device__ void arrive() const {
+        asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
+    }
+
+    __device__ void arrive_expecting(unsigned bytes) const {
+        asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address),
+                     "r"(bytes)
+                     : "memory");
+    }
+
+    // Until the phase of that parity is complete. A new barrier has completed one of parity 1.
+    __device__ void wait(unsigned parity) const {
+        asm volatile("{.reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, "
+                     "[%0], %1; @!done bra again;}" ::"r"(address),
+                     "r"(parity)
+                     : "memory");
+    }
+};
+
+__device__ inline void publish_barriers() {
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+    __syncthreads();
+}
+
+__device__ inline void copy_bytes(uint32_t to, const void *from, unsigned bytes, Barrier done) {
+    asm volatile(
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+            "r"(to),
+        "l"(from), "r"(bytes), "r"(done.address)
+        : "memory");
+}
+
+// Copies the map's run of pixels that starts at (x, y) of a picture, each moved by `offset`.
+__device__ inline void copy_pixels(uint32_t to, const CUtensorMap *map, int channel, int3 start,
+                                   ushort2 offset, Barrier done) {
+    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::"
+                 "bytes [%0], [%1, {%2, %3, %4, %5}], [%6], {%7, %8};" ::"r"(to),
+                 "l"(map), "r"(channel), "r"(start.x), "r"(start.y), "r"(start.z),
+                 "r"(done.address), "h"(offset.x), "h"(offset.y)
+                 : "memory");
+}
+
+__device__ inline void prefetch_map(const CUtensorMap *map) {
+    asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
+}
+
+__device__ inline void prefetch_bytes(const void *from, unsigned bytes) {
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes) : "memory");
+}
+
+__device__ inline void prefetch_line(const void *from) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(from));
+}
+
+// The upper half of the descriptor of a matrix with swizzled rows of 64 or 128 bytes. The lower
+// half is its address over 16. The swizzle is a function of addresses, so a matrix may start at any
+// row.
+__device__ inline uint32_t matrix_format(unsigned row_bytes) {
+    return 8 * row_bytes / 16 | (row_bytes == 128 ? 1U : 2U) << 30;
+}
+
+__device__ inline void begin_products() {
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+__device__ inline void commit_products() {
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+template <int PENDING>
+__device__ inline void await_products() {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
+}
+
+// Keeps the compiler from moving uses of the sums across the asynchronous products.
+template <int COUNT>
+__device__ __forceinline__ void pin(float (&sums)[COUNT]) {
+#pragma unroll
+    for (float &sum : sums)
+        asm volatile("" : "+f"(sum)::"memory");
+}
+
+// clang-format off
+#define NAMES_16 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15"
+#define NAMES_32 NAMES_16 \
+    ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
+#define NAMES_64 NAMES_32 \
+    ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47" \
+    ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+#define NAMES_128 NAMES_64 \
+    ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79" \
+    ",%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95" \
+    ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111" \
+    ",%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
+#define SUMS_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
+#define SUMS_16(i) SUMS_4(i), SUMS_4(i + 4), SUMS_4(i + 8), SUMS_4(i + 12)
+#define SUMS_32(i) SUMS_16(i), SUMS_16(i + 16)
+#define SUMS_64(i) SUMS_32(i), SUMS_32(i + 32)
+#define SUMS_128(i) SUMS_64(i), SUMS_64(i + 64)
+#define WGMMA(type, n, count, next) \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type \
+                 " {" NAMES_##count "}, %" #count ", %" #next ", 1, 1, 1, 0, 0;" \
+                 : SUMS_##count(0) : "l"(pixels), "l"(filters))
+#define WGMMA_IF(n, count, next) \
+    if constexpr (COUNT == count && TYPE == VALUE_FP16) WGMMA("f16", n, count, next); \
+    if constexpr (COUNT == count && TYPE == VALUE_BF16) WGMMA("bf16", n, count, next)
+// clang-format on
+
+// sums += 64 pixels times 2 * COUNT filters, over 16 channels.
+template <ValueType TYPE, int COUNT>
+__device__ __forceinline__ void start_product(float (&sums)[COUNT], uint32_t format,
+                                              uint32_t pixels_at, uint32_t filters_at) {
+    uint64_t pixels = (uint64_t)format << 32 | pixels_at,
+             filters = (uint64_t)format << 32 | filters_at;
+    WGMMA_IF(32, 16, 17);
+    WGMMA_IF(64, 32, 33);
+    WGMMA_IF(128, 64, 65);
+    WGMMA_IF(256, 128, 129);
+}

@@ -1,0 +1,112 @@
+// The Hopper kernel's instances, and describing a convolution to it.
+#include <cudaTypedefs.h>
+
+#include "convolution/hopper_kernel.cuh"
+
+namespace {
+
+struct Instance {
+    int rows, filters;
+    void (*fp16)(HopperJob), (*bf16)(HopperJob);
+};
+
+template <int SLABS, int FILTERS>
+constexpr Instance instance() {
+    return {SLABS * WARPGROUP_ROWS, FILTERS, convolve_on_hopper<VALUE_FP16, SLABS, FILTERS>,
+            convolve_on_hopper<VALUE_BF16, SLABS, FILTERS>};
+}
+
+constexpr Instance instances[] = {instance<1, 32>(), instance<2, 32>(),  instance<1, 64>(),
+                                  instance<2, 64>(), instance<1, 128>(), instance<2, 128>(),
+                                  instance<1, 256>()};
+
+const Instance *find_instance(int rows, int filters) {
+    for (const Instance &at : instances)
+        if (at.rows == rows && at.filters == filters)
+            return &at;
+    return nullptr;
+}
+
+// The driver's library is not linked, so that nn starts without it.
+cudaError_t find_map_encoder(PFN_cuTensorMapEncodeIm2col_v12000 *encode) {
+#if CUDART_VERSION >= 12050
+    return cudaGetDriverEntryPointByVersion("cuTensorMapEncodeIm2col", (void **)encode, 12000,
+                                            cudaEnableDefault);
+#else
+    return cudaGetDriverEntryPoint("cuTensorMapEncodeIm2col", (void **)encode, cudaEnableDefault);
+#endif
+}
+
+// The copy engine walks the corners of the windows, line after line and picture after picture, and
+// gives zeros for what lies outside.
+cudaError_t describe_input(CUtensorMap *map, const Convolution &convolution,
+                           const TileSizes &sizes) {
+    PFN_cuTensorMapEncodeIm2col_v12000 encode;
+    if (cudaError_t status = find_map_encoder(&encode))
+        return status;
+    const View &input = convolution.input;
+    const Window &window = convolution.window;
+    cuuint64_t extents[] = {(cuuint64_t)input.channels, (cuuint64_t)input.width,
+                            (cuuint64_t)input.height, (cuuint64_t)input.batch};
+    cuuint64_t pixel = 2ULL * input.pitch,
+               strides[] = {pixel, pixel * input.width, pixel * input.width * input.height};
+    cuuint32_t steps[] = {1, (cuuint32_t)window.stride_x, (cuuint32_t)window.stride_y, 1};
+    int first = -window.padding * window.dilation, lower[] = {first, first};
+    int upper[] = {first + (sizes.line - 1) * window.stride_x - (input.width - 1),
+                   first + (convolution.outputs[0].height - 1) * window.stride_y -
+                       (input.height - 1)};
+    CUresult result =
+        encode(map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 4, input.data, extents, strides, lower, upper,
+               sizes.row_bytes / 2, sizes.load_rows, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+               sizes.row_bytes == 128 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_64B,
+               input.channels * 2 >= 128 ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B
+                                         : CU_TENSOR_MAP_L2_PROMOTION_NONE,
+               CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    return result == CUDA_SUCCESS ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+} // namespace
+
+bool hopper_has_tile(int rows, int filters) {
+    return find_instance(rows, filters);
+}
+
+cudaError_t launch_hopper(Queue queue, const Convolution *convolution, const Candidate *candidate) {
+    const Tiling &tiling = candidate->tiling;
+    const Window &window = convolution->window;
+    const View &output = convolution->outputs[0];
+    TileSizes sizes = tile_sizes(convolution, &tiling, candidate->layout);
+    HopperJob job = {{},
+                     Epilogue(*convolution),
+                     tiling,
+                     sizes,
+                     (const char *)convolution->weights,
+                     convolution->shift,
+                     (unsigned)round_up(convolution->filters, FILTER_GROUP) * sizes.row_bytes,
+                     Divisor(sizes.line),
+                     Divisor(output.height),
+                     Divisor(sizes.filter_tiles),
+                     output.width,
+                     sizes.row_tiles * sizes.filter_tiles,
+                     window.size,
+                     window.stride_x,
+                     window.stride_y,
+                     window.dilation,
+                     window.padding * window.dilation,
+                     convolution->reversed};
+    const Instance *shape = find_instance(tiling.rows, tiling.filters);
+    auto kernel = output.type == VALUE_FP16 ? shape->fp16 : shape->bf16;
+    size_t shared_bytes = STAGE_ALIGNMENT + BARRIER_BYTES +
+                          tiling.input_stages * sizes.input_stage_bytes +
+                          tiling.weight_stages * sizes.weight_stage_bytes;
+    cudaError_t status = describe_input(&job.input, *convolution, sizes);
+    if (!status)
+        status = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                      MAX_SHARED_BYTES);
+    if (!status)
+        status = cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
+                                      cudaSharedmemCarveoutMaxShared);
+    Grid grid = {(unsigned)tiling.blocks,
+                 (unsigned)hopper_threads(tiling.team_size * tiling.team_count), shared_bytes};
+    return status ? status : launch(queue, kernel, grid, job);
+}

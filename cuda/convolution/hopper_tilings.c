@@ -1,0 +1,151 @@
+// The tilings that the Hopper kernel can run a convolution with, and a guess at the time of each.
+#include "base/alloc.h"
+#include "convolution/hopper.h"
+
+// With half of a multiprocessor's shared memory, the next kernel can start beside this one.
+enum { HALF_SHARED_BYTES = 113 << 10, LEAST_INPUT_BYTES = 48 << 10 };
+
+// The copy engine's limits.
+enum { MAX_STRIDE = 8, MAX_REACH = 120 };
+
+TileSizes tile_sizes(const Convolution *convolution, const Tiling *tiling, WeightLayout layout) {
+    const Window *window = &convolution->window;
+    const View *output = &convolution->outputs[0];
+    TileSizes sizes = {.line = output->width +
+                               (tiling->shares_rows ? window->padding * window->dilation : 0),
+                       .tile_rows = tiling->rows * tiling->team_size,
+                       .filter_tiles = divide_up(convolution->filters, tiling->filters),
+                       .chunks = divide_up(convolution->input.channels, layout_depth(layout)),
+                       .taps_per_load = tiling->shares_rows ? window->size : 1,
+                       .row_bytes = 2 * layout_depth(layout)};
+    sizes.positions = output->batch * output->height * sizes.line;
+    sizes.row_tiles = divide_up(sizes.positions, sizes.tile_rows);
+    sizes.steps = sizes.chunks * convolution_taps(convolution);
+    sizes.loads = sizes.steps / sizes.taps_per_load;
+    sizes.load_rows = sizes.tile_rows + (sizes.taps_per_load - 1) * window->dilation;
+    sizes.input_stage_bytes = round_up(sizes.load_rows * sizes.row_bytes, STAGE_ALIGNMENT);
+    sizes.weight_stage_bytes = tiling->filters * sizes.row_bytes;
+    return sizes;
+}
+
+static int tiles_per_block(const Tiling *tiling, const TileSizes *sizes) {
+    return divide_up(sizes->row_tiles * sizes->filter_tiles, tiling->blocks);
+}
+
+static int stages_within(int bytes, int stage_bytes, double needed) {
+    return (int)fmin(fmin(needed, MAX_STAGES), floor((double)bytes / stage_bytes));
+}
+
+// Resident weights need every block to keep to one tile of filters.
+static bool try_resident(Tiling *tiling, const TileSizes *sizes, int bytes) {
+    Tiling resident = *tiling;
+    resident.blocks -= tiling->blocks % sizes->filter_tiles;
+    int tiles = tiles_per_block(tiling, sizes);
+    if (tiles == 1 || sizes->steps > MAX_STAGES || resident.blocks == 0 ||
+        tiles_per_block(&resident, sizes) > tiles + tiles / 16)
+        return false;
+    resident.resident = true;
+    resident.weight_stages = sizes->steps;
+    resident.input_stages = stages_within(bytes - sizes->steps * sizes->weight_stage_bytes,
+                                          sizes->input_stage_bytes, (double)tiles * sizes->loads);
+    if (resident.input_stages < 2 ||
+        (resident.input_stages * sizes->input_stage_bytes < LEAST_INPUT_BYTES &&
+         resident.input_stages < tiles * sizes->loads))
+        return false;
+    *tiling = resident;
+    return true;
+}
+
+// A stage is given back one step late, so a ring that is used again needs two.
+static bool share_out_memory(Tiling *tiling, const TileSizes *sizes, int bytes) {
+    bytes -= BARRIER_BYTES + STAGE_ALIGNMENT;
+    if (try_resident(tiling, sizes, bytes))
+        return true;
+    double tiles = tiles_per_block(tiling, sizes);
+    int load_bytes = sizes->input_stage_bytes + sizes->taps_per_load * sizes->weight_stage_bytes;
+    tiling->input_stages =
+        stages_within(max_int(bytes, 2 * load_bytes), load_bytes, tiles * sizes->loads);
+    tiling->weight_stages = stages_within(bytes - tiling->input_stages * sizes->input_stage_bytes,
+                                          sizes->weight_stage_bytes, tiles * sizes->steps);
+    return tiling->weight_stages >= fmin(3, tiles * sizes->steps);
+}
+
+static int shared_bytes(const Tiling *tiling, const TileSizes *sizes) {
+    return tiling->input_stages * sizes->input_stage_bytes +
+           tiling->weight_stages * sizes->weight_stage_bytes;
+}
+
+// Products, loads and epilogues overlap when teams take turns, and the slowest sets the pace.
+static double estimate(const Convolution *convolution, const Tiling *tiling,
+                       const TileSizes *sizes) {
+    const double start_cycles = 1500, latency_cycles = 900, step_cycles = 40, bytes_per_cycle = 44;
+    double tiles = tiles_per_block(tiling, sizes),
+           product_cycles = fmax(tiling->filters / 2.0, 20 + tiling->filters / 4.0);
+    double products =
+        sizes->steps * (product_cycles * sizes->row_bytes / 32 * sizes->tile_rows / WARPGROUP_ROWS +
+                        step_cycles / tiling->team_size);
+    double bytes =
+        (double)sizes->loads * sizes->input_stage_bytes +
+        (double)sizes->steps * sizes->weight_stage_bytes / (tiling->resident ? tiles : 1);
+    double loads = bytes / fmin(bytes_per_cycle, shared_bytes(tiling, sizes) / latency_cycles);
+    double value_cycles = convolution->activation == ACTIVATION_MISH ? 0.13 : 0.08;
+    double epilogue = value_cycles * sizes->tile_rows * tiling->filters;
+    double alone = epilogue * (1 + 1.0 / tiling->team_size), main_loop = fmax(products, loads);
+    double pace = fmax(fmax(main_loop, epilogue), (products + alone) / tiling->team_count);
+    return start_cycles + main_loop + alone + (tiles - 1) * pace;
+}
+
+static void offer_tiling(Candidates *list, const Convolution *convolution, Tiling tiling,
+                         int multiprocessors) {
+    int channels = convolution->input.channels;
+    WeightLayout layout = 8 * round_up(channels, 64) <= 9 * round_up(channels, 32)
+                              ? LAYOUT_TILES_OF_64
+                              : LAYOUT_TILES_OF_32;
+    TileSizes sizes = tile_sizes(convolution, &tiling, layout);
+    tiling.blocks = (int)fmin((double)sizes.row_tiles * sizes.filter_tiles, multiprocessors);
+    int tiles = tiles_per_block(&tiling, &sizes), last_bytes = 0;
+    static const int budgets[] = {HALF_SHARED_BYTES, MAX_SHARED_BYTES};
+    for (int i = tiles > 4; tiling.team_count <= tiles && i < COUNT_OF(budgets); i++) {
+        Candidate candidate = {.launch = launch_hopper, .layout = layout, .tiling = tiling};
+        if (!share_out_memory(&candidate.tiling, &sizes, budgets[i]) ||
+            shared_bytes(&candidate.tiling, &sizes) == last_bytes)
+            continue;
+        last_bytes = shared_bytes(&candidate.tiling, &sizes);
+        candidate.estimate = estimate(convolution, &candidate.tiling, &sizes);
+        add_candidate(list, candidate, "hopper %dx%d, %d teams of %d, %d KiB%s%s", sizes.tile_rows,
+                      tiling.filters, tiling.team_count, tiling.team_size, last_bytes >> 10,
+                      tiling.shares_rows ? ", rows" : "",
+                      candidate.tiling.resident ? ", resident" : "");
+    }
+}
+
+static void offer_teams(Candidates *list, const Convolution *convolution, Tiling tiling,
+                        int multiprocessors) {
+    const Window *window = &convolution->window;
+    bool can_share_rows =
+        window->size > 1 && window->stride_x == 1 && window->size == 2 * window->padding + 1;
+    int most = most_warpgroups(tiling.rows, tiling.filters);
+    for (tiling.team_size = 1; tiling.team_size <= most; tiling.team_size++) {
+        for (tiling.team_count = 1; tiling.team_size * tiling.team_count <= most;
+             tiling.team_count++) {
+            for (int shares = 0; shares <= can_share_rows; shares++) {
+                tiling.shares_rows = shares;
+                offer_tiling(list, convolution, tiling, multiprocessors);
+            }
+        }
+    }
+}
+
+void offer_hopper(Candidates *list, const Convolution *convolution, int multiprocessors) {
+    const Window *window = &convolution->window;
+    if (!suits_tensor_cores(convolution) || window->groups > 1 ||
+        max_int(window->stride_x, window->stride_y) > MAX_STRIDE ||
+        max_int(window->size, window->padding) * window->dilation > MAX_REACH)
+        return;
+    for (int rows = WARPGROUP_ROWS; rows <= 2 * WARPGROUP_ROWS; rows *= 2)
+        for (int filters = FILTER_GROUP; filters < 2 * round_up(convolution->filters, FILTER_GROUP);
+             filters *= 2)
+            if (hopper_has_tile(rows, filters))
+                offer_teams(list, convolution, (Tiling){.rows = rows, .filters = filters},
+                            multiprocessors);
+}

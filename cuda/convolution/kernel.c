@@ -1,0 +1,107 @@
+#include "convolution/kernel.h"
+
+#include "base/alloc.h"
+
+static size_t shift_bytes(const Convolution *convolution) {
+    return sizeof(float) * round_up(convolution->filters, SHIFT_PADDING);
+}
+
+static void free_constants(Gpu *gpu, ConvolutionKernel *kernel) {
+    device_release(&gpu->device, MEMORY_DEVICE, kernel->constants.memory, kernel->constants.bytes);
+    kernel->constants = (Block){0};
+}
+
+// The fp32 weights pass through stream 0's workspace, and are packed on the device.
+static bool upload_constants(Gpu *gpu, const ConvolutionKernel *kernel, Error *error) {
+    const Convolution *convolution = &kernel->convolution;
+    const View *inputs = kernel->step->inputs;
+    size_t vector_bytes = sizeof(float) * convolution->filters;
+    size_t weight_bytes =
+        vector_bytes * convolution_taps(convolution) * channels_per_group(convolution);
+    GpuStream *stream = gpu_stream(gpu, 0, error);
+    if (!stream || !gpu_reserve_workspace(gpu, 0, vector_bytes + weight_bytes, error))
+        return false;
+    float *scale = stream->workspace, *weights = scale + convolution->filters;
+    char *shift = kernel->constants.memory, *packed = shift + shift_bytes(convolution);
+    return CUDA_OK(cudaMemsetAsync(shift, 0, shift_bytes(convolution), stream->queue.stream),
+                   error) &&
+           gpu_copy(&gpu->device, 0, shift, inputs[CONVOLUTION_SHIFT].data, vector_bytes, error) &&
+           gpu_copy(&gpu->device, 0, scale, inputs[CONVOLUTION_SCALE].data, vector_bytes, error) &&
+           gpu_copy(&gpu->device, 0, weights, inputs[CONVOLUTION_WEIGHTS].data, weight_bytes,
+                    error) &&
+           CUDA_OK(launch_pack_weights(stream->queue, convolution, kernel->layout, weights, scale,
+                                       packed),
+                   error) &&
+           gpu_finish(&gpu->device, 0, error);
+}
+
+static bool use_layout(Gpu *gpu, ConvolutionKernel *kernel, WeightLayout layout, Error *error) {
+    Convolution *convolution = &kernel->convolution;
+    if (kernel->constants.memory && layout == kernel->layout)
+        return true;
+    size_t bytes = shift_bytes(convolution) + packed_weight_bytes(convolution, layout);
+    if (bytes > kernel->constants.bytes) {
+        free_constants(gpu, kernel);
+        kernel->constants =
+            (Block){device_allocate(&gpu->device, MEMORY_DEVICE, bytes, error), bytes};
+    }
+    if (!kernel->constants.memory)
+        return false;
+    kernel->layout = layout;
+    convolution->shift = kernel->constants.memory;
+    convolution->weights = (char *)kernel->constants.memory + shift_bytes(convolution);
+    return upload_constants(gpu, kernel, error);
+}
+
+bool kernel_use_candidate(Gpu *gpu, ConvolutionKernel *kernel, const Candidate *candidate,
+                          Error *error) {
+    cudnn_plan_free(&kernel->plan);
+    kernel->runner = RUNS_OWN_KERNEL;
+    kernel->candidate = *candidate;
+    return use_layout(gpu, kernel, candidate->layout, error);
+}
+
+bool kernel_use_plan(Gpu *gpu, ConvolutionKernel *kernel, Runner runner, CudnnPlan plan,
+                     Error *error) {
+    int stream = kernel->step->node->stream;
+    cudnn_plan_free(&kernel->plan);
+    kernel->runner = runner;
+    kernel->plan = plan;
+    return gpu_cudnn(gpu, stream, error) && gpu_cudnn(gpu, 0, error) &&
+           gpu_reserve_workspace(gpu, stream, plan.workspace_bytes, error) &&
+           use_layout(gpu, kernel, LAYOUT_BY_FILTER, error);
+}
+
+static bool launch_own(Queue queue, const ConvolutionKernel *kernel, Error *error) {
+    const Candidate *candidate = &kernel->candidate;
+    if (has_fast_epilogue(&kernel->convolution))
+        return CUDA_OK(candidate->launch(queue, &kernel->convolution, candidate), error);
+    Convolution bare = kernel->convolution, rest = kernel->convolution;
+    bare.activation = bare.final_activation = ACTIVATION_LINEAR;
+    bare.residual.data = NULL;
+    rest.shift = NULL;
+    return CUDA_OK(candidate->launch(queue, &bare, candidate), error) &&
+           CUDA_OK(launch_slow_epilogue(queue, &rest), error);
+}
+
+bool kernel_launch(Gpu *gpu, GpuStream *stream, const void *context, Error *error) {
+    (void)gpu;
+    const ConvolutionKernel *kernel = context;
+    const Convolution *convolution = &kernel->convolution;
+    if (kernel->runner == RUNS_OWN_KERNEL)
+        return launch_own(stream->queue, kernel, error);
+    void *operands[] = {convolution->input.data, (void *)convolution->weights,
+                        convolution->outputs[0].data, (void *)convolution->shift,
+                        convolution->residual.data};
+    if (kernel->runner == RUNS_CUDNN_FUSED)
+        return cudnn_plan_run(&kernel->plan, stream, operands, convolution->residual.data ? 5 : 4,
+                              error);
+    return cudnn_plan_run(&kernel->plan, stream, operands, 3, error) &&
+           CUDA_OK(launch_slow_epilogue(stream->queue, convolution), error);
+}
+
+void kernel_free(Gpu *gpu, ConvolutionKernel *kernel) {
+    cudnn_plan_free(&kernel->plan);
+    free_constants(gpu, kernel);
+    free(kernel);
+}
