@@ -155,3 +155,38 @@ TEST(an_overflow_of_half_precision_is_reported_with_its_cure) {
     detector_free(detector);
     network_free(network);
 }
+
+// Sums in another order may swap neighbours, so objects are matched by their box and class.
+static void check_same_objects(const Detections *found, const Detections *expected) {
+    assert_int_equal(found->count, expected->count);
+    for (const Detection *at = found->items; at < found->items + found->count; at++) {
+        const Detection *twin = expected->items, *end = twin + expected->count;
+        while (twin < end && (twin->slot != at->slot || twin->class_id != at->class_id))
+            twin++;
+        CHECK(twin < end);
+        CHECK_NEAR(at->confidence, twin->confidence, 1e-5);
+        CHECK_ALL_NEAR((const float *)&at->box, (const float *)&twin->box, 4, 1e-4);
+    }
+}
+
+TEST(gpu_resizes_decodes_and_suppresses_as_plain_c_does) {
+    Device *gpu = test_gpu();
+    Network *network = network_from_text(cfg);
+    const Image *images = seeded_pictures();
+    for (int variant = 0; variant < 4; variant++) {
+        set_case("variant %d", variant);
+        DetectorOptions options = options_for(PICTURES, variant == 0 ? 0 : 0.012F);
+        options.letterbox = variant % 2;
+        options.nms_threshold = variant < 2 ? 0 : 0.3F;
+        Detector *detector = create(network, gpu, options),
+                 *plain = create(network, plain_device(), options);
+        MUST(detector_submit(detector, images, PICTURES, &failure));
+        const Detections *found = detector_collect(detector, &failure);
+        MUST(found);
+        for (int i = 0; i < PICTURES; i++)
+            check_same_objects(&found[i], detect(plain, &images[i]));
+        detector_free(detector);
+        detector_free(plain);
+    }
+    network_free(network);
+}

@@ -1,0 +1,172 @@
+// Every kernel that may win a convolution's contest, against plain C.
+#include "convolution/kernel.h"
+#include "support/networks.h"
+#include "support/test.h"
+
+typedef struct {
+    int batch;
+    Shape input;
+    const char *layers;
+} Problem;
+
+#define CONVOLUTION(keys) "[convolutional]\nbatch_normalize=1\npad=1\n" keys "\n"
+
+static const Problem problems[] = {
+    {2, {64, 19, 23}, CONVOLUTION("filters=64\nsize=1\nactivation=leaky")},
+    {3, {128, 21, 19}, CONVOLUTION("filters=255\nsize=1\nactivation=linear")},
+    {2, {32, 30, 27}, CONVOLUTION("filters=32\nsize=3\nactivation=mish")},
+    {2, {128, 19, 19}, CONVOLUTION("filters=256\nsize=3\nactivation=swish")},
+    {2, {32, 37, 42}, CONVOLUTION("filters=64\nsize=3\nstride=2\nactivation=leaky")},
+    {1, {72, 20, 17}, CONVOLUTION("filters=100\nsize=5\nactivation=relu6")},
+    {2, {20, 15, 18}, CONVOLUTION("filters=12\nsize=3\ndilation=2\nactivation=tanh")},
+    {1, {64, 16, 24}, CONVOLUTION("filters=40\nsize=2\nstride_x=2\nstride_y=1\nactivation=relu")},
+    {5, {96, 1, 1}, CONVOLUTION("filters=24\nsize=1\nactivation=logistic")},
+    {2, {64, 18, 20}, CONVOLUTION("filters=64\nsize=3\nactivation=mish") "[shortcut]\nfrom=-1\n"},
+    {2,
+     {64, 18, 20},
+     "[maxpool]\nsize=1\nstride=1\n" CONVOLUTION(
+         "filters=64\nsize=3\nactivation=mish") "[shortcut]\nfrom=-2\nactivation=leaky\n"},
+    {2,
+     {64, 17, 21},
+     "[maxpool]\nsize=1\nstride=1\n" CONVOLUTION(
+         "filters=32\nactivation=mish") "[route]\nlayers=0\n" CONVOLUTION("filters=64\nactivation="
+                                                                          "mish") "[route]\nlayers="
+                                                                                  "-1,-3\n"},
+    {2, {3, 45, 38}, CONVOLUTION("filters=32\nsize=3\nactivation=mish")},
+    {2, {1, 33, 40}, CONVOLUTION("filters=8\nsize=3\nstride=2\nactivation=leaky")},
+    {1, {3, 40, 40}, CONVOLUTION("filters=48\nsize=7\nstride=2\nactivation=relu")},
+    {2, {48, 21, 18}, CONVOLUTION("filters=48\ngroups=48\nsize=3\nactivation=leaky")},
+    {2, {20, 21, 18}, CONVOLUTION("filters=20\ngroups=20\nsize=5\nstride=2\nactivation=swish")},
+    {2, {128, 12, 14}, CONVOLUTION("filters=128\ngroups=32\nsize=3\nactivation=leaky")},
+    {2, {18, 12, 14}, CONVOLUTION("filters=9\ngroups=3\nsize=3\nactivation=leaky")},
+};
+
+// A compiled problem, and the kernel of its convolution.
+typedef struct {
+    Gpu *gpu;
+    Network *network;
+    Program *program;
+    ConvolutionKernel *kernel;
+    Values expected;
+    double tolerance;
+    int wrong;
+} Trial;
+
+static Trial begin_trial(const Problem *problem, Precision precision) {
+    Trial trial = {.gpu = gpu_of(test_gpu()), .tolerance = precision_tolerance(precision)};
+    trial.network = network_from_text(text_of("[net]\nwidth=%d\nheight=%d\nchannels=%d\n%s",
+                                              problem->input.width, problem->input.height,
+                                              problem->input.channels, problem->layers));
+    ProgramOptions options = {
+        .compile = {.precision = precision}, .batch = problem->batch, .debug_sync = true};
+    trial.expected = run_plainly(trial.network, options);
+    MUST(trial.program = program_compile(trial.network, &trial.gpu->device, &options, &failure));
+    for (int i = 0; i < trial.program->graph->node_count; i++)
+        if (trial.program->steps[i].node->op == &fused_convolution_op)
+            trial.kernel = trial.program->steps[i].kernel;
+    write_seeded_input(trial.program);
+    return trial;
+}
+
+// The output is first filled with NaNs, so that the kernel before cannot answer for this one.
+static void try_kernel(Trial *trial, const char *name) {
+    const View *output = &trial->kernel->convolution.outputs[0];
+    size_t size = value_size(output->type);
+    MUST(CUDA_OK(cudaMemset2D(output->data, size * output->pitch, 0xff, size * output->channels,
+                              view_pixel_count(output)),
+                 &failure) &&
+         CUDA_OK(cudaDeviceSynchronize(), &failure));
+    if (!program_run(trial->program, &failure))
+        FAIL_TEST("%s: %s", name, failure.message);
+    double error = relative_error(read_outputs(trial->program), trial->expected);
+    if (!(error <= trial->tolerance) && trial->wrong++ < 8)
+        print_message("%s is off by %g\n", name, error);
+}
+
+static int end_trial(Trial *trial, const Problem *problem) {
+    if (trial->wrong)
+        print_message("%d kernels are wrong on problem %d\n", trial->wrong,
+                      (int)(problem - problems));
+    program_free(trial->program);
+    network_free(trial->network);
+    return trial->wrong;
+}
+
+// On a card of three multiprocessors, a block of a small problem takes many tiles.
+static void check_own_kernels(Precision precision, int multiprocessors) {
+    int wrong = 0;
+    for (const Problem *problem = problems; problem < problems + COUNT_OF(problems); problem++) {
+        set_case("problem %d", (int)(problem - problems));
+        Trial trial = begin_trial(problem, precision);
+        Gpu card = {.architecture = trial.gpu->architecture,
+                    .properties.multiProcessorCount = multiprocessors};
+        Candidates list = list_candidates(&card, &trial.kernel->convolution);
+        for (int i = 0; i < list.count; i++) {
+            trial.kernel->convolution.reversed = i % 2;
+            MUST(kernel_use_candidate(trial.gpu, trial.kernel, &list.items[i], &failure));
+            try_kernel(&trial, list.items[i].name);
+        }
+        free(list.items);
+        wrong += end_trial(&trial, problem);
+    }
+    assert_int_equal(wrong, 0);
+}
+
+TEST(gpu_convolution_kernels_agree_with_plain_c_in_fp16) {
+    check_own_kernels(PRECISION_FP16, 100);
+}
+
+TEST(gpu_convolution_kernels_agree_with_plain_c_over_many_tiles) {
+    check_own_kernels(PRECISION_FP16, 3);
+}
+
+TEST(gpu_convolution_kernels_agree_with_plain_c_in_bf16) {
+    check_own_kernels(PRECISION_BF16, 4);
+}
+
+TEST(gpu_convolution_kernels_agree_with_plain_c_in_fp32) {
+    check_own_kernels(PRECISION_FP32, 100);
+}
+
+// Returns how many plans it tried. Each goes through its saved form, as one from the cache does.
+static int try_cudnn(Trial *trial, Runner runner) {
+    CudnnPlan plan, loaded;
+    if (!build_cudnn_plans(trial->gpu, trial->kernel, runner, &plan, 1, &failure)) {
+        print_message("no plan: %s\n", failure.message);
+        return 0;
+    }
+    char *saved = cudnn_plan_save(&plan);
+    if (saved) {
+        MUST(cudnn_plan_load(&loaded, gpu_cudnn(trial->gpu, 0, &failure), saved, &failure));
+        cudnn_plan_free(&plan);
+        plan = loaded;
+    }
+    free(saved);
+    MUST(kernel_use_plan(trial->gpu, trial->kernel, runner, plan, &failure));
+    try_kernel(trial, "cuDNN");
+    return 1;
+}
+
+static void check_cudnn(Precision precision, Runner runner, int problem_count) {
+    int wrong = 0, tried = 0;
+    test_gpu();
+    if (!load_cudnn(&failure))
+        skip_test(failure.message);
+    for (const Problem *problem = problems; problem < problems + problem_count; problem++) {
+        set_case("problem %d", (int)(problem - problems));
+        Trial trial = begin_trial(problem, precision);
+        tried += try_cudnn(&trial, runner);
+        wrong += end_trial(&trial, problem);
+    }
+    assert_int_equal(wrong, 0);
+    CHECK(2 * tried >= problem_count);
+}
+
+TEST(gpu_cudnn_plans_agree_with_plain_c) {
+    check_cudnn(PRECISION_FP32, RUNS_CUDNN, COUNT_OF(problems));
+    check_cudnn(PRECISION_FP16, RUNS_CUDNN, COUNT_OF(problems));
+}
+
+TEST(gpu_fused_cudnn_plans_agree_with_plain_c) {
+    check_cudnn(PRECISION_FP16, RUNS_CUDNN_FUSED, 11);
+}
