@@ -114,9 +114,12 @@ static void suggest_choices(const Reading *reading) {
 
 static bool read_choice(const Reading *reading, int *field) {
     const char *const *choices = reading->key->choices;
-    for (*field = 0; choices[*field]; ++*field)
-        if (is_spelling_of(choices[*field], reading->text))
+    for (int i = 0; choices[i]; i++) {
+        if (is_spelling_of(choices[i], reading->text)) {
+            *field = i;
             return true;
+        }
+    }
     (void)REJECT(reading, "unknown %s \"%.40s\"; ", reading->key->name, reading->text);
     suggest_choices(reading);
     return false;

@@ -61,8 +61,3 @@ PORTABLE float *view_pixel(const View *view, size_t pixel) {
 PORTABLE float *view_at(const View *view, int picture, int y, int x) {
     return view_pixel(view, view_pixel_index(view, picture, y, x));
 }
-
-// Whether each pixel starts on a 16-byte boundary, and can be read eight channels at a time.
-PORTABLE bool view_is_vectorized(const View *view) {
-    return (uintptr_t)view->data % (8 * value_size(view->type)) == 0 && view->pitch % 8 == 0;
-}

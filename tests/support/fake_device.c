@@ -203,11 +203,11 @@ FakeDevice *fake_device(uint64_t seed) {
     return &fake->visible;
 }
 
-void check_all_released(const FakeDevice *visible) {
-    const Fake *fake = (const Fake *)visible;
-    if (fake->blocks)
-        FAIL_TEST("%zu bytes were never released", fake->blocks->bytes);
-    assert_int_equal(visible->device.allocated_bytes, 0);
-    assert_int_equal(fake->held_events, 0);
-    assert_int_equal(fake->held_recordings, 0);
+void check_all_released(const FakeDevice *fake) {
+    const Fake *whole = (const Fake *)fake;
+    if (whole->blocks)
+        FAIL_TEST("%zu bytes were never released", whole->blocks->bytes);
+    assert_int_equal(fake->device.allocated_bytes, 0);
+    assert_int_equal(whole->held_events, 0);
+    assert_int_equal(whole->held_recordings, 0);
 }

@@ -68,6 +68,6 @@ void perform_fitting(const void *request) {
     release_wide(&widened.input, &fitting->input, true);
 }
 
-void perform_search(const void *search) {
-    search_objects(search);
+void perform_search(const void *request) {
+    search_objects(request);
 }

@@ -3,6 +3,7 @@
 
 enum { FAKE_CHANNEL_ALIGNMENT = 8 };
 
-void perform_step(const void *step);
-void perform_fitting(const void *fitting);
-void perform_search(const void *search);
+// The requests are a Step, a Fitting and a Search.
+void perform_step(const void *request);
+void perform_fitting(const void *request);
+void perform_search(const void *request);
