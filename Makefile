@@ -22,7 +22,6 @@ CLI_SOURCES := $(wildcard src/cli/*.c)
 TEST_SOURCES := $(wildcard tests/*.c tests/support/*.c)
 
 include src/cpu/build.mk
-
 include src/formats/onnx.mk
 
 ifeq ($(GPU),1)
@@ -36,14 +35,19 @@ OBJECTS := $(call objects,$(SOURCES))
 TESTS := $(BUILD)/nn-tests
 JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: all programs test deps clean FORCE
+.PHONY: all programs libraries test sanitize deps clean FORCE
 .DEFAULT_GOAL := all
 all: $(PROGRAM)
 programs: $(PROGRAM) $(TESTS)
 
+LIBRARY_HEADERS := cjson/cJSON.h jpeglib.h protobuf-c/protobuf-c.h stb/stb_image.h
+libraries:
+	@$(CC) $(CPPFLAGS) -E $(addprefix -include ,$(LIBRARY_HEADERS)) -x c /dev/null >/dev/null || \
+	    { echo 'A library is missing. Run `make deps` to install it.' >&2; exit 1; }
+
 # Each stamp changes only when its settings do, so that `make GPU=0` after `make` rebuilds.
 stamp = @mkdir -p $(@D); echo '$(1)' | cmp -s - $@ || echo '$(1)' > $@
-$(BUILD)/compile.stamp: FORCE
+$(BUILD)/compile.stamp: FORCE | libraries
 	$(call stamp,$(CC) $(CPPFLAGS) $(CFLAGS) $(WARNINGS))
 $(BUILD)/link.stamp: FORCE
 	$(call stamp,$(SOURCES) $(CLI_SOURCES) $(TEST_SOURCES) $(LDFLAGS) $(NN_LIBS))
@@ -63,12 +67,20 @@ $(BUILD)/tests/%.o: NN_CPPFLAGS += -Itests
 deps:
 	@scripts/install-deps.sh
 
-# A second make sees the libraries that `deps` has just installed.
+# A second make sees the libraries that `deps` has just installed. ONLY='cfg.*' picks tests.
 test: deps
 	@$(MAKE) --no-print-directory $(JOBS) programs
-	NN_PROGRAM=$(abspath $(PROGRAM)) $(TESTS)
+	NN_PROGRAM=$(abspath $(PROGRAM)) $(TESTS) $(if $(ONLY),'$(ONLY)')
+
+SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+sanitize:
+	@$(MAKE) --no-print-directory test GPU=0 BUILD=$(BUILD)/sanitize PROGRAM=$(BUILD)/sanitize/nn \
+	    CFLAGS='-O2 -g1 -fno-omit-frame-pointer $(SANITIZERS)'
 
 clean:
 	rm -rf $(BUILD) $(PROGRAM)
+
+include scripts/lint.mk
+include tests/fuzz/build.mk
 
 -include $(patsubst %.o,%.d,$(call objects,$(SOURCES) $(CLI_SOURCES) $(TEST_SOURCES)))

@@ -1,0 +1,23 @@
+# `make fuzz` runs each parser under libFuzzer, ASan and UBSan; `make fuzz FUZZERS=cfg` runs one.
+# What they learn stays in $(BUILD)/fuzz/corpus, and an input that fails in $(BUILD)/fuzz.
+FUZZERS ?= $(basename $(notdir $(filter-out %/input.c,$(wildcard tests/fuzz/*.c))))
+FUZZ_SECONDS ?= 600
+FUZZ_CC ?= clang
+
+.PHONY: fuzz
+fuzz:
+	@scripts/install-deps.sh clang libclang-rt-dev libomp-dev
+	@$(MAKE) --no-print-directory $(JOBS) $(addprefix fuzz-,$(FUZZERS)) GPU=0 DNNL=0 VECTOR_SETS= \
+	    CC='$(FUZZ_CC)' BUILD=$(BUILD)/fuzz CFLAGS='-O1 -g -fsanitize=fuzzer-no-link $(SANITIZERS)'
+
+.SECONDARY: $(call objects,$(wildcard tests/fuzz/*.c))
+.PRECIOUS: $(BUILD)/%.fuzzer
+$(BUILD)/%.fuzzer: $(OBJECTS) $(call objects,tests/fuzz/%.c tests/fuzz/input.c)
+	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(NN_LIBS)
+
+fuzz-%: $(BUILD)/%.fuzzer
+	@mkdir -p $(BUILD)/corpus/$*
+	OMP_NUM_THREADS=1 $< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=$(BUILD)/$*- \
+	    $(BUILD)/corpus/$* $(wildcard tests/fuzz/seeds/$*)
+
+-include $(wildcard $(BUILD)/tests/fuzz/*.d)
