@@ -1,13 +1,10 @@
 #include "libraries.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
-#include <string.h>
 
 #include "base/alloc.h"
+#include "base/library.h"
 
-#define QUOTED(text) #text
-#define NUMBER_TEXT(number) QUOTED(number)
 #define CUDNN_SYMBOL(name) {"cudnn" #name, &cudnn.name},
 #define CUBLAS_SYMBOL(name) {"cublas" #name, &cublas.name},
 
@@ -16,19 +13,6 @@ struct Cublas cublas;
 
 // An empty message means that the library is loaded.
 static Error cudnn_failure, cublas_failure;
-
-bool load_library(const char *file, const Symbol *symbols, int count, Error *error) {
-    void *library = dlopen(file, RTLD_LAZY);
-    if (!library)
-        return FAIL(error, "%s; install it, or add its folder to LD_LIBRARY_PATH", dlerror());
-    for (int i = 0; i < count; i++) {
-        void *address = dlsym(library, symbols[i].name);
-        if (!address)
-            return FAIL(error, "%s has no %s; install a newer version", file, symbols[i].name);
-        memcpy(symbols[i].slot, &address, sizeof address);
-    }
-    return true;
-}
 
 // cuDNN keeps its interface through a major version, so only that has to agree.
 static void open_cudnn(void) {

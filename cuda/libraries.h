@@ -36,13 +36,6 @@ extern struct Cublas { CUBLAS_FUNCTIONS(CUBLAS_FIELD) } cublas;
 bool load_cudnn(Error *error);
 bool load_cublas(Error *error);
 
-// For any library that nn can start without. Each function's address is stored through `slot`.
-typedef struct {
-    const char *name;
-    void *slot;
-} Symbol;
-bool load_library(const char *file, const Symbol *symbols, int count, Error *error);
-
 #define CUDNN_OK(call, error) cudnn_succeeded(call, #call, __FILE__, __LINE__, error)
 #define CUBLAS_OK(call, error) cublas_succeeded(call, #call, __FILE__, __LINE__, error)
 bool cudnn_succeeded(cudnnStatus_t status, const char *call, const char *file, int line,

@@ -1,0 +1,15 @@
+// Libraries that nn can start without are loaded on first use.
+#pragma once
+
+#include "base/error.h"
+
+#define QUOTED(text) #text
+#define NUMBER_TEXT(number) QUOTED(number)
+
+typedef struct {
+    const char *name;
+    void *slot; // the pointer that gets its address
+} Symbol;
+
+// The library stays for as long as the process.
+bool load_library(const char *file, const Symbol *symbols, int count, Error *error);
