@@ -5,10 +5,11 @@
 
 #include "graph/graph.h"
 
-// Appends the nodes that take the losses' deltas back to the parameters. `finish` is called for
-// each parameter's storage, with its gradient, as soon as that is complete.
-typedef void (*GradientHandler)(Graph *graph, int storage, Tensor gradient, void *context);
-bool graph_differentiate(Graph *graph, GradientHandler finish, void *context, Error *error);
+extern const Op zero_op;
+extern const Op gradient_sum_op; // of two tensors of one shape
+
+// Appends the nodes that take the losses' deltas back to the parameters that learn.
+bool graph_differentiate(Graph *graph, Error *error);
 
 // The rest are for an op's `backward`.
 
@@ -28,3 +29,6 @@ Node *tape_derive(Tape *tape, const Node *forward, Tensor tensor, const Op *op,
 void tape_pass(Tape *tape, Tensor tensor, Tensor gradient);
 // A new tensor, for a node that writes several gradients. It has been passed already.
 Tensor tape_new_gradient(Tape *tape, Tensor tensor);
+
+// The `backward` of an op whose first input has its output's gradient.
+void pass_gradient(Tape *tape, const Node *node, Tensor gradient);

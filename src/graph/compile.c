@@ -1,4 +1,5 @@
 #include "base/alloc.h"
+#include "graph/backward.h"
 #include "graph/passes.h"
 
 void graph_prune(Graph *graph) {
@@ -24,11 +25,20 @@ bool graph_compile(Graph *graph, const Target *target, const CompileOptions *opt
     graph_prune(graph);
     if (!options->unfused)
         graph_fuse(graph);
+    if (graph->training) {
+        if (!graph_differentiate(graph, error))
+            return false;
+        graph_prune(graph);
+    }
     if (!graph_place(graph, target, options->precision, error))
         return false;
     if (!options->unfused) {
         if (target->merges_convolutions && !network_names_streams(graph->network))
             graph_merge_siblings(graph);
+        if (graph->training && target->is_gpu) {
+            graph_round_weights(graph);
+            graph_accumulate_in_place(graph, target);
+        }
         graph_elide_copies(graph, target);
     }
     // The CPU runs one node at a time, on all its threads, and less memory is live that way.

@@ -13,10 +13,9 @@ static Tensor resolve(const Tensor *homes, Tensor tensor) {
 
 static bool can_move(const Graph *graph, Tensor from, Tensor to, int alignment) {
     const Storage *source = &graph->storages[from.storage], *home = &graph->storages[to.storage];
-    // Kernels write whole vectors, so a ragged slice would spill into its neighbour.
-    bool aligned = to.first_channel % alignment == 0 && to.channels % alignment == 0;
-    return source->kind == STORAGE_TRANSIENT && tensor_is_whole(graph, from) && aligned &&
-           source->type == home->type && source->on_host == home->on_host;
+    return source->kind == STORAGE_TRANSIENT && tensor_is_whole(graph, from) &&
+           tensor_is_aligned(to, alignment) && source->type == home->type &&
+           source->on_host == home->on_host;
 }
 
 // Moving is safe when nothing writes either side after the copy, and the copy alone writes its

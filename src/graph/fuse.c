@@ -5,6 +5,7 @@
 #include "graph/passes.h"
 #include "ops/batchnorm.h"
 #include "ops/convolutional.h"
+#include "ops/normalize.h"
 #include "ops/shortcut.h"
 
 enum { NO_READER = -1, MANY_READERS = -2 };
@@ -34,7 +35,8 @@ static bool runs_together(const Network *network, const Layer *first, const Laye
         if (network->layers[i].common.stream >= 0 || network->layers[i].common.wait_stream >= 0)
             return false;
     const char *a = first->common.device, *b = last->common.device;
-    return first->common.precision == last->common.precision && strcmp(a ? a : "", b ? b : "") == 0;
+    return !first->common.onlyforward == !last->common.onlyforward &&
+           first->common.precision == last->common.precision && strcmp(a ? a : "", b ? b : "") == 0;
 }
 
 // The node that alone reads the whole output of `fused`, if it is an `op`.
@@ -124,11 +126,35 @@ static void fuse_convolution(Fusion *fusion, int index) {
     graph->nodes[fusion->position] = fused;
 }
 
+static bool is_fused(const Node *normalize) {
+    const Normalization *settings = normalize->settings;
+    return settings->activation != ACTIVATION_LINEAR ||
+           normalize->input_count > normalization_input_count(settings);
+}
+
+static void fuse_normalization(Fusion *fusion, int index) {
+    Graph *graph = fusion->graph;
+    Node fused = graph->nodes[index];
+    graph->nodes[index] = (Node){0};
+    fusion->position = index;
+
+    Normalization *settings = graph_allocate(graph, sizeof *settings);
+    *settings = *(const Normalization *)fused.settings;
+    fused.settings = settings;
+    settings->activation = fold_activation(fusion, &fused);
+    fold_shortcut(fusion, &fused);
+    graph->nodes[fusion->position] = fused;
+}
+
 void graph_fuse(Graph *graph) {
     Fusion fusion = {.graph = graph, .readers = find_readers(graph)};
-    for (int i = 0; i < graph->node_count; i++)
-        if (graph->nodes[i].op == &convolution_op)
+    for (int i = 0; i < graph->node_count; i++) {
+        const Node *node = &graph->nodes[i];
+        if (node->op == &convolution_op && !graph->training)
             fuse_convolution(&fusion, i);
+        else if (node->op == &normalize_op && !is_fused(node))
+            fuse_normalization(&fusion, i);
+    }
     graph_drop_removed(graph);
     free(fusion.readers);
 }

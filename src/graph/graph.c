@@ -1,6 +1,7 @@
 #include "graph/graph.h"
 
 #include "base/alloc.h"
+#include "graph/training.h"
 #include "ops/convolutional.h"
 
 Graph *graph_create(const Network *network, int batch) {
@@ -41,7 +42,16 @@ Tensor graph_add_tensor(Graph *graph, Shape shape) {
     return graph_add_storage(graph, (Storage){.batch = graph->batch, .shape = shape});
 }
 
+Tensor graph_add_state(Graph *graph, int rows, size_t count, float *values) {
+    return graph_add_storage(graph, (Storage){.kind = STORAGE_STATE,
+                                              .batch = rows,
+                                              .shape = {(int)count, 1, 1},
+                                              .values = values});
+}
+
 Tensor graph_parameter(Graph *graph, const Parameter *parameter) {
+    if (graph->training)
+        return training_parameter(graph->training, parameter);
     return graph_add_storage(graph, (Storage){.kind = STORAGE_STATE,
                                               .batch = parameter->rows,
                                               .shape = {parameter->channels, 1, parameter->taps},
@@ -62,13 +72,19 @@ void node_add_output(Node *node, Tensor tensor) {
     APPEND(node->outputs, node->output_count, tensor);
 }
 
-Tensor graph_apply(Graph *graph, const Layer *layer, const Op *op, const void *settings,
-                   const Tensor *inputs, int input_count, Shape output_shape) {
-    Tensor output = graph_add_tensor(graph, output_shape);
+Node *graph_add_writer(Graph *graph, const Layer *layer, const Op *op, const void *settings,
+                       const Tensor *inputs, int input_count, Tensor output) {
     Node *node = graph_add_node(graph, layer, op, settings);
     for (int i = 0; i < input_count; i++)
         node_add_input(node, inputs[i]);
     node_add_output(node, output);
+    return node;
+}
+
+Tensor graph_apply(Graph *graph, const Layer *layer, const Op *op, const void *settings,
+                   const Tensor *inputs, int input_count, Shape output_shape) {
+    Tensor output = graph_add_tensor(graph, output_shape);
+    graph_add_writer(graph, layer, op, settings, inputs, input_count, output);
     return output;
 }
 
@@ -118,12 +134,18 @@ static double tensor_size(const Graph *graph, Tensor tensor) {
            (double)shape_size(tensor_shape(graph, tensor));
 }
 
+static double convolution_flops(const Graph *graph, Tensor output, Tensor weights) {
+    return 2 * tensor_size(graph, output) / output.channels * tensor_size(graph, weights);
+}
+
 double node_flops(const Graph *graph, const Node *node) {
-    double outputs = tensor_size(graph, node->outputs[0]);
-    if (node->op != &convolution_op && node->op != &fused_convolution_op)
-        return outputs;
-    double pixels = outputs / node->outputs[0].channels;
-    return 2 * pixels * tensor_size(graph, node->inputs[CONVOLUTION_WEIGHTS]);
+    if (node->op == &convolution_op || node->op == &fused_convolution_op)
+        return convolution_flops(graph, node->outputs[0], node->inputs[CONVOLUTION_WEIGHTS]);
+    if (node->op == &convolution_input_gradient_op)
+        return convolution_flops(graph, node->inputs[0], node->inputs[CONVOLUTION_WEIGHTS]);
+    if (node->op == &convolution_weight_gradient_op)
+        return convolution_flops(graph, node->inputs[0], node->outputs[0]);
+    return tensor_size(graph, node->outputs[0]);
 }
 
 double node_bytes(const Graph *graph, const Node *node) {

@@ -108,6 +108,8 @@ void *graph_allocate(Graph *graph, size_t bytes);
 Tensor graph_add_storage(Graph *graph, Storage storage);
 // A transient tensor of the graph's batch.
 Tensor graph_add_tensor(Graph *graph, Shape shape);
+// `rows` of `count` values that outlive steps. They start from `values`, or else as zeros.
+Tensor graph_add_state(Graph *graph, int rows, size_t count, float *values);
 // A parameter's tensor has batch `rows`, width `taps` and its channels.
 Tensor graph_parameter(Graph *graph, const Parameter *parameter);
 
@@ -115,6 +117,9 @@ Tensor graph_parameter(Graph *graph, const Parameter *parameter);
 Node *graph_add_node(Graph *graph, const Layer *layer, const Op *op, const void *settings);
 void node_add_input(Node *node, Tensor tensor);
 void node_add_output(Node *node, Tensor tensor);
+// Adds a node that writes a given tensor.
+Node *graph_add_writer(Graph *graph, const Layer *layer, const Op *op, const void *settings,
+                       const Tensor *inputs, int input_count, Tensor output);
 // Adds a node with one new output, and returns that.
 Tensor graph_apply(Graph *graph, const Layer *layer, const Op *op, const void *settings,
                    const Tensor *inputs, int input_count, Shape output_shape);

@@ -1,6 +1,6 @@
 // Turns a network's layers into nodes.
 #include "base/alloc.h"
-#include "graph/graph.h"
+#include "graph/training.h"
 
 static Tensor output_of(const Graph *graph, int layer_index) {
     return layer_index == NETWORK_INPUT ? graph->input : graph->layer_outputs[layer_index];
@@ -26,13 +26,13 @@ static Tensor lower_layer(Graph *graph, const Layer *layer) {
 
 static void add_output(Graph *graph, Tensor tensor, const Layer *layer, const Head *head) {
     Storage *storage = &graph->storages[tensor.storage];
-    if (storage->kind == STORAGE_TRANSIENT)
+    if (storage->kind == STORAGE_TRANSIENT && !graph->training)
         storage->kind = STORAGE_OUTPUT;
     APPEND(graph->outputs, graph->output_count, (GraphOutput){tensor, layer, head});
 }
 
-Graph *graph_lower(const Network *network, int batch, const int *kept_layers, int kept_count) {
-    Graph *graph = graph_create(network, batch);
+static Graph *lower_layers(Graph *graph, const int *kept_layers, int kept_count) {
+    const Network *network = graph->network;
     graph->layer_outputs = NEW_ARRAY(Tensor, network->layer_count);
     for (int i = 0; i < network->layer_count; i++) {
         const Layer *layer = &network->layers[i];
@@ -48,4 +48,14 @@ Graph *graph_lower(const Network *network, int batch, const int *kept_layers, in
     free(graph->layer_outputs);
     graph->layer_outputs = NULL;
     return graph;
+}
+
+Graph *graph_lower(const Network *network, int batch, const int *kept_layers, int kept_count) {
+    return lower_layers(graph_create(network, batch), kept_layers, kept_count);
+}
+
+Graph *graph_lower_training(const Network *network, int batch) {
+    Graph *graph = graph_create(network, batch);
+    graph_begin_training(graph);
+    return lower_layers(graph, NULL, 0);
 }

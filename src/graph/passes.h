@@ -34,7 +34,7 @@ bool graph_compile(Graph *graph, const Target *target, const CompileOptions *opt
 void graph_prune(Graph *graph);
 
 // Makes each convolution a fused one, which takes in the batch norm or bias, the activation and
-// the shortcut that follow it.
+// the shortcut that follow it. In training the batch norm or bias takes those in.
 void graph_fuse(Graph *graph);
 
 // Joins two fused convolutions of one input into one with two outputs.
@@ -42,6 +42,13 @@ void graph_merge_siblings(Graph *graph);
 
 // Gives each node a device and a precision, and inserts each copy and cast once.
 bool graph_place(Graph *graph, const Target *target, Precision precision, Error *error);
+
+// Rounds each convolution's fp32 weights once, for its forward and backward nodes in half
+// precision.
+void graph_round_weights(Graph *graph);
+
+// Lets a convolution add its input's gradient onto what other readers of that input gave.
+void graph_accumulate_in_place(Graph *graph, const Target *target);
 
 // Lets producers write straight into their slice of a concatenation.
 void graph_elide_copies(Graph *graph, const Target *target);

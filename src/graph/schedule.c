@@ -4,7 +4,11 @@
 #include "graph/order.h"
 #include "graph/passes.h"
 
-enum { AUTOMATIC_STREAM_LIMIT = 8, NO_NODE = -1 };
+enum { AUTOMATIC_STREAM_LIMIT = 8, TRAINING_STREAM_LIMIT = 3, NO_NODE = -1 };
+
+// In training no stream falls more than twice this many nodes behind. Nothing else waits for a
+// weight gradient, so the memory of what it reads could not be used again.
+enum { TRAINING_LAG = 8 };
 
 // A rough GPU. Only the ratios matter: they decide which branch is the critical one.
 #define LAUNCH_SECONDS 3e-6
@@ -92,7 +96,7 @@ static void add_waits(Scheduler *scheduler, int index, const Clock *needed) {
     }
 }
 
-// `requested` is what the cfg has the node wait for, beyond its edges.
+// `requested` is what the node must wait for, beyond its edges.
 static void enqueue(Scheduler *scheduler, int index, int stream, const Clock *requested) {
     Graph *graph = scheduler->graph;
     Node *node = &graph->nodes[index];
@@ -101,7 +105,7 @@ static void enqueue(Scheduler *scheduler, int index, int stream, const Clock *re
     node->wait_count = 0;
     scheduler->starts[index] = clock_after(scheduler, &(IntList){&tail, tail != NO_NODE});
     Clock needed = clock_after(scheduler, &scheduler->edges[index]);
-    for (int i = 0; requested && i < MAX_STREAMS; i++)
+    for (int i = 0; i < MAX_STREAMS; i++)
         needed.finished[i] = max_int(needed.finished[i], requested->finished[i]);
     add_waits(scheduler, index, &needed);
 
@@ -152,6 +156,18 @@ static void follow_cfg(Scheduler *scheduler) {
     }
 }
 
+static void schedule_automatically(Scheduler *scheduler) {
+    const Graph *graph = scheduler->graph;
+    Clock overdue = clock_at_start(), tails = clock_at_start();
+    for (int i = 0; i < graph->node_count; i++) {
+        if (graph->training && i % TRAINING_LAG == 0) {
+            overdue = tails;
+            memcpy(tails.finished, scheduler->tails, sizeof tails.finished);
+        }
+        enqueue(scheduler, i, choose_stream(scheduler, i), &overdue);
+    }
+}
+
 bool network_names_streams(const Network *network) {
     for (int i = 0; i < network->layer_count; i++)
         if (network->layers[i].common.stream >= 0)
@@ -160,8 +176,12 @@ bool network_names_streams(const Network *network) {
 }
 
 void graph_schedule(Graph *graph, int streams) {
-    bool by_cfg = streams == STREAMS_CFG || network_names_streams(graph->network);
-    int unlimited = by_cfg ? MAX_STREAMS : AUTOMATIC_STREAM_LIMIT;
+    // The cfg's keys speak of the forward pass alone.
+    bool by_cfg =
+        streams == STREAMS_CFG || (network_names_streams(graph->network) && !graph->training);
+    int unlimited = by_cfg            ? MAX_STREAMS
+                    : graph->training ? TRAINING_STREAM_LIMIT
+                                      : AUTOMATIC_STREAM_LIMIT;
     Scheduler scheduler = {.graph = graph,
                            .stream_limit = streams > 0 ? min_int(streams, MAX_STREAMS) : unlimited,
                            .edges = graph_find_edges(graph),
@@ -174,8 +194,7 @@ void graph_schedule(Graph *graph, int streams) {
     if (by_cfg)
         follow_cfg(&scheduler);
     else
-        for (int i = 0; i < graph->node_count; i++)
-            enqueue(&scheduler, i, choose_stream(&scheduler, i), NULL);
+        schedule_automatically(&scheduler);
     graph_free_edges(graph, scheduler.edges);
     free(scheduler.starts);
     free(scheduler.finish_times);

@@ -45,6 +45,16 @@ PORTABLE bool tensors_overlap(Tensor a, Tensor b) {
            b.first_channel < a.first_channel + a.channels;
 }
 
+// Kernels write whole vectors, so a slice that is not would spill into its neighbour.
+PORTABLE bool tensor_is_aligned(Tensor tensor, int alignment) {
+    return tensor.first_channel % alignment == 0 && tensor.channels % alignment == 0;
+}
+
+PORTABLE Tensor tensor_slice(Tensor tensor, int first_channel, int channels) {
+    Tensor slice = {tensor.storage, tensor.first_channel + first_channel, channels};
+    return slice;
+}
+
 PORTABLE size_t view_pixel_count(const View *view) {
     return (size_t)view->batch * view->height * view->width;
 }
@@ -53,11 +63,16 @@ PORTABLE size_t view_pixel_index(const View *view, int picture, int y, int x) {
     return ((size_t)picture * view->height + y) * view->width + x;
 }
 
-// These two are for fp32 views, which is all that plain C ever sees.
+// These are for fp32 views, which is all that plain C ever sees.
 PORTABLE float *view_pixel(const View *view, size_t pixel) {
     return (float *)view->data + pixel * view->pitch;
 }
 
 PORTABLE float *view_at(const View *view, int picture, int y, int x) {
     return view_pixel(view, view_pixel_index(view, picture, y, x));
+}
+
+PORTABLE void view_clear(const View *view) {
+    for (size_t pixel = 0; pixel < view_pixel_count(view); pixel++)
+        memset(view_pixel(view, pixel), 0, sizeof(float) * view->channels);
 }

@@ -11,23 +11,37 @@ enum { NO_MORE_TRUTHS = -1 };
 typedef enum { AVERAGE_IDLE, AVERAGE_START, AVERAGE_BLEND, AVERAGE_APPLY } AverageAction;
 
 typedef struct {
-    Random random; // this mini-batch's own
+    Random random; // the run's
     uint64_t seen; // pictures before this mini-batch
-    int iteration;
+    int iteration, last_iteration;
     int ends_iteration;
     int pictures; // in a whole iteration
     float rate;
     AverageAction average;
 } Progress;
 
+typedef struct {
+    const Layer *layer;
+    const Parameter *parameter;
+    Tensor values;
+    bool learns;
+    Tensor moments; // the optimiser's, if it learns
+} TrainedParameter;
+
+typedef struct {
+    const TrainedParameter *parameter;
+    Tensor gradient; // negative, and summed over the mini-batch
+} ParameterGradient;
+
 struct Training {
-    Tensor progress; // one Progress
-    Tensor labels;   // for each picture, its Truths or its targets
-    Tensor costs;    // a channel for each layer
-    int box_limit;   // 0 for a classifier
-    int loss_count;
-    int frozen_layers;                    // those before this one do not change
-    int first_parameter, parameter_count; // their storages, in the order of the network's
+    Tensor progress;   // one Progress
+    Tensor labels;     // for each picture, its Truths or its targets
+    Tensor costs;      // a channel for each loss
+    int frozen_layers; // those before this one do not change
+    TrainedParameter *parameters;
+    int parameter_count;
+    // Adds the nodes that use a bucket of gradients, as soon as the backward pass has them.
+    void (*use_gradients)(Graph *graph, const ParameterGradient *bucket, int count);
 };
 
 // The tensors of a loss node. It writes all of `delta`, which has its input's shape and is the
@@ -35,12 +49,25 @@ struct Training {
 enum { LOSS_INPUT, LOSS_LABELS, LOSS_PROGRESS };
 enum { LOSS_DELTA, LOSS_COST };
 
-// The network's forward and loss nodes. Its weights must be loaded.
+// The network's forward and loss nodes. Its weights must be loaded. Set `use_gradients`, and
+// graph_compile adds the backward pass.
 Graph *graph_lower_training(const Network *network, int batch);
+// Makes an empty graph one that trains.
+void graph_begin_training(Graph *graph);
+// A parameter has one storage, however many layers share it.
+Tensor training_parameter(const Training *training, const Parameter *parameter);
+
+// The most boxes that a picture may have: the last head's `max`. It is 0 for a classifier.
+int network_box_limit(const Network *network);
 
 // For `lower`, if graph->training is set. The op's `is_loss` must be set too.
-void graph_add_loss(Graph *graph, const Layer *layer, const Op *op, const void *settings,
-                    Tensor input);
+Node *graph_add_loss(Graph *graph, const Layer *layer, const Op *op, const void *settings,
+                     Tensor input);
+
+// The row or column, of `cells`, that a box's centre lies in.
+PORTABLE int truth_cell(float centre, int cells) {
+    return clamp_int((int)(centre * (float)cells), 0, cells - 1);
+}
 
 PORTABLE const Progress *progress_in(const View *view) {
     return (const Progress *)view->data;

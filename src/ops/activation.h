@@ -33,6 +33,8 @@ extern const char *const activation_names[]; // ends with NULL
 
 // Its settings are an Activation.
 extern const Op activation_op;
+// Its inputs are the output's gradient and the activation's input.
+extern const Op activation_gradient_op;
 
 // `activation` must live as long as the graph. A linear one adds no node.
 Tensor graph_activate(Graph *graph, const Layer *layer, const Activation *activation, Tensor input);
@@ -67,5 +69,36 @@ PORTABLE float activate(Activation activation, float x) {
     case ACTIVATION_HARD_MISH: return x <= -2 ? 0 : x <= 0 ? x + x * x / 2 : x;
     case ACTIVATION_STAIR: return floorf(x / 2) + fmodf(fabsf(floorf(x)), 2) * (x - floorf(x));
     default: return x;
+    }
+}
+
+// The derivative at x.
+PORTABLE float activation_slope(Activation activation, float x) {
+    switch (activation) {
+    case ACTIVATION_LEAKY: return x > 0 ? 1 : 0.1F;
+    case ACTIVATION_RELU: return x > 0 ? 1 : 0;
+    case ACTIVATION_RELU6: return x > 0 && x < 6 ? 1 : 0;
+    case ACTIVATION_RELIE: return x > 0 ? 1 : 0.01F;
+    case ACTIVATION_RAMP: return x > 0 ? 1.1F : 0.1F;
+    case ACTIVATION_LOGISTIC: return logistic(x) * logistic(-x);
+    case ACTIVATION_LOGGY: return 2 * logistic(x) * logistic(-x);
+    case ACTIVATION_TANH: return 1 - tanhf(x) * tanhf(x);
+    case ACTIVATION_HARDTAN: return x > -1 && x < 1 ? 1 : 0;
+    case ACTIVATION_LHTAN: return x > 0 && x < 1 ? 1 : 0.001F;
+    case ACTIVATION_PLSE: return x < -4 || x > 4 ? 0.01F : 0.125F;
+    case ACTIVATION_ELU: return x < 0 ? expf(x) : 1;
+    case ACTIVATION_SELU: return 1.0507F * (x < 0 ? 1.6732F * expf(x) : 1);
+    case ACTIVATION_SWISH: return logistic(x) * (1 + x * logistic(-x));
+    case ACTIVATION_MISH: {
+        float gate = x > 20 ? 1 : tanhf(log1pf(expf(x)));
+        return gate + x * (1 - gate * gate) * logistic(x);
+    }
+    case ACTIVATION_GELU: {
+        float gate = tanhf(0.797885F * x + 0.035677F * x * x * x);
+        return (1 + gate + x * (1 - gate * gate) * (0.797885F + 3 * 0.035677F * x * x)) / 2;
+    }
+    case ACTIVATION_HARD_MISH: return x <= -2 ? 0 : x <= 0 ? 1 + x : 1;
+    case ACTIVATION_STAIR: return fmodf(fabsf(floorf(x)), 2);
+    default: return 1;
     }
 }

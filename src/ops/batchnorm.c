@@ -2,6 +2,7 @@
 #include "ops/batchnorm.h"
 
 #include "ops/layers.h"
+#include "ops/normalize.h"
 
 static void run_bias(const Step *step) {
     const View *input = &step->inputs[BATCHNORM_INPUT], *output = &step->outputs[0];
@@ -43,6 +44,8 @@ Tensor graph_normalize(Graph *graph, const Layer *layer, const Layer *owner, Ten
     for (int i = 0; i < owner->parameter_count; i++)
         if (owner->parameters[i].role != PARAMETER_WEIGHTS)
             inputs[count++] = graph_parameter(graph, &owner->parameters[i]);
+    if (graph->training)
+        return graph_normalize_in_training(graph, layer, inputs, count > BATCHNORM_SCALE);
     const Op *op = count > BATCHNORM_SCALE ? &batchnorm_op : &bias_op;
     return graph_apply(graph, layer, op, NULL, inputs, count, tensor_shape(graph, input));
 }

@@ -69,7 +69,8 @@ static void run_fused_convolution(const Step *step) {
     }
 }
 
-const Op convolution_op = {.name = "convolution", .run = run_convolution};
+const Op convolution_op = {
+    .name = "convolution", .run = run_convolution, .backward = convolution_backward};
 const Op fused_convolution_op = {.name = "fused convolution", .run = run_fused_convolution};
 
 static const Key keys[] = {

@@ -39,6 +39,16 @@ enum { MERGED_FILTER_MULTIPLE = 32 };
 extern const Op convolution_op;       // its settings are a Window
 extern const Op fused_convolution_op; // its settings are a FusedConvolution
 
+// The settings of these two are a Window, and their first input is the output's gradient.
+extern const Op convolution_input_gradient_op;  // its second is the weights
+extern const Op convolution_weight_gradient_op; // its second is the convolution's input
+void convolution_backward(Tape *tape, const Node *node, Tensor gradient);
+
+// On a GPU an input gradient may add to what its output holds, which is then its third input.
+static inline bool accumulates(const Node *input_gradient) {
+    return input_gradient->input_count > 2;
+}
+
 static inline bool has_residual(const Node *fused) {
     return fused->input_count > CONVOLUTION_RESIDUAL;
 }

@@ -14,9 +14,11 @@ extern const LayerKind activation_layer, avgpool_layer, batchnorm_layer, connect
 extern const LayerKind *const layer_kinds[]; // ends with NULL
 extern const Key no_keys[];
 
-extern const Op avgpool_op;
+extern const Op avgpool_op, avgpool_gradient_op;
 extern const Op copy_op;     // on a GPU it also converts, and reaches the host
 extern const Op multiply_op; // the second input is repeated along each axis where it has size 1
+// The product of its two inputs, summed along each axis where the output has size 1.
+extern const Op factor_gradient_op;
 
 // For a layer that passes its input on.
 Tensor lower_identity(Graph *graph, const Layer *layer, const Tensor *inputs);

@@ -1,5 +1,6 @@
 #include "ops/maxpool.h"
 
+#include "graph/backward.h"
 #include "ops/convolutional.h"
 #include "ops/layers.h"
 
@@ -41,8 +42,59 @@ static void run_depth_maxpool(const Step *step) {
     }
 }
 
-const Op maxpool_op = {.name = "maxpool", .run = run_maxpool};
-const Op depth_maxpool_op = {.name = "depth maxpool", .run = run_depth_maxpool};
+static size_t winning_pixel(const PoolWindow *window, const View *input, int picture, int y, int x,
+                            int channel) {
+    int top = y * window->stride_y - window->offset, left = x * window->stride_x - window->offset;
+    size_t winner = view_pixel_index(input, picture, max_int(top, 0), max_int(left, 0));
+    for (int row = max_int(top, 0); row < min_int(top + window->size, input->height); row++) {
+        for (int column = max_int(left, 0); column < min_int(left + window->size, input->width);
+             column++) {
+            size_t pixel = view_pixel_index(input, picture, row, column);
+            if (view_pixel(input, pixel)[channel] > view_pixel(input, winner)[channel])
+                winner = pixel;
+        }
+    }
+    return winner;
+}
+
+static void run_maxpool_gradient(const Step *step) {
+    const View *gradient = &step->inputs[0], *input = &step->inputs[1], *output = &step->outputs[0];
+    view_clear(output);
+#pragma omp parallel for
+    for (int picture = 0; picture < gradient->batch; picture++)
+        for (int y = 0; y < gradient->height; y++)
+            for (int x = 0; x < gradient->width; x++)
+                for (int c = 0; c < gradient->channels; c++)
+                    view_pixel(output, winning_pixel(step->settings, input, picture, y, x, c))[c] +=
+                        view_at(gradient, picture, y, x)[c];
+}
+
+static void run_depth_maxpool_gradient(const Step *step) {
+    const View *gradient = &step->inputs[0], *input = &step->inputs[1], *output = &step->outputs[0];
+    view_clear(output);
+#pragma omp parallel for
+    for (size_t pixel = 0; pixel < view_pixel_count(output); pixel++) {
+        const float *in = view_pixel(input, pixel);
+        for (int group = 0; group < gradient->channels; group++) {
+            int winner = group;
+            for (int c = group; c < input->channels; c += gradient->channels)
+                winner = in[c] > in[winner] ? c : winner;
+            view_pixel(output, pixel)[winner] = view_pixel(gradient, pixel)[group];
+        }
+    }
+}
+
+static void backward(Tape *tape, const Node *node, Tensor gradient) {
+    const Op *op = node->op == &maxpool_op ? &maxpool_gradient_op : &depth_maxpool_gradient_op;
+    DERIVE(tape, node, 0, op, gradient, node->inputs[0]);
+}
+
+const Op maxpool_op = {.name = "maxpool", .run = run_maxpool, .backward = backward};
+const Op maxpool_gradient_op = {.name = "maxpool gradient", .run = run_maxpool_gradient};
+const Op depth_maxpool_op = {
+    .name = "depth maxpool", .run = run_depth_maxpool, .backward = backward};
+const Op depth_maxpool_gradient_op = {.name = "depth maxpool gradient",
+                                      .run = run_depth_maxpool_gradient};
 
 static const Key keys[] = {
     POOL_WINDOW_KEYS,

@@ -29,6 +29,9 @@ bool configure_pool(Layer *layer, const Network *network, Error *error);
 extern const Op maxpool_op;       // its settings are a PoolWindow
 extern const Op depth_maxpool_op; // output channel g is the largest of the channels g, g + G, ...
 
+// Their inputs are the output's gradient and the pool's input. Of equal values, the first has won.
+extern const Op maxpool_gradient_op, depth_maxpool_gradient_op;
+
 // Unlike fmaxf, it keeps a NaN.
 PORTABLE float larger_or_nan(float a, float b) {
     return b > a || isnan(b) ? b : a;

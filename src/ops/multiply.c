@@ -1,4 +1,5 @@
 // [sam] and [scale_channels]: the layer that `from` names, times the previous one.
+#include "graph/backward.h"
 #include "ops/activation.h"
 #include "ops/layers.h"
 
@@ -19,7 +20,29 @@ static void run_multiply(const Step *step) {
     }
 }
 
-const Op multiply_op = {.name = "multiply", .run = run_multiply};
+static void run_factor_gradient(const Step *step) {
+    const View *gradient = &step->inputs[0], *input = &step->inputs[1], *output = &step->outputs[0];
+    view_clear(output);
+#pragma omp parallel for
+    for (int picture = 0; picture < output->batch; picture++) {
+        for (int y = 0; y < input->height; y++) {
+            for (int x = 0; x < input->width; x++) {
+                float *out = view_at(output, picture, y % output->height, x % output->width);
+                for (int c = 0; c < input->channels; c++)
+                    out[output->channels > 1 ? c : 0] +=
+                        view_at(gradient, picture, y, x)[c] * view_at(input, picture, y, x)[c];
+            }
+        }
+    }
+}
+
+static void backward(Tape *tape, const Node *node, Tensor gradient) {
+    DERIVE(tape, node, 0, &multiply_op, gradient, node->inputs[1]);
+    DERIVE(tape, node, 1, &factor_gradient_op, gradient, node->inputs[0]);
+}
+
+const Op multiply_op = {.name = "multiply", .run = run_multiply, .backward = backward};
+const Op factor_gradient_op = {.name = "factor gradient", .run = run_factor_gradient};
 
 typedef struct {
     int from, scale_wh;

@@ -1,6 +1,7 @@
 // [route]: one source is a view; several are copied side by side, until a pass elides the copies.
 #include <string.h>
 
+#include "graph/backward.h"
 #include "ops/layers.h"
 
 static void run_copy(const Step *step) {
@@ -11,7 +12,7 @@ static void run_copy(const Step *step) {
                sizeof(float) * output->channels);
 }
 
-const Op copy_op = {.name = "copy", .run = run_copy};
+const Op copy_op = {.name = "copy", .run = run_copy, .backward = pass_gradient};
 
 typedef struct {
     IntList layers;

@@ -1,6 +1,7 @@
 #include "ops/shortcut.h"
 
 #include "base/alloc.h"
+#include "graph/backward.h"
 #include "ops/layers.h"
 
 static void run_add(const Step *step) {
@@ -35,8 +36,86 @@ static void run_weighted_sum(const Step *step) {
                     view_at(output, picture, y, x)[c] = weighted_sum_at(step, picture, y, x, c);
 }
 
-const Op add_op = {.name = "add", .run = run_add};
-const Op weighted_sum_op = {.name = "weighted sum", .run = run_weighted_sum};
+// Sampling a larger source and spreading a smaller one are each other's gradients.
+static void run_term_gradient(const Step *step) {
+    const ShortcutTerm *term = step->settings;
+    const View *gradient = &step->inputs[0], *output = &step->outputs[0];
+    view_clear(output);
+#pragma omp parallel for
+    for (int c = 0; c < min_int(output->channels, gradient->channels); c++) {
+        float weight = step->node->input_count == 1
+                           ? 1
+                           : shortcut_weight(&step->inputs[1], term->normalization, term->index, c);
+        for (int picture = 0; picture < output->batch; picture++)
+            for (int y = 0; y < output->height; y++)
+                for (int x = 0; x < output->width; x++)
+                    view_at(output, picture, y, x)[c] =
+                        weight * shortcut_term(gradient, output, picture, y, x, c);
+    }
+}
+
+static float correlation(const View *source, const View *gradient, int channel) {
+    double sum = 0;
+    for (int picture = 0; picture < gradient->batch; picture++)
+        for (int y = 0; y < gradient->height; y++)
+            for (int x = 0; x < gradient->width; x++)
+                sum += view_at(gradient, picture, y, x)[channel] *
+                       shortcut_term(source, gradient, picture, y, x, channel);
+    return (float)sum;
+}
+
+static void run_weight_gradient(const Step *step) {
+    const ShortcutSettings *settings = step->settings;
+    int terms = step->node->input_count - 2;
+    const View *weights = &step->inputs[terms], *gradient = weights + 1, *output = step->outputs;
+    view_clear(output);
+    for (int term = 0; term < terms; term++)
+        for (int c = 0; c < gradient->channels; c++)
+            view_pixel(output, (size_t)term)[c % output->channels] +=
+                correlation(&step->inputs[term], gradient, c);
+    for (int c = 0; c < output->channels; c++)
+        differentiate_normalization(weights, settings->weights_normalization, c, output);
+}
+
+static void derive_term(Tape *tape, const Node *node, ShortcutTerm term, const Tensor *operands,
+                        int count) {
+    Node *derived =
+        tape_derive(tape, node, node->inputs[term.index], &term_gradient_op, operands, count);
+    if (derived)
+        derived->settings =
+            memcpy(graph_allocate(tape_graph(tape), sizeof term), &term, sizeof term);
+}
+
+static void add_backward(Tape *tape, const Node *node, Tensor gradient) {
+    const Graph *graph = tape_graph(tape);
+    Tensor source = node->inputs[1];
+    int common = min_int(source.channels, gradient.channels);
+    tape_pass(tape, node->inputs[0], gradient);
+    if (same_plane(tensor_shape(graph, source), tensor_shape(graph, gradient)))
+        tape_pass(tape, tensor_slice(source, 0, common), tensor_slice(gradient, 0, common));
+    else
+        derive_term(tape, node, (ShortcutTerm){.index = 1}, &gradient, 1);
+}
+
+static void weighted_sum_backward(Tape *tape, const Node *node, Tensor gradient) {
+    const ShortcutSettings *settings = node->settings;
+    int terms = node->input_count - 1;
+    Tensor weights = node->inputs[terms];
+    for (int i = 0; i < terms; i++)
+        derive_term(tape, node, (ShortcutTerm){settings->weights_normalization, i},
+                    (Tensor[]){gradient, weights}, 2);
+    Node *derived =
+        tape_derive(tape, node, weights, &shortcut_weight_gradient_op, node->inputs, terms + 1);
+    if (derived)
+        node_add_input(derived, gradient);
+}
+
+const Op add_op = {.name = "add", .run = run_add, .backward = add_backward};
+const Op weighted_sum_op = {
+    .name = "weighted sum", .run = run_weighted_sum, .backward = weighted_sum_backward};
+const Op term_gradient_op = {.name = "shortcut gradient", .run = run_term_gradient};
+const Op shortcut_weight_gradient_op = {.name = "shortcut weight gradient",
+                                        .run = run_weight_gradient};
 
 static const char *const weights_types[] = {"none", "per_feature|per_layer", "per_channel", NULL};
 static const char *const normalizations[] = {"none", "relu|avg_relu", "softmax", NULL};

@@ -23,6 +23,16 @@ extern const Op add_op; // of two inputs
 // layer's.
 extern const Op weighted_sum_op;
 
+typedef struct {
+    ShortcutNormalization normalization;
+    int index;
+} ShortcutTerm;
+
+// Its inputs are the sum's gradient and any weights. Its settings are a ShortcutTerm.
+extern const Op term_gradient_op;
+// Its inputs are those of weighted_sum_op, then the sum's gradient.
+extern const Op shortcut_weight_gradient_op;
+
 // The source's row or column for one of the output's, or -1. A larger source is sampled, and a
 // smaller one is added at every r-th cell.
 PORTABLE int shortcut_source(int position, int extent, int source_extent) {
@@ -59,4 +69,24 @@ PORTABLE float shortcut_weight(const View *weights, ShortcutNormalization normal
         sum += value;
     }
     return own / sum;
+}
+
+// Turns the gradients of one channel's normalised weights into those of the stored ones. It leaves
+// out how the largest weight moves the 1e-4 in a softmax's divisor.
+PORTABLE void differentiate_normalization(const View *weights, ShortcutNormalization normalization,
+                                          int channel, const View *gradients) {
+    if (normalization == NORMALIZATION_NONE)
+        return;
+    float shared = 0;
+    for (int i = 0; i < weights->batch; i++)
+        shared += view_pixel(gradients, (size_t)i)[channel] *
+                  shortcut_weight(weights, normalization, i, channel);
+    for (int i = 0; i < weights->batch; i++) {
+        float slope = shortcut_weight(weights, normalization, i, channel);
+        float stored = view_pixel(weights, (size_t)i)[channel];
+        if (normalization == NORMALIZATION_RELU)
+            slope = stored > 0.001F ? slope / stored : 0;
+        float *gradient = view_pixel(gradients, (size_t)i) + channel;
+        *gradient = slope * (*gradient - shared);
+    }
 }

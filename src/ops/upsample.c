@@ -1,5 +1,6 @@
 #include "ops/upsample.h"
 
+#include "graph/backward.h"
 #include "ops/layers.h"
 
 static void run_upsample(const Step *step) {
@@ -13,7 +14,17 @@ static void run_upsample(const Step *step) {
                         upsampled_value(step->settings, &step->inputs[0], picture, y, x, c);
 }
 
-const Op upsample_op = {.name = "upsample", .run = run_upsample};
+// Repeating pixels and summing blocks are each other's gradients.
+static void backward(Tape *tape, const Node *node, Tensor gradient) {
+    UpsampleSettings *reversed = graph_allocate(tape_graph(tape), sizeof *reversed);
+    *reversed = *(const UpsampleSettings *)node->settings;
+    reversed->stride = -reversed->stride;
+    Node forward = *node;
+    forward.settings = reversed;
+    DERIVE(tape, &forward, 0, &upsample_op, gradient);
+}
+
+const Op upsample_op = {.name = "upsample", .run = run_upsample, .backward = backward};
 
 static const Key keys[] = {
     INT_KEY(UpsampleSettings, stride, "2", -MAX_WINDOW, MAX_WINDOW),

@@ -1,6 +1,8 @@
 #include "ops/yolo.h"
 
+#include "graph/backward.h"
 #include "ops/layers.h"
+#include "ops/yolo_loss.h"
 
 static void run_yolo(const Step *step) {
     const View *input = &step->inputs[0], *output = &step->outputs[0];
@@ -11,7 +13,8 @@ static void run_yolo(const Step *step) {
                 yolo_output(step->settings, c, view_pixel(input, pixel)[c]);
 }
 
-const Op yolo_op = {.name = "yolo", .run = run_yolo};
+// As in Darknet, the delta of a later layer goes through unchanged.
+const Op yolo_op = {.name = "yolo", .run = run_yolo, .backward = pass_gradient};
 
 const char *const nms_kinds[] = {"default|cornersnms", "greedynms", "diounms", NULL};
 static const char *const overlap_kinds[] = {"iou", "giou", "diou", "ciou", NULL};
@@ -133,6 +136,11 @@ bool configure_yolo_head(Layer *layer, const Network *network, HeadKind kind, Er
                             .new_coords = settings->new_coords,
                             .nms_kind = settings->nms_kind,
                             .nms_beta = settings->beta_nms};
+    int counters = settings->counters_per_class.count;
+    if (counters && counters != settings->classes)
+        return LAYER_FAIL(error, layer, "counters_per_class",
+                          "counters_per_class has %d numbers; give one for each of the %d classes",
+                          counters, settings->classes);
     return head_take_anchors(&settings->head, layer, &settings->anchors, settings->num,
                              &settings->mask, network->input.width, network->input.height, error) &&
            layer_set_head(layer, network, &settings->head, error);
@@ -143,6 +151,8 @@ static bool configure(Layer *layer, const Network *network, Error *error) {
 }
 
 static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
+    if (graph->training)
+        graph_add_yolo_loss(graph, layer, inputs[0]);
     return graph_apply(graph, layer, &yolo_op, layer->head, inputs, 1, layer->shape);
 }
 

@@ -62,26 +62,45 @@ static bool create_mirror(Program *program, int index, Error *error) {
     return mirror_device(mirror, access, 0, error) != NULL;
 }
 
+static bool borrows_arena(const Program *program, int arena) {
+    const Program *lender = program->options.lender;
+    return lender && lender->graph->arena_bytes[arena] >= program->graph->arena_bytes[arena];
+}
+
+// Lowering gives a network's mirrored storages the same numbers at every size.
+static bool borrows_mirror(const Program *program, int index) {
+    const Program *lender = program->options.lender;
+    const Storage *storage = &program->graph->storages[index];
+    return lender && is_mirrored(storage) && lender->mirrors[index].bytes >= storage_bytes(storage);
+}
+
+Mirror *program_mirror(Program *program, int storage) {
+    return &(borrows_mirror(program, storage) ? program->options.lender : program)
+                ->mirrors[storage];
+}
+
 static bool allocate_storages(Program *program, Error *error) {
     const Graph *graph = program->graph;
     for (int arena = 0; arena < ARENA_COUNT; arena++) {
         if (graph->arena_bytes[arena] == 0)
             continue;
-        program->arenas[arena] =
-            device_allocate(program->device, arena_memory(arena), graph->arena_bytes[arena], error);
+        program->arenas[arena] = borrows_arena(program, arena)
+                                     ? program->options.lender->arenas[arena]
+                                     : device_allocate(program->device, arena_memory(arena),
+                                                       graph->arena_bytes[arena], error);
         if (!program->arenas[arena])
             return false;
     }
     for (int i = 0; i < graph->storage_count; i++)
         if (is_mirrored(&graph->storages[i]) && program->accesses[i] &&
-            !create_mirror(program, i, error))
+            !borrows_mirror(program, i) && !create_mirror(program, i, error))
             return false;
     return true;
 }
 
-static void *storage_address(const Program *program, int index) {
+static void *storage_address(Program *program, int index) {
     const Storage *storage = &program->graph->storages[index];
-    const Mirror *mirror = &program->mirrors[index];
+    const Mirror *mirror = program_mirror(program, index);
     if (is_mirrored(storage))
         return mirror->one_sided ? mirror->host : mirror->on_device;
     if (storage->kind == STORAGE_CONSTANT)
@@ -133,11 +152,8 @@ static bool check_kept_layers(const Network *network, const ProgramOptions *opti
     return true;
 }
 
-Program *program_compile(const Network *network, Device *device, const ProgramOptions *options,
-                         Error *error) {
-    if (!check_kept_layers(network, options, error))
-        return NULL;
-    Graph *graph = graph_lower(network, options->batch, options->kept_layers, options->kept_count);
+Program *program_build(Graph *graph, Device *device, const ProgramOptions *options, Error *error) {
+    const Network *network = graph->network;
     if (!graph_compile(graph, &device->target, &options->compile, error)) {
         graph_free(graph);
         return NULL;
@@ -147,6 +163,15 @@ Program *program_compile(const Network *network, Device *device, const ProgramOp
     if (!program && error->kind == ERROR_MEMORY)
         error_prepend(error, "%s needs %.0f MiB at batch %d: ", network->cfg->path,
                       mebibytes(tensor_bytes), options->batch);
+    return program;
+}
+
+Program *program_compile(const Network *network, Device *device, const ProgramOptions *options,
+                         Error *error) {
+    if (!check_kept_layers(network, options, error))
+        return NULL;
+    Graph *graph = graph_lower(network, options->batch, options->kept_layers, options->kept_count);
+    Program *program = program_build(graph, device, options, error);
     bool measures = options->tuning != TUNING_NONE && options->compile.streams == STREAMS_AUTO &&
                     !options->debug_sync && !network_names_streams(network);
     if (program && measures && !program_choose_streams(program, error)) {
@@ -169,8 +194,9 @@ void program_free(Program *program) {
     for (int i = 0; i < program->graph->storage_count; i++)
         mirror_free(&program->mirrors[i]);
     for (int arena = 0; arena < ARENA_COUNT; arena++)
-        device_release(device, arena_memory(arena), program->arenas[arena],
-                       program->graph->arena_bytes[arena]);
+        if (!borrows_arena(program, arena))
+            device_release(device, arena_memory(arena), program->arenas[arena],
+                           program->graph->arena_bytes[arena]);
     graph_free(program->graph);
     free(program->steps);
     free(program->mirrors);
@@ -182,7 +208,7 @@ void program_free(Program *program) {
 }
 
 bool program_device_view(Program *program, Tensor tensor, Access access, View *view, Error *error) {
-    void *data = mirror_device(&program->mirrors[tensor.storage], access, 0, error);
+    void *data = mirror_device(program_mirror(program, tensor.storage), access, 0, error);
     *view = tensor_view(program->graph, tensor, data);
     return data != NULL;
 }
@@ -190,7 +216,7 @@ bool program_device_view(Program *program, Tensor tensor, Access access, View *v
 bool program_write(Program *program, Tensor tensor, const float *values, Error *error) {
     Access access = tensor_is_whole(program->graph, tensor) ? ACCESS_WRITE : ACCESS_UPDATE;
     View view = tensor_view(program->graph, tensor,
-                            mirror_host(&program->mirrors[tensor.storage], access, error));
+                            mirror_host(program_mirror(program, tensor.storage), access, error));
     if (!view.data)
         return false;
 #pragma omp parallel for
@@ -202,8 +228,9 @@ bool program_write(Program *program, Tensor tensor, const float *values, Error *
 }
 
 bool program_read(Program *program, Tensor tensor, float *values, Error *error) {
-    View view = tensor_view(program->graph, tensor,
-                            mirror_host(&program->mirrors[tensor.storage], ACCESS_READ, error));
+    View view =
+        tensor_view(program->graph, tensor,
+                    mirror_host(program_mirror(program, tensor.storage), ACCESS_READ, error));
     if (!view.data)
         return false;
 #pragma omp parallel for

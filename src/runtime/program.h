@@ -19,6 +19,9 @@ typedef struct {
     bool deterministic; // the same bits in every run, whatever the plan cache holds
     const int *kept_layers;
     int kept_count;
+    // A program of the same network at another size, which must outlive this one. The two share
+    // their state, and whatever other memory of the lender's is large enough.
+    Program *lender;
 } ProgramOptions;
 
 struct Program {
@@ -41,6 +44,8 @@ struct Program {
 // outlive the program. A lack of memory fails with ERROR_MEMORY.
 Program *program_compile(const Network *network, Device *device, const ProgramOptions *options,
                          Error *error);
+// Compiles and binds a lowered graph, which it takes over, also when it fails.
+Program *program_build(Graph *graph, Device *device, const ProgramOptions *options, Error *error);
 // Binds a compiled graph, which it takes over, also when it fails.
 Program *program_create(Graph *graph, Device *device, const ProgramOptions *options, Error *error);
 void program_free(Program *program);
@@ -51,6 +56,8 @@ bool program_run(Program *program, Error *error);
 bool program_finish(Program *program, Error *error);
 int program_stream_count(const Program *program);
 
+// The program's own, or its lender's.
+Mirror *program_mirror(Program *program, int storage);
 // A mirrored tensor, for work that is queued on stream 0 next.
 bool program_device_view(Program *program, Tensor tensor, Access access, View *view, Error *error);
 // A mirrored tensor as packed fp32 NHWC values, for the storage's whole batch. Reading waits for

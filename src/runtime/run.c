@@ -92,8 +92,8 @@ bool program_run(Program *program, Error *error) {
     Device *device = program->device;
     int storages = program->graph->storage_count;
     for (int i = 0; i < storages; i++)
-        if (program->mirrors[i].device &&
-            !mirror_device(&program->mirrors[i], program->accesses[i], 0, error))
+        if (program->accesses[i] && program_mirror(program, i)->device &&
+            !mirror_device(program_mirror(program, i), program->accesses[i], 0, error))
             return false;
     bool replays = device->backend->replay && !program->options.debug_sync;
     if (replays ? (!program->recording && !capture(program, error)) ||

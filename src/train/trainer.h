@@ -2,8 +2,7 @@
 // `subdivisions` mini-batches, and the last of them changes the weights. Iterations count from 1.
 #pragma once
 
-#include "graph/training.h"
-#include "runtime/program.h"
+#include "train/targets.h"
 
 typedef struct Trainer Trainer;
 
@@ -12,13 +11,6 @@ typedef struct {
     int subdivisions;
     uint64_t seed; // for dropout and policy=random
 } TrainerOptions;
-
-// What a mini-batch should give. Only the field for the network's kind is read.
-typedef struct {
-    const Truth *boxes; // trainer_box_limit places for each picture
-    const int *box_counts;
-    const float *targets; // for each picture, one for each value of the network's output
-} Labels;
 
 typedef struct {
     int iteration;

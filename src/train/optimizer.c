@@ -1,0 +1,77 @@
+#include "train/optimizer.h"
+
+enum { INPUTS_PER_PARAMETER = 3, PARALLEL_VALUES = 1 << 14 };
+
+UpdatedParameter updated_parameter(const Step *step, int index) {
+    const Update *update = step->settings;
+    const View *gradient = &step->inputs[1 + INPUTS_PER_PARAMETER * index];
+    const View *outputs = &step->outputs[2 * (size_t)index];
+    return (UpdatedParameter){update->parameters[index], gradient->data, outputs[0].data,
+                              outputs[1].data, (size_t)outputs[1].channels};
+}
+
+static void run_update(const Step *step) {
+    const Update *update = step->settings;
+    const Progress *progress = progress_in(&step->inputs[0]);
+    Debiasing debiasing = debiasing_at(&update->rule, progress->iteration);
+    for (int i = 0; i < update->count; i++) {
+        UpdatedParameter parameter = updated_parameter(step, i);
+#pragma omp parallel for if (parameter.size > PARALLEL_VALUES)
+        for (size_t j = 0; j < parameter.size; j++)
+            update_value(&update->rule, progress, debiasing, &parameter, j);
+    }
+}
+
+const Op update_op = {.name = "update", .run = run_update};
+
+static UpdateRule rule_of(const NetSettings *net) {
+    return (UpdateRule){net->momentum, net->B1, net->B2, net->eps, net->ema_alpha, net->adam != 0};
+}
+
+// stopbackward=n holds its own layer and all earlier ones until iteration n.
+static int first_iteration_of(const Network *network, const Layer *layer) {
+    const CommonSettings *keys = &layer->common;
+    double first =
+        fmax(keys->dont_update + 1.0, (double)keys->burnin_update * network->settings.burn_in);
+    for (; layer < network->layers + network->layer_count; layer++)
+        first = fmax(first, layer->common.stopbackward);
+    return (int)fmin(first, INT_MAX);
+}
+
+static ParameterRule parameter_rule(const Network *network, const TrainedParameter *parameter) {
+    const CommonSettings *keys = &parameter->layer->common;
+    bool is_weights = parameter->parameter->role == PARAMETER_WEIGHTS;
+    return (ParameterRule){keys->learning_rate, is_weights ? network->settings.decay : 0,
+                           is_weights ? keys->clip : 0,
+                           first_iteration_of(network, parameter->layer)};
+}
+
+static void add_update(Graph *graph, const ParameterGradient *bucket, int count) {
+    Update *update = graph_allocate(graph, sizeof *update);
+    *update = (Update){rule_of(&graph->network->settings), count,
+                       graph_allocate(graph, sizeof(ParameterRule) * count)};
+    Node *node = graph_add_node(graph, bucket[count - 1].parameter->layer, &update_op, update);
+    node_add_input(node, graph->training->progress);
+    for (int i = 0; i < count; i++) {
+        const TrainedParameter *parameter = bucket[i].parameter;
+        update->parameters[i] = parameter_rule(graph->network, parameter);
+        node_add_input(node, bucket[i].gradient);
+        node_add_input(node, parameter->values);
+        node_add_input(node, parameter->moments);
+        node_add_output(node, parameter->values);
+        node_add_output(node, parameter->moments);
+    }
+}
+
+void graph_add_optimizer(Graph *graph) {
+    Training *training = graph->training;
+    UpdateRule rule = rule_of(&graph->network->settings);
+    int rows = average_row(&rule) + (rule.ema_alpha > 0);
+    for (int i = 0; i < training->parameter_count; i++) {
+        TrainedParameter *parameter = &training->parameters[i];
+        if (parameter->learns)
+            parameter->moments =
+                graph_add_state(graph, rows, parameter_size(parameter->parameter), NULL);
+    }
+    training->use_gradients = add_update;
+}

@@ -1,0 +1,283 @@
+#include "train/trainer.h"
+
+#include "base/alloc.h"
+#include "train/learned.h"
+#include "train/optimizer.h"
+#include "train/rate.h"
+
+// Averaging starts half way, and its weights take over this many iterations before the end.
+enum { ITERATIONS_AFTER_AVERAGE = 1000 };
+
+typedef struct {
+    IterationResult result;
+    Event *costs_arrived;
+} PendingResult;
+
+struct Trainer {
+    Network *network;
+    Device *device;
+    TrainerOptions options;
+    Program **programs; // one for each size; the first lends its memory to the others
+    int program_count;
+    Program *program;
+
+    int iteration, subdivision; // how many have been queued
+    bool has_average;
+
+    PendingResult pending[MAX_PENDING_ITERATIONS]; // by iteration, in a ring
+    int pending_count;
+    float *costs; // pinned: [pending iteration][subdivision][loss]
+};
+
+static const Training *training_of(const Trainer *trainer) {
+    return trainer->program->graph->training;
+}
+
+static int iteration_pictures(const Trainer *trainer) {
+    return trainer->options.program.batch * trainer->options.subdivisions;
+}
+
+static size_t iteration_cost_count(const Trainer *trainer) {
+    return (size_t)trainer->options.subdivisions * training_of(trainer)->costs.channels;
+}
+
+static size_t costs_bytes(const Trainer *trainer) {
+    return MAX_PENDING_ITERATIONS * iteration_cost_count(trainer) * sizeof(float);
+}
+
+static float *costs_of(const Trainer *trainer, int iteration) {
+    return trainer->costs + iteration % MAX_PENDING_ITERATIONS * iteration_cost_count(trainer);
+}
+
+static bool check_losses(const Graph *graph, Error *error) {
+    const Network *network = graph->network;
+    for (const Layer *layer = network->layers; layer < network->layers + network->layer_count;
+         layer++) {
+        bool has_loss = false;
+        for (int i = 0; layer->head && i < graph->node_count; i++)
+            has_loss |= graph->nodes[i].layer == layer && graph->nodes[i].op->is_loss;
+        if (layer->head && !has_loss)
+            return LAYER_FAIL(error, layer, NULL, "nn runs [%s] but does not train it; use [yolo]",
+                              layer->kind->name);
+    }
+    return graph->training->costs.channels > 0 ||
+           LAYER_FAIL(
+               error, &network->layers[network->layer_count - 1], NULL,
+               "the network has no loss to train on; end it with [yolo], [softmax] or [cost]");
+}
+
+static bool add_program(Trainer *trainer, Error *error) {
+    ProgramOptions options = trainer->options.program;
+    options.lender = trainer->program_count ? trainer->programs[0] : NULL;
+    Graph *graph = graph_lower_training(trainer->network, options.batch);
+    graph_add_optimizer(graph);
+    if (!check_losses(graph, error)) {
+        graph_free(graph);
+        return false;
+    }
+    Program *program = program_build(graph, trainer->device, &options, error);
+    if (!program)
+        return false;
+    APPEND(trainer->programs, trainer->program_count, program);
+    trainer->program = program;
+    return true;
+}
+
+Trainer *trainer_create(Network *network, Device *device, const TrainerOptions *options,
+                        Error *error) {
+    Trainer *trainer = NEW(Trainer);
+    *trainer = (Trainer){network, device, .options = *options};
+    uint64_t iteration = network->seen / (uint64_t)iteration_pictures(trainer);
+    trainer->iteration = iteration < INT_MAX / 2 ? (int)iteration : INT_MAX / 2;
+    if (rate_policy_check(network, error) && add_program(trainer, error))
+        trainer->costs = device_allocate(device, MEMORY_PINNED, costs_bytes(trainer), error);
+    if (trainer->costs)
+        return trainer;
+    trainer_free(trainer);
+    return NULL;
+}
+
+static PendingResult *oldest_result(Trainer *trainer) {
+    int iteration = trainer->iteration - trainer->pending_count + 1;
+    return &trainer->pending[iteration % MAX_PENDING_ITERATIONS];
+}
+
+static void drop_oldest_result(Trainer *trainer) {
+    trainer->device->backend->release_event(trainer->device, oldest_result(trainer)->costs_arrived);
+    trainer->pending_count--;
+}
+
+void trainer_free(Trainer *trainer) {
+    if (!trainer)
+        return;
+    while (trainer->pending_count)
+        drop_oldest_result(trainer);
+    if (trainer->costs)
+        device_release(trainer->device, MEMORY_PINNED, trainer->costs, costs_bytes(trainer));
+    while (trainer->program_count)
+        program_free(trainer->programs[--trainer->program_count]);
+    free(trainer->programs);
+    free(trainer);
+}
+
+int trainer_box_limit(const Trainer *trainer) {
+    return network_box_limit(trainer->network);
+}
+
+int trainer_iteration(const Trainer *trainer) {
+    return trainer->iteration;
+}
+
+Program *trainer_program(Trainer *trainer) {
+    return trainer->program;
+}
+
+static Shape input_shape(const Program *program) {
+    return tensor_shape(program->graph, program->graph->input);
+}
+
+bool trainer_resize(Trainer *trainer, int width, int height, Error *error) {
+    Network *network = trainer->network;
+    if (!same_plane(network->input, (Shape){0, height, width}) &&
+        !network_resize(network, width, height, error))
+        return false;
+    for (int i = 0; i < trainer->program_count; i++) {
+        if (same_plane(input_shape(trainer->programs[i]), network->input)) {
+            trainer->program = trainer->programs[i];
+            return true;
+        }
+    }
+    return add_program(trainer, error);
+}
+
+bool trainer_input(Trainer *trainer, View *input, Error *error) {
+    Program *program = trainer->program;
+    return program_device_view(program, program->graph->input, ACCESS_WRITE, input, error);
+}
+
+static Mirror *mirror_of(Trainer *trainer, Tensor tensor) {
+    return program_mirror(trainer->program, tensor.storage);
+}
+
+static bool averages_at(const NetSettings *net, int iteration) {
+    return net->ema_alpha > 0 && iteration >= net->max_batches / 2;
+}
+
+static AverageAction average_action(const Trainer *trainer, int iteration) {
+    const NetSettings *net = &trainer->network->settings;
+    int last = net->max_batches - ITERATIONS_AFTER_AVERAGE;
+    if (!averages_at(net, iteration))
+        return AVERAGE_IDLE;
+    if (!trainer->has_average)
+        return AVERAGE_START;
+    // In a run so short that the average would take over before it starts, it never does.
+    if (iteration < last || !averages_at(net, last))
+        return AVERAGE_BLEND;
+    return iteration == last ? AVERAGE_APPLY : AVERAGE_IDLE;
+}
+
+static Progress next_progress(const Trainer *trainer) {
+    const NetSettings *net = &trainer->network->settings;
+    const TrainerOptions *options = &trainer->options;
+    int iteration = trainer->iteration + 1, pictures = iteration_pictures(trainer);
+    Random random = random_seeded(options->seed);
+    return (Progress){.random = random_branch(random, 0),
+                      .seen = (uint64_t)trainer->iteration * pictures +
+                              (uint64_t)trainer->subdivision * options->program.batch,
+                      .iteration = iteration,
+                      .last_iteration = net->max_batches,
+                      .ends_iteration = trainer->subdivision + 1 == options->subdivisions,
+                      .pictures = pictures,
+                      .rate = learning_rate_at(net, iteration, random_branch(random, 1)),
+                      .average = average_action(trainer, iteration)};
+}
+
+// The next labels need not wait for what stream 0 is given after this run.
+static bool run_mini_batch(Trainer *trainer, const Labels *labels, const Progress *progress,
+                           Error *error) {
+    const Training *training = training_of(trainer);
+    return program_write_labels(trainer->program, labels, progress, error) &&
+           program_run(trainer->program, error) &&
+           mirror_end_use(mirror_of(trainer, training->progress), error) &&
+           mirror_end_use(mirror_of(trainer, training->labels), error);
+}
+
+static bool queue_costs(Trainer *trainer, int iteration, Error *error) {
+    Tensor tensor = training_of(trainer)->costs;
+    Mirror *mirror = mirror_of(trainer, tensor);
+    const void *costs = mirror_device(mirror, ACCESS_READ, 0, error);
+    float *place = costs_of(trainer, iteration) + (size_t)trainer->subdivision * tensor.channels;
+    return costs &&
+           trainer->device->backend->copy(trainer->device, 0, place, costs, mirror->bytes, error);
+}
+
+static bool end_iteration(Trainer *trainer, const Progress *progress, Error *error) {
+    Event *event = trainer->device->backend->record(trainer->device, 0, error);
+    if (!event)
+        return false;
+    trainer->pending[progress->iteration % MAX_PENDING_ITERATIONS] =
+        (PendingResult){{progress->iteration, 0, progress->rate}, event};
+    trainer->pending_count++;
+    trainer->iteration++;
+    trainer->subdivision = 0;
+    trainer->has_average |= progress->average == AVERAGE_START;
+    return true;
+}
+
+bool trainer_queue(Trainer *trainer, const Labels *labels, Error *error) {
+    Shape size = input_shape(trainer->program);
+    Progress progress = next_progress(trainer);
+    if (trainer->pending_count == MAX_PENDING_ITERATIONS)
+        drop_oldest_result(trainer);
+    // Nodes read their layers' settings, which follow the network's size.
+    if (!trainer_resize(trainer, size.width, size.height, error) ||
+        !run_mini_batch(trainer, labels, &progress, error) ||
+        !queue_costs(trainer, progress.iteration, error))
+        return false;
+    trainer->subdivision++;
+    return !progress.ends_iteration || end_iteration(trainer, &progress, error);
+}
+
+int trainer_pending_results(const Trainer *trainer) {
+    return trainer->pending_count;
+}
+
+bool trainer_take_result(Trainer *trainer, IterationResult *result, Error *error) {
+    const PendingResult *pending = oldest_result(trainer);
+    if (!trainer->device->backend->finish_event(trainer->device, pending->costs_arrived, error))
+        return false;
+    *result = pending->result;
+    double sum = 0;
+    for (size_t i = 0; i < iteration_cost_count(trainer); i++)
+        sum += costs_of(trainer, result->iteration)[i];
+    result->loss =
+        (float)(sum / training_of(trainer)->costs.channels / iteration_pictures(trainer));
+    drop_oldest_result(trainer);
+    return true;
+}
+
+bool trainer_has_average(const Trainer *trainer) {
+    return trainer->has_average;
+}
+
+bool trainer_store_weights(Trainer *trainer, WeightsVersion version, Error *error) {
+    bool averaged = version == WEIGHTS_AVERAGED && trainer->has_average;
+    if (!learned_store_weights(trainer->program, averaged, error))
+        return false;
+    trainer->network->seen = (uint64_t)trainer->iteration * iteration_pictures(trainer);
+    return true;
+}
+
+size_t trainer_state_count(const Trainer *trainer) {
+    return learned_moment_count(trainer->program);
+}
+
+bool trainer_get_state(Trainer *trainer, float *state, Error *error) {
+    return learned_get_moments(trainer->program, state, error);
+}
+
+bool trainer_set_state(Trainer *trainer, const float *state, Error *error) {
+    trainer->has_average =
+        trainer->iteration > 0 && averages_at(&trainer->network->settings, trainer->iteration);
+    return learned_set_moments(trainer->program, state, error);
+}
