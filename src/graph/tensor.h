@@ -76,3 +76,8 @@ PORTABLE void view_clear(const View *view) {
     for (size_t pixel = 0; pixel < view_pixel_count(view); pixel++)
         memset(view_pixel(view, pixel), 0, sizeof(float) * view->channels);
 }
+
+// Whether each pixel starts on a 16-byte boundary, and can be read eight channels at a time.
+PORTABLE bool view_is_vectorized(const View *view) {
+    return (uintptr_t)view->data % (8 * value_size(view->type)) == 0 && view->pitch % 8 == 0;
+}

@@ -68,3 +68,20 @@ void check_against_plain(const Network *network, Device *device, ProgramOptions 
     assert_int_equal(outputs.count, expected.count);
     CHECK_ALL_NEAR(outputs.values, expected.values, expected.count, tolerance);
 }
+
+double relative_error(Values values, Values expected) {
+    assert_int_equal(values.count, expected.count);
+    double largest = 0, worst = 0;
+    for (size_t i = 0; i < expected.count; i++) {
+        double difference = fabs((double)values.values[i] - expected.values[i]);
+        if (isnan(difference))
+            return NAN;
+        largest = fmax(largest, fabsf(expected.values[i]));
+        worst = fmax(worst, difference);
+    }
+    return worst / largest;
+}
+
+double precision_tolerance(Precision precision) {
+    return precision == PRECISION_BF16 ? 0.02 : precision == PRECISION_FP32 ? 5e-5 : 0.003;
+}

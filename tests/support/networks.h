@@ -29,3 +29,8 @@ Values run_plainly(const Network *network, ProgramOptions options);
 // Fails unless the device agrees with the oracle, within a share of the largest value.
 void check_against_plain(const Network *network, Device *device, ProgramOptions options,
                          double tolerance);
+
+// The largest difference over the largest expected magnitude. It is a NaN if any value is.
+double relative_error(Values values, Values expected);
+// What one layer may be off by, in that measure.
+double precision_tolerance(Precision precision);
