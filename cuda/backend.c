@@ -113,6 +113,11 @@ static void release_recording(Device *device, Recording *recording) {
         CUDA_OK(cudaGraphExecDestroy((cudaGraphExec_t)recording), &ignored);
 }
 
+static bool augment(Device *device, int stream, const Augmentation *augmentation, Error *error) {
+    GpuStream *entry = gpu_stream(gpu_of(device), stream, error);
+    return entry && CUDA_OK(launch_augment(entry->queue, augmentation), error);
+}
+
 static bool fit(Device *device, int stream, const Fitting *fitting, Error *error) {
     GpuStream *entry = gpu_stream(gpu_of(device), stream, error);
     return entry && CUDA_OK(launch_fit(entry->queue, fitting), error);
@@ -141,6 +146,7 @@ const Backend cuda_backend = {
     .end_capture = end_capture,
     .replay = replay,
     .release_recording = release_recording,
+    .augment_pictures = augment,
     .fit_pictures = fit,
     .search_objects = search,
 };

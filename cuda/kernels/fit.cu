@@ -2,7 +2,6 @@
 #include "kernels/kernels.h"
 #include "kernels/lanes.cuh"
 
-// The place pass pads a picture's pixels to four channels.
 template <int CHANNELS>
 static __global__ void fit(Fitting fitting) {
     const View &input = fitting.input;
@@ -13,12 +12,8 @@ static __global__ void fit(Fitting fitting) {
     float values[4] = {};
     Placement placement = fitting.placements[blockIdx.y];
     fit_pixel(fitting.pixels, &placement, CHANNELS, y, x, values);
-    size_t pixel = view_pixel_index(&input, blockIdx.y, y, x);
-    if (input.type == VALUE_FP32)
-        ((float4 *)input.data)[pixel] = {values[0], values[1], values[2], values[3]};
-    else
-        ((uint2 *)input.data)[pixel] = {pack_pair(input.type, values[0], values[1]),
-                                        pack_pair(input.type, values[2], values[3])};
+    store_picture_pixel(input, view_pixel_index(&input, blockIdx.y, y, x),
+                        {values[0], values[1], values[2], values[3]});
 }
 
 cudaError_t launch_fit(Queue queue, const Fitting *fitting) {

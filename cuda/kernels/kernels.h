@@ -3,6 +3,7 @@
 
 #include "detect/search.h"
 #include "graph/graph.h"
+#include "image/augment.h"
 #include "queue.h"
 
 C_LINKAGE cudaError_t launch_activation(Queue queue, const Step *step);
@@ -16,6 +17,7 @@ C_LINKAGE cudaError_t launch_multiply(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_upsample(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_yolo(Queue queue, const Step *step);
 
+C_LINKAGE cudaError_t launch_augment(Queue queue, const Augmentation *augmentation);
 C_LINKAGE cudaError_t launch_fit(Queue queue, const Fitting *fitting);
 C_LINKAGE cudaError_t launch_search(Queue queue, const Search *search);
 C_LINKAGE cudaError_t launch_stamp(Queue queue, uint64_t *nanoseconds);

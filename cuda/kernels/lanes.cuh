@@ -55,6 +55,15 @@ __device__ inline void store_value(void *values, ValueType type, size_t index, f
         ((uint16_t *)values)[index] = (uint16_t)pack_pair(type, value, 0);
 }
 
+// The place pass pads a picture's pixels to four channels.
+__device__ inline void store_picture_pixel(const View &input, size_t pixel, float4 values) {
+    if (input.type == VALUE_FP32)
+        ((float4 *)input.data)[pixel] = values;
+    else
+        ((uint2 *)input.data)[pixel] = {pack_pair(input.type, values.x, values.y),
+                                        pack_pair(input.type, values.z, values.w)};
+}
+
 // `channel` is a multiple of LANES. Lanes past the view's channels hold no meaning.
 __device__ inline Lanes load_lanes(const View &view, size_t pixel, int channel) {
     size_t first = pixel * view.pitch + channel;

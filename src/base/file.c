@@ -1,6 +1,8 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -8,6 +10,9 @@
 
 #include "base/alloc.h"
 #include "base/numbers.h"
+#include "base/path.h"
+
+#define TEMPORARY_PREFIX ".nn-"
 
 static bool refuse_size(const char *path, size_t limit, Error *error) {
     return FAIL(error, "%s: the file is over the limit of %.0f MiB for its kind; check the path",
@@ -73,8 +78,8 @@ bool make_folders(const char *path, Error *error) {
 static char *temporary_beside(const char *path) {
     static atomic_uint serial;
     const char *slash = strrchr(path, '/');
-    return must_format("%.*s.nn-%d-%u.tmp", slash ? (int)(slash + 1 - path) : 0, path, getpid(),
-                       atomic_fetch_add(&serial, 1));
+    return must_format("%.*s" TEMPORARY_PREFIX "%d-%u.tmp", slash ? (int)(slash + 1 - path) : 0,
+                       path, getpid(), atomic_fetch_add(&serial, 1));
 }
 
 bool atomic_file_open(AtomicFile *file, const char *path, Error *error) {
@@ -115,6 +120,24 @@ void atomic_file_abandon(AtomicFile *file) {
     free(file->path);
     free(file->temporary_path);
     *file = (AtomicFile){0};
+}
+
+static bool is_abandoned(const char *name) {
+    size_t length = strlen(TEMPORARY_PREFIX);
+    if (strncmp(name, TEMPORARY_PREFIX, length) != 0 || !path_has_extension(name, "tmp"))
+        return false;
+    pid_t writer = (pid_t)strtol(name + length, NULL, 10);
+    return writer > 0 && kill(writer, 0) != 0 && errno == ESRCH;
+}
+
+void remove_abandoned_files(const char *folder) {
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (is_abandoned(entry->d_name))
+            unlinkat(dirfd(listing), entry->d_name, 0);
+    closedir(listing);
 }
 
 bool file_write(const char *path, const void *bytes, size_t size, Error *error) {

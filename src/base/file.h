@@ -26,5 +26,7 @@ bool atomic_file_open(AtomicFile *file, const char *path, Error *error);
 // Reports any write that failed since the open. Closes the file either way.
 bool atomic_file_commit(AtomicFile *file, Durability durability, Error *error);
 void atomic_file_abandon(AtomicFile *file);
+// Removes the temporary files that killed processes have left in a folder.
+void remove_abandoned_files(const char *folder);
 
 bool file_write(const char *path, const void *bytes, size_t size, Error *error);

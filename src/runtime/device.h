@@ -3,6 +3,7 @@
 
 #include "detect/search.h"
 #include "graph/passes.h"
+#include "image/augment.h"
 #include "image/fit.h"
 
 typedef struct Device Device;
@@ -51,7 +52,9 @@ typedef struct {
     bool (*replay)(Device *device, Recording *recording, Error *error);
     void (*release_recording)(Device *device, Recording *recording);
 
-    // As fit_pictures and search_objects do in plain C.
+    // As the functions of these names do in plain C.
+    bool (*augment_pictures)(Device *device, int stream, const Augmentation *augmentation,
+                             Error *error);
     bool (*fit_pictures)(Device *device, int stream, const Fitting *fitting, Error *error);
     bool (*search_objects)(Device *device, int stream, const Search *search, Error *error);
 } Backend;

@@ -15,14 +15,9 @@ void feed_free(Feed *feed) {
     mirror_free(&feed->placements);
 }
 
-static void *overwrite(Mirror *mirror, size_t bytes, Error *error) {
-    mirror_forget(mirror);
-    return mirror_resize(mirror, bytes, error) ? mirror_host(mirror, ACCESS_WRITE, error) : NULL;
-}
-
 bool feed_load(Feed *feed, const Image *images, int count, Shape input, FitMode mode,
                Error *error) {
-    Placement *placements = overwrite(&feed->placements, sizeof(Placement) * count, error);
+    Placement *placements = mirror_overwrite(&feed->placements, sizeof(Placement) * count, error);
     if (!placements)
         return false;
     size_t bytes = 0;
@@ -34,7 +29,7 @@ bool feed_load(Feed *feed, const Image *images, int count, Shape input, FitMode 
         placements[i].offset = bytes;
         bytes += image_bytes(&images[i]);
     }
-    uint8_t *pixels = overwrite(&feed->pixels, bytes, error);
+    uint8_t *pixels = mirror_overwrite(&feed->pixels, bytes, error);
     if (!pixels)
         return false;
 #pragma omp parallel for num_threads(COPY_THREADS) if (count > 1 && bytes > PARALLEL_COPY_BYTES && \

@@ -153,6 +153,11 @@ void mirror_forget(Mirror *mirror) {
     mirror->host_is_current = mirror->device_is_current = false;
 }
 
+void *mirror_overwrite(Mirror *mirror, size_t bytes, Error *error) {
+    mirror_forget(mirror);
+    return mirror_resize(mirror, bytes, error) ? mirror_host(mirror, ACCESS_WRITE, error) : NULL;
+}
+
 static bool copy_on_host(Mirror *to, size_t to_offset, Mirror *from, size_t from_offset,
                          size_t bytes, Access access, Error *error) {
     const char *source = mirror_host(from, ACCESS_READ, error);

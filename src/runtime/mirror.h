@@ -52,6 +52,8 @@ bool mirror_assume_download(Mirror *mirror, Error *error);
 bool mirror_resize(Mirror *mirror, size_t bytes, Error *error);
 // Makes the contents undefined, so that a resize need not keep them.
 void mirror_forget(Mirror *mirror);
+// The host side, at a new size, for a caller that writes all of it.
+void *mirror_overwrite(Mirror *mirror, size_t bytes, Error *error);
 
 // Copies on the side where the source is current. The two may be one mirror, and the ranges may
 // overlap.

@@ -55,6 +55,11 @@ static bool fit(Device *device, int stream, const Fitting *fitting, Error *error
     return true;
 }
 
+static bool augment(Device *device, int stream, const Augmentation *augmentation, Error *error) {
+    augment_pictures(augmentation);
+    return true;
+}
+
 static bool search(Device *device, int stream, const Search *request, Error *error) {
     search_objects(request);
     return true;
@@ -72,6 +77,7 @@ const Backend plain_backend = {
     .finish = finish,
     .stamp = stamp,
     .launch = launch,
+    .augment_pictures = augment,
     .fit_pictures = fit,
     .search_objects = search,
 };

@@ -162,6 +162,10 @@ static bool fit(Device *device, int stream, const Fitting *fitting, Error *error
     return queue(device, stream, perform_fitting, kept(fitting, sizeof *fitting));
 }
 
+static bool augment(Device *device, int stream, const Augmentation *request, Error *error) {
+    return queue(device, stream, perform_augmentation, kept(request, sizeof *request));
+}
+
 static bool search(Device *device, int stream, const Search *request, Error *error) {
     Search *own = kept(request, sizeof *request);
     own->heads = kept(request->heads, sizeof(HeadView) * request->head_count);
@@ -183,6 +187,7 @@ static const Backend fake_backend = {
     .end_capture = end_capture,
     .replay = replay,
     .release_recording = release_recording,
+    .augment_pictures = augment,
     .fit_pictures = fit,
     .search_objects = search,
 };

@@ -68,6 +68,14 @@ void perform_fitting(const void *request) {
     release_wide(&widened.input, &fitting->input, true);
 }
 
+void perform_augmentation(const void *request) {
+    const Augmentation *augmentation = request;
+    Augmentation widened = *augmentation;
+    widened.input = widen(&augmentation->input);
+    augment_pictures(&widened);
+    release_wide(&widened.input, &augmentation->input, true);
+}
+
 void perform_search(const void *request) {
     search_objects(request);
 }

@@ -6,4 +6,5 @@ enum { FAKE_CHANNEL_ALIGNMENT = 8 };
 // The requests are a Step, a Fitting and a Search.
 void perform_step(const void *request);
 void perform_fitting(const void *request);
+void perform_augmentation(const void *request);
 void perform_search(const void *request);

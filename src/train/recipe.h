@@ -1,0 +1,23 @@
+// Drawing the recipes of training pictures, as Darknet's augmentation does. Each is a pure function
+// of its generator.
+#pragma once
+
+#include "formats/dataset.h"
+#include "image/augment.h"
+#include "ops/yolo.h"
+
+typedef struct {
+    const NetSettings *settings;
+    const YoloSettings *head; // the last, whose jitter and resize count
+    const Dataset *dataset;
+    Shape input;
+    int box_limit;
+} Planner;
+
+// Fills in all but the patches' sources. `truths` has box_limit places.
+void plan_detection(const Planner *planner, Random random, Recipe *recipe, Truth *truths);
+
+// A patch of a random sample with random colours, over the whole input. Its map is left to set.
+Patch draw_patch(const Planner *planner, Random *random);
+// Between 1 and `most`, and as often the inverse of that.
+float draw_factor(Random *random, float most);
