@@ -5,10 +5,10 @@
 #include "base/random.h"
 #include "cpu/device.h"
 #include "ops/activation.h"
-#include "support/networks.h"
+#include "support/gradients.h"
 #include "support/test.h"
 
-static const double TOLERANCE = 2e-5;
+static const double TOLERANCE = 2e-5, GRADIENT_TOLERANCE = 2e-4;
 
 static const char *net(int width, int height, int channels) {
     return text_of("[net]\nwidth=%d\nheight=%d\nchannels=%d\n", width, height, channels);
@@ -35,6 +35,17 @@ static int pick(Random *random, const int *choices, int count) {
 
 static int awkward_channels(Random *random) {
     return PICK(random, 1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 31, 33, 48, 49, 64, 81);
+}
+
+static void check_gradients_of(const char *cfg, int batch) {
+    Network *network = network_from_text(cfg);
+    Device *device;
+    for (int rank = 0; (device = cpu_device_ranked(rank)); rank++) {
+        set_case("%s, batch %d:\n%s", device->description, batch, cfg);
+        check_gradients_against_plain(network, device, (ProgramOptions){.batch = batch},
+                                      GRADIENT_TOLERANCE);
+    }
+    network_free(network);
 }
 
 // The convolution reads a slice, takes in a shortcut, and writes a slice beside another tensor.
@@ -100,6 +111,48 @@ TEST(winograd_convolutions_match_plain_c) {
     // Too many weights to keep transformed.
     check_convolution(&random, 13, 10, 81, 113, "size=3\npad=1\n");
     check_convolution(&random, 33, 31, 64, 96, "size=3\npad=1\n");
+}
+
+// The convolution under test reads a slice, and its gradient is a slice too.
+TEST(convolution_gradients_match_plain_c) {
+    Random random = random_seeded(8);
+    for (int i = 0; i < 40; i++) {
+        int channels = awkward_channels(&random), filters = awkward_channels(&random), groups = 1;
+        if (i % 4 == 1)
+            groups = filters = channels;
+        else if (i % 4 == 2)
+            groups = 2, channels *= 2, filters *= 2;
+        const char *window = i % 4 == 3 ? "size=3\npad=1\n" : random_window(&random);
+        const char *convolution = text_of("[conv]\nfilters=%d\ngroups=%d\nactivation=linear\n%s",
+                                          filters, groups, window);
+        check_gradients_of(
+            text_of("%s[conv]\nfilters=%d\nactivation=tanh\n"
+                    "[route]\nlayers=0\ngroups=2\n%s"
+                    "[route]\nlayers=0\ngroups=2\ngroup_id=1\n%s[route]\nlayers=2,4\n",
+                    net(13 + i % 3, 11, 3), 2 * channels, convolution, convolution),
+            1 + i % 3);
+    }
+}
+
+// The picture has more than one chunk of pixels.
+TEST(batch_norm_gradients_match_plain_c) {
+    Random random = random_seeded(9);
+    for (Activation activation = 0; activation_is_fusable(activation); activation++) {
+        const char *name = activation_names[activation];
+        const char *layer =
+            text_of("[conv]\nfilters=%d\nactivation=%.*s\n", awkward_channels(&random) % 32 + 1,
+                    (int)strcspn(name, "|"), name);
+        check_gradients_of(
+            text_of("%s%s%sbatch_normalize=1\n[shortcut]\nfrom=-2\n", net(25, 22, 3), layer, layer),
+            2);
+    }
+}
+
+TEST(connected_layers_match_plain_c) {
+    for (int batch = 1; batch <= 3; batch++)
+        check_cfg(text_of("%s[connected]\noutput=33\nactivation=tanh\n[connected]\noutput=5\n",
+                          net(5, 4, 7)),
+                  (ProgramOptions){.batch = batch});
 }
 
 TEST(pools_match_plain_c) {

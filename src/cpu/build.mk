@@ -7,6 +7,12 @@ VECTOR_FLAGS_avx512 := -mavx512f -mavx512dq -mfma
 SOURCES += $(wildcard src/cpu/*.c) $(VECTOR_SOURCES)
 SOURCES += $(foreach set,$(VECTOR_SETS),$(addsuffix .$(set),$(VECTOR_SOURCES)))
 
+ifeq ($(DNNL),1)
+SOURCES += $(filter-out %/absent.c,$(wildcard src/cpu/onednn/*.c))
+else
+SOURCES += src/cpu/onednn/absent.c
+endif
+
 $(BUILD)/src/cpu/vector/%.o: NN_CFLAGS += -ffp-contract=fast
 
 define vector_rule

@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     Kernel *kernels;
     Team team;
-    float *memory; // packed weights, then the team's scratch
+    float *memory; // the shared buffer, the kept ones, then the team's scratch
     size_t bytes;
 } Plan;
 
@@ -40,35 +40,47 @@ static void plan_step(Program *program, Step *step, Kernel *kernel) {
     *kernel = (Kernel){.step = step, .team = &plan->team, .name = "plain C"};
     step->kernel = kernel;
     if (!vectors_of(program->device)->plan(kernel))
-        plan->team.borrows_openmp |= node_bytes(program->graph, step->node) >= SMALL_STEP_BYTES;
+        plan->team.borrows_openmp |=
+            plan_onednn(kernel) || node_bytes(program->graph, step->node) >= SMALL_STEP_BYTES;
+}
+
+// Only constant weights can be packed once. Other kernels need their buffer just while they run.
+static bool keeps_buffer(const Graph *graph, const Kernel *kernel) {
+    const Node *node = kernel->step->node;
+    for (int i = 0; i < node->input_count; i++)
+        if (graph->storages[node->inputs[i].storage].kind == STORAGE_CONSTANT)
+            return true;
+    return false;
+}
+
+static size_t whole_lines(size_t floats) {
+    return round_up_size(floats, FLOATS_PER_LINE);
 }
 
 // One block for all, since huge pages make its first use much cheaper.
-static bool allocate_memory(Device *device, Plan *plan, int kernel_count, Error *error) {
+static bool allocate_memory(Device *device, Plan *plan, const Graph *graph, Error *error) {
     Team *team = &plan->team;
-    size_t packed_floats = 0;
-    for (Kernel *kernel = plan->kernels; kernel < plan->kernels + kernel_count; kernel++) {
-        packed_floats += round_up_size(kernel->packed_floats, FLOATS_PER_LINE);
-        team->scratch_floats =
-            max_size(team->scratch_floats, round_up_size(kernel->scratch_floats, FLOATS_PER_LINE));
+    Kernel *end = plan->kernels + graph->node_count;
+    size_t kept = 0, shared = 0;
+    for (const Kernel *kernel = plan->kernels; kernel < end; kernel++) {
+        if (keeps_buffer(graph, kernel))
+            kept += whole_lines(kernel->buffer_floats);
+        else
+            shared = max_size(shared, whole_lines(kernel->buffer_floats));
+        team->scratch_floats = max_size(team->scratch_floats, whole_lines(kernel->scratch_floats));
     }
-    plan->bytes = sizeof(float) * (packed_floats + team->threads * team->scratch_floats);
-    float *next = plan->memory = device_allocate(device, MEMORY_DEVICE, plan->bytes, error);
-    if (!next)
+    plan->bytes = sizeof(float) * (shared + kept + team->threads * team->scratch_floats);
+    plan->memory = device_allocate(device, MEMORY_DEVICE, plan->bytes, error);
+    if (!plan->memory)
         return false;
-    for (Kernel *kernel = plan->kernels; kernel < plan->kernels + kernel_count; kernel++) {
-        kernel->packed = next;
-        next += round_up_size(kernel->packed_floats, FLOATS_PER_LINE);
+    float *next = plan->memory + shared;
+    for (Kernel *kernel = plan->kernels; kernel < end; kernel++) {
+        bool keeps = keeps_buffer(graph, kernel);
+        kernel->buffer = keeps ? next : plan->memory;
+        next += keeps ? whole_lines(kernel->buffer_floats) : 0;
     }
     team->scratch = next;
     return true;
-}
-
-static bool reads_state(const Graph *graph, const Node *node) {
-    for (int i = 0; i < node->input_count; i++)
-        if (graph->storages[node->inputs[i].storage].kind == STORAGE_STATE)
-            return true;
-    return false;
 }
 
 static bool prepare(Device *device, Program *program, Error *error) {
@@ -78,10 +90,10 @@ static bool prepare(Device *device, Program *program, Error *error) {
     plan->team.threads = team_size();
     for (int i = 0; i < graph->node_count; i++)
         plan_step(program, &program->steps[i], &plan->kernels[i]);
-    if (!allocate_memory(device, plan, graph->node_count, error))
+    if (!allocate_memory(device, plan, graph, error))
         return false;
     for (Kernel *kernel = plan->kernels; kernel < plan->kernels + graph->node_count; kernel++) {
-        if (reads_state(graph, kernel->step->node))
+        if (!keeps_buffer(graph, kernel))
             continue;
         team_run(&plan->team, kernel->pack, kernel);
         kernel->pack.items = 0;
@@ -95,7 +107,8 @@ static void discard(Device *device, Program *program) {
         return;
     device_release(device, MEMORY_DEVICE, plan->memory, plan->bytes);
     for (int i = 0; i < program->graph->node_count; i++)
-        free(plan->kernels[i].details);
+        if (plan->kernels[i].release)
+            plan->kernels[i].release(plan->kernels[i].details);
     free(plan->kernels);
     free(plan);
 }
@@ -108,14 +121,17 @@ static void run_plain(const Kernel *kernel) {
 }
 
 static bool launch(Device *device, int stream, const Step *step, Error *error) {
-    (void)device, (void)stream, (void)error;
+    (void)device, (void)stream;
     const Kernel *kernel = step->kernel;
+    if (kernel->call)
+        return kernel->call(kernel, error);
     if (!kernel->compute.run) {
         run_plain(kernel);
         return true;
     }
     team_run(kernel->team, kernel->pack, kernel);
     team_run(kernel->team, kernel->compute, kernel);
+    team_run(kernel->team, kernel->merge, kernel);
     return true;
 }
 

@@ -5,19 +5,24 @@
 #include "graph/graph.h"
 #include "image/fit.h"
 
-// A planner is given the first two fields, and fills in what it needs of the rest. Jobs have the
-// kernel as their context.
-typedef struct {
+typedef struct Kernel Kernel;
+
+// A planner is given the first two fields, and fills in what it needs of the rest.
+struct Kernel {
     const Step *step;
     const Team *team;
-
     const char *name;
-    Job pack; // fills `packed` from the weights: once if they are constant, else before each run
-    Job compute;
-    size_t packed_floats, scratch_floats;
-    float *packed;
-    void *details; // the planner's own, freed with the kernel
-} Kernel;
+
+    // These run in order, with the kernel as their context. If the node has constant weights,
+    // `pack` runs only once, and the buffer keeps what it wrote.
+    Job pack, compute, merge;
+    bool (*call)(const Kernel *kernel, Error *error); // instead of jobs
+
+    size_t buffer_floats, scratch_floats; // the buffer is for all threads, and scratch for each
+    float *buffer;
+    void *details;                  // the planner's own
+    void (*release)(void *details); // may be NULL
+};
 
 // The code of cpu/vector, as compiled for one instruction set.
 typedef struct {
@@ -28,3 +33,6 @@ typedef struct {
 } VectorSet;
 
 extern const VectorSet vectors_baseline, vectors_avx2, vectors_avx512;
+
+// False if oneDNN is absent, or has no kernel for the step.
+bool plan_onednn(Kernel *kernel);

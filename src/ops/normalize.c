@@ -7,8 +7,19 @@
 // them fills a cache line.
 enum { BLOCK = 16 };
 
+void store_statistics(const Step *step, int channel, double sum, double squares) {
+    const View *outputs = step->outputs;
+    double pixels = (double)view_pixel_count(&step->inputs[STATISTICS_INPUT]), mean = sum / pixels;
+    float variance = fabsf((float)(squares / pixels - mean * mean));
+    view_pixel(&outputs[STATISTICS_MEAN], 0)[channel] = (float)mean;
+    view_pixel(&outputs[STATISTICS_VARIANCE], 0)[channel] = variance;
+    roll_statistics(view_pixel(&outputs[STATISTICS_ROLLING_MEAN], 0) + channel,
+                    view_pixel(&outputs[STATISTICS_ROLLING_VARIANCE], 0) + channel, (float)mean,
+                    variance, (float)pixels);
+}
+
 static void measure_block(const Step *step, int first, int count) {
-    const View *input = &step->inputs[STATISTICS_INPUT], *outputs = step->outputs;
+    const View *input = &step->inputs[STATISTICS_INPUT];
     size_t pixels = view_pixel_count(input);
     double sums[BLOCK] = {0}, squares[BLOCK] = {0};
     for (size_t pixel = 0; pixel < pixels; pixel++) {
@@ -18,15 +29,8 @@ static void measure_block(const Step *step, int first, int count) {
             squares[c] += (double)in[c] * in[c];
         }
     }
-    for (int c = 0; c < count; c++) {
-        double mean = sums[c] / (double)pixels;
-        float variance = fabsf((float)(squares[c] / (double)pixels - mean * mean));
-        view_pixel(&outputs[STATISTICS_MEAN], 0)[first + c] = (float)mean;
-        view_pixel(&outputs[STATISTICS_VARIANCE], 0)[first + c] = variance;
-        roll_statistics(view_pixel(&outputs[STATISTICS_ROLLING_MEAN], 0) + first + c,
-                        view_pixel(&outputs[STATISTICS_ROLLING_VARIANCE], 0) + first + c,
-                        (float)mean, variance, (float)pixels);
-    }
+    for (int c = 0; c < count; c++)
+        store_statistics(step, first + c, sums[c], squares[c]);
 }
 
 static void for_each_block(const Step *step, void (*work)(const Step *, int first, int count)) {

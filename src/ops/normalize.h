@@ -17,6 +17,7 @@ typedef struct {
 enum { STATISTICS_INPUT, STATISTICS_OLD_MEAN, STATISTICS_OLD_VARIANCE };
 enum { STATISTICS_MEAN, STATISTICS_VARIANCE, STATISTICS_ROLLING_MEAN, STATISTICS_ROLLING_VARIANCE };
 extern const Op statistics_op;
+void store_statistics(const Step *step, int channel, double sum, double squares);
 
 // The settings of these three are a Normalization, and their inputs start as batchnorm_op's or
 // bias_op's do.

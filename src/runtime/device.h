@@ -74,7 +74,7 @@ struct Device {
 Device *device_open(const char *name, Error *error);
 
 Device *plain_device(void);
-// oneDNN's, or the plain one in a build without it.
+// Vector code on all threads, and oneDNN if the build has it.
 Device *cpu_device(void);
 // Fails with the reason if there is none.
 bool gpu_count(int *count, Error *error);

@@ -1,9 +1,13 @@
 #include "cpu/vector/activate.h"
 
 Vector activate_lanes(Activation activation, Vector x) {
-    float values[LANES];
-    store(values, x);
     for (int lane = 0; lane < LANES; lane++)
-        values[lane] = activate(activation, values[lane]);
-    return load(values);
+        x[lane] = activate(activation, x[lane]);
+    return x;
+}
+
+Vector slope_of_lanes(Activation activation, Vector x) {
+    for (int lane = 0; lane < LANES; lane++)
+        x[lane] = activation_slope(activation, x[lane]);
+    return x;
 }

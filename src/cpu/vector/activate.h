@@ -11,13 +11,15 @@ INLINE Vector vector_logistic(Vector x) {
 }
 
 // tanh(log(1 + e)) is n / (n + 2), with n = e (e + 2).
-INLINE Vector vector_mish(Vector x) {
+INLINE Vector mish_gate(Vector x) {
     Vector e = exponential(at_most(splat(20), x)), n = e * (e + 2);
-    return x * (n / (n + 2));
+    return n / (n + 2);
 }
 
 #define activate_lanes FOR_SET(activate_lanes)
+#define slope_of_lanes FOR_SET(slope_of_lanes)
 Vector activate_lanes(Activation activation, Vector x);
+Vector slope_of_lanes(Activation activation, Vector x);
 
 INLINE Vector vector_activate(Activation activation, Vector x) {
     switch (activation) {
@@ -27,7 +29,25 @@ INLINE Vector vector_activate(Activation activation, Vector x) {
     case ACTIVATION_RELU6: return at_most(splat(6), at_least(splat(0), x));
     case ACTIVATION_LOGISTIC: return vector_logistic(x);
     case ACTIVATION_SWISH: return x * vector_logistic(x);
-    case ACTIVATION_MISH: return vector_mish(x);
+    case ACTIVATION_MISH: return x * mish_gate(x);
     default: return activate_lanes(activation, x);
+    }
+}
+
+INLINE Vector vector_slope(Activation activation, Vector x) {
+    switch (activation) {
+    case ACTIVATION_LINEAR: return splat(1);
+    case ACTIVATION_LEAKY: return choose(x > 0, splat(1), splat(LEAKY_SLOPE));
+    case ACTIVATION_RELU: return choose(x > 0, splat(1), splat(0));
+    case ACTIVATION_RELU6: return choose((x > 0) & (x < 6), splat(1), splat(0));
+    case ACTIVATION_SWISH: {
+        Vector gate = vector_logistic(x);
+        return gate * (1 + x * (1 - gate));
+    }
+    case ACTIVATION_MISH: {
+        Vector gate = mish_gate(x);
+        return gate + x * (1 - gate * gate) * vector_logistic(x);
+    }
+    default: return slope_of_lanes(activation, x);
     }
 }

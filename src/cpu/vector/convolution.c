@@ -5,7 +5,19 @@
 #include "base/alloc.h"
 #include "cpu/vector/activate.h"
 
-void pack_filters(const Convolution *convolution, Range filters, float *packed) {
+// A transposed filter is one channel of each of a group's filters, with the taps reversed.
+static void pack_transposed(const Convolution *convolution, Range filters, float *packed) {
+    size_t taps = (size_t)convolution->window.size * convolution->window.size;
+    size_t run = (size_t)convolution->output.channels / convolution->window.groups;
+    size_t first = (size_t)filters.first, channels = (size_t)convolution->channels;
+    const float *group =
+        convolution->weights + first / run * run * convolution->depth + first % run;
+    for (size_t tap = 0; tap < taps; tap++)
+        for (size_t c = 0; c < channels; c++, packed += LANES)
+            store(packed, load_first(group + (c * taps + taps - 1 - tap) * run, filters.count));
+}
+
+static void pack_rows(const Convolution *convolution, Range filters, float *packed) {
     int count = min_int(filters.count, LANES);
     size_t depth = (size_t)convolution->depth;
     Vector scale =
@@ -17,8 +29,16 @@ void pack_filters(const Convolution *convolution, Range filters, float *packed) 
         Vector values = {0};
         FOR_UNROLLED (lane, LANES)
             values[lane] = weights[lane][i];
-        store(packed + i * LANES, values * scale);
+        store(packed + (convolution->is_transposed ? depth - 1 - i : i) * LANES, values * scale);
     }
+}
+
+// Transposing a depthwise filter only reverses it.
+void pack_filters(const Convolution *convolution, Range filters, float *packed) {
+    if (convolution->is_transposed && !is_depthwise(convolution))
+        pack_transposed(convolution, filters, packed);
+    else
+        pack_rows(convolution, filters, packed);
 }
 
 static void pack_item(const void *context, int item, float *scratch) {
@@ -28,14 +48,14 @@ static void pack_item(const void *context, int item, float *scratch) {
     int run = convolution->packed_run, vectors = divide_up(run, LANES);
     int first = item % vectors * LANES;
     pack_filters(convolution, (Range){item / vectors * run + first, run - first},
-                 kernel->packed + (size_t)item * LANES * convolution->depth);
+                 kernel->buffer + (size_t)item * LANES * convolution->depth);
 }
 
 void plan_packed_filters(Kernel *kernel, Convolution *convolution, int packed_run) {
     int runs = convolution->output.channels / packed_run;
     convolution->packed_run = packed_run;
     kernel->pack = (Job){pack_item, runs * divide_up(packed_run, LANES)};
-    kernel->packed_floats = (size_t)kernel->pack.items * LANES * convolution->depth;
+    kernel->buffer_floats = (size_t)kernel->pack.items * LANES * convolution->depth;
 }
 
 void finish_pixels(const Convolution *convolution, size_t first_pixel, int pixels, Range channels) {
@@ -86,6 +106,15 @@ static Convolution fused_convolution_of(const Step *step) {
     return convolution;
 }
 
+// At stride 1, the input's gradient is a convolution of the output's.
+static bool describe_input_gradient(const Step *step, Convolution *convolution) {
+    Window window = *(const Window *)step->settings;
+    window.padding = window.size - 1 - window.padding;
+    *convolution = convolution_of(step, window);
+    convolution->is_transposed = true;
+    return window.stride_x == 1 && window.stride_y == 1;
+}
+
 static bool describe(const Step *step, Convolution *convolution) {
     if (step->node->output_count != 1 || view_pixel_count(&step->outputs[0]) > INT_MAX / 2)
         return false;
@@ -94,7 +123,8 @@ static bool describe(const Step *step, Convolution *convolution) {
     else if (step->node->op == &convolution_op)
         *convolution = convolution_of(step, *(const Window *)step->settings);
     else
-        return false;
+        return step->node->op == &convolution_input_gradient_op &&
+               describe_input_gradient(step, convolution);
     return true;
 }
 
@@ -103,6 +133,7 @@ bool plan_convolution(Kernel *kernel) {
     if (!describe(kernel->step, &described))
         return false;
     Convolution *convolution = kernel->details = NEW(Convolution);
+    kernel->release = free;
     *convolution = described;
     if (!plan_depthwise(kernel, convolution) && !plan_winograd(kernel, convolution))
         plan_direct(kernel, convolution);

@@ -18,6 +18,7 @@ typedef struct {
     View input, output;
     int channels, depth; // of one filter: its depth is its taps times its channels
     const float *weights;
+    bool is_transposed; // they are the weights of the convolution whose input's gradient this is
     const float *scale; // packed into the weights; may be NULL
 
     // Kernels apply these two in registers.
@@ -30,6 +31,10 @@ typedef struct {
     int packed_run; // the filters of each run of this many start on a new vector
     Grid grid;
 } Convolution;
+
+static inline bool is_depthwise(const Convolution *convolution) {
+    return convolution->channels == 1 && convolution->window.groups == convolution->output.channels;
+}
 
 // The last takes any convolution.
 bool plan_depthwise(Kernel *kernel, Convolution *convolution);

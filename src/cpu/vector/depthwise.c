@@ -104,7 +104,7 @@ static void convolve_row(const void *context, int item, float *scratch) {
     size_t first_pixel = (size_t)item * output->width;
     int y = item % output->height;
     const Row row = {.convolution = *convolution,
-                     .weights = kernel->packed,
+                     .weights = kernel->buffer,
                      .out = view_pixel(output, first_pixel),
                      .picture = item / output->height,
                      .y = y,
@@ -124,7 +124,7 @@ static void convolve_row(const void *context, int item, float *scratch) {
 
 bool plan_depthwise(Kernel *kernel, Convolution *convolution) {
     const View *output = &convolution->output;
-    if (convolution->channels != 1 || convolution->window.groups != output->channels)
+    if (!is_depthwise(convolution))
         return false;
     kernel->name = "depthwise";
     kernel->compute = (Job){convolve_row, output->batch * output->height};

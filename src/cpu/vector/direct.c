@@ -88,7 +88,7 @@ static void convolve_block(const void *context, int item, float *scratch) {
                    .depth = convolution->depth,
                    .columns = filters.count,
                    .in = gathers ? scratch : view_pixel(&input, block.rows.first),
-                   .weights = kernel->packed + first_packed * convolution->depth,
+                   .weights = kernel->buffer + first_packed * convolution->depth,
                    .out = view_pixel(&convolution->output, block.rows.first) + filters.first,
                    .in_pitch = gathers ? convolution->depth : input.pitch,
                    .out_pitch = convolution->output.pitch,

@@ -55,6 +55,10 @@ INLINE void store(float *to, Vector vector) {
     memcpy(to, &vector, sizeof vector);
 }
 
+INLINE void add_to(float *to, Vector vector) {
+    store(to, load(to) + vector);
+}
+
 // load_first and store_first touch only the first `count` values, if that is less than a vector.
 // The lanes that are not loaded hold zero.
 #if LANES == 16

@@ -85,7 +85,7 @@ static void keep_filters(const void *context, int item, float *scratch) {
     int channels = convolution->channels, first = item * LANES;
     pack_filters(convolution, (Range){first, convolution->output.channels - first}, scratch);
     transform_filters(scratch, channels, (Range){0, channels},
-                      kernel->packed + (size_t)first * channels, kept_spacing(convolution));
+                      kernel->buffer + (size_t)first * channels, kept_spacing(convolution));
 }
 
 // The first output pixel of a patch.
@@ -196,10 +196,10 @@ static const float *slab_filters(const Kernel *kernel, const Slabs *slabs, Range
                                  Range channels, float *scratch) {
     const Convolution *convolution = kernel->details;
     if (keeps_filters(convolution))
-        return kernel->packed + (size_t)filters.first * convolution->channels;
+        return kernel->buffer + (size_t)filters.first * convolution->channels;
     float *transformed = scratch + slabs->filters_at;
     for (size_t i = 0; i < (size_t)filters.count; i += LANES)
-        transform_filters(kernel->packed + (filters.first + i) * convolution->depth,
+        transform_filters(kernel->buffer + (filters.first + i) * convolution->depth,
                           convolution->channels, channels, transformed + i * channels.count,
                           slabs->filter_spacing);
     return transformed;
@@ -267,7 +267,7 @@ bool plan_winograd(Kernel *kernel, Convolution *convolution) {
     if (keeps_filters(convolution)) {
         patches = BLOCK_FLOATS / POSITIONS / (convolution->channels + output->channels);
         kernel->pack = (Job){keep_filters, divide_up(output->channels, LANES)};
-        kernel->packed_floats = POSITIONS * kept_spacing(convolution);
+        kernel->buffer_floats = POSITIONS * kept_spacing(convolution);
     } else {
         plan_packed_filters(kernel, convolution, output->channels);
     }
