@@ -27,4 +27,4 @@ extern const Command bench_command;
 extern const Command devices_command, export_command;
 extern const Command info_command;
 extern const Command devices_command;
-extern const Command eval_command, anchors_command;
+extern const Command train_command, check_command, eval_command, anchors_command;

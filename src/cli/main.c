@@ -9,12 +9,8 @@
 
 // In the order of the help.
 static const Command *const commands[] = {
-    &bench_command,
-    &info_command,
-    &export_command,
-    &eval_command,
-    &anchors_command,
-    &devices_command,
+    &bench_command, &info_command, &export_command,  &train_command,
+    &check_command, &eval_command, &anchors_command, &devices_command,
 };
 
 static void print_help(FILE *stream) {

@@ -1,0 +1,76 @@
+#include "train/preview.h"
+
+#include "base/alloc.h"
+#include "image/draw.h"
+#include "image/encode.h"
+
+enum { COLUMNS = 4, MOST_PICTURES = 16 };
+
+static void copy_pixels(Image *tile, const View *input, int picture) {
+    for (int y = 0; y < tile->height; y++)
+        for (int x = 0; x < tile->width; x++)
+            for (int c = 0; c < tile->channels; c++)
+                image_at(tile, x, y)[c] =
+                    (uint8_t)(255 * view_at(input, picture, y, x)[c % input->channels] + 0.5F);
+}
+
+static void annotate_box(Image *tile, Box box, const char *name) {
+    const Colour yellow = {255, 255, 0};
+    Area area = {(int)((box.x - box.width / 2) * (float)tile->width),
+                 (int)((box.y - box.height / 2) * (float)tile->height),
+                 (int)(box.width * (float)tile->width), (int)(box.height * (float)tile->height)};
+    draw_outline(tile, area, 1, yellow);
+    draw_text(tile, area.left + 2, area.top + 2, name, 1, yellow);
+}
+
+static void paste(Image *sheet, const Image *tile, int place) {
+    for (int y = 0; y < tile->height; y++)
+        memcpy(image_at(sheet, place % COLUMNS * tile->width, place / COLUMNS * tile->height + y),
+               image_at(tile, 0, y), (size_t)tile->width * tile->channels);
+}
+
+static bool add_picture(Image *sheet, Loader *loader, const View *input, int position,
+                        const Names *names, Error *error) {
+    Labels labels;
+    Image tile;
+    if (!loader_fill(loader, 1, position, input, &labels, error) ||
+        !image_create(&tile, input->width, input->height, sheet->channels, error))
+        return false;
+    copy_pixels(&tile, input, 0);
+    for (int i = 0; i < labels.box_counts[0]; i++) {
+        const Truth *truth = &labels.boxes[i];
+        annotate_box(&tile, truth->box, names->items[truth->class_id]);
+    }
+    paste(sheet, &tile, position);
+    image_free(&tile);
+    return true;
+}
+
+bool preview_write(const Network *network, const Corpus *corpus, LoaderOptions options,
+                   const char *path, Error *error) {
+    Shape shape = options.largest;
+    int count = min_int(network->settings.batch, MOST_PICTURES);
+    Image sheet;
+    if (!image_create(&sheet, min_int(count, COLUMNS) * shape.width,
+                      divide_up(count, COLUMNS) * shape.height, 3, error))
+        return false;
+    memset(sheet.pixels, 0, image_bytes(&sheet));
+    options.batch = 1;
+    options.cache_bytes = 0;
+    Loader *loader = loader_create(network, plain_device(), &corpus->train, &options);
+    View input = {try_alloc(shape_size(shape) * sizeof(float), error),
+                  VALUE_FP32,
+                  1,
+                  shape.height,
+                  shape.width,
+                  shape.channels,
+                  shape.channels};
+    bool ok = input.data != NULL;
+    for (int i = 0; ok && i < count; i++)
+        ok = add_picture(&sheet, loader, &input, i, &corpus->names, error);
+    ok = ok && image_save(&sheet, path, error);
+    free(input.data);
+    loader_free(loader);
+    image_free(&sheet);
+    return ok;
+}

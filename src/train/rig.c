@@ -1,0 +1,124 @@
+#include "train/rig.h"
+
+#include "detect/evaluate.h"
+#include "train/loader.h"
+
+enum { TRIAL_PICTURES = 32 };
+
+bool check_training_settings(const Network *network, Error *error) {
+    const NetSettings *settings = &network->settings;
+    const CfgSection *net = &network->cfg->sections[0];
+    if (!network_check_training_keys(network, error))
+        return false;
+    if (settings->max_batches == 0)
+        return CFG_FAIL(error, net, "max_batches",
+                        "training needs max_batches, the last iteration; try 2000 for each class");
+    if (settings->batch < settings->subdivisions)
+        return CFG_FAIL(error, net, "subdivisions",
+                        "subdivisions=%d cannot divide batch=%d; to train, try batch=64",
+                        settings->subdivisions, settings->batch);
+    if (network->input.channels != 1 && network->input.channels != 3)
+        return CFG_FAIL(error, net, "channels", "pictures have 1 or 3 channels, not %d",
+                        network->input.channels);
+    if (settings->batch == 1)
+        warning("%s: batch=1 is Darknet's setting for testing, and trains poorly; try batch=64",
+                cfg_place(net, "batch").text);
+    return true;
+}
+
+int pictures_per_iteration(const Network *network) {
+    const NetSettings *settings = &network->settings;
+    return settings->batch / settings->subdivisions * settings->subdivisions;
+}
+
+// A size that the layers cannot take would otherwise end the run when it is first drawn.
+static bool check_sizes(const Rig *rig, Error *error) {
+    enum { TRIED_ITERATIONS = 2000 };
+    Network *network = rig->network;
+    for (int i = min_int(network->settings.max_batches, TRIED_ITERATIONS); i > 0; i--) {
+        Shape size = size_for_iteration(network, rig->cfg_size, rig->seed, i);
+        if (!same_plane(size, network->input) &&
+            !network_resize(network, size.width, size.height, error)) {
+            error_prepend(error,
+                          "random= trains at %d x %d too; make resize_step in [net] a multiple of "
+                          "the network's stride. ",
+                          size.width, size.height);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool score(const Rig *rig, const Dataset *dataset, bool is_trial, float *result,
+                  Error *error) {
+    ProgramOptions program = rig->program;
+    program.batch = 0;
+    program.tuning = TUNING_NONE;
+    EvaluationOptions options = evaluation_defaults(rig->network, program);
+    if (is_trial) // untrained weights see objects everywhere
+        options.detector.threshold = 1;
+    Evaluation evaluation;
+    if (!network_resize(rig->network, rig->cfg_size.width, rig->cfg_size.height, error) ||
+        !evaluate(rig->network, rig->device, dataset, &options, &evaluation, error))
+        return false;
+    if (evaluation.failures > 0 && !is_trial)
+        warning("validation failed on %d pictures: %s", evaluation.failures,
+                evaluation.first_failure.message);
+    *result = (float)evaluation.scores.overall.ap50;
+    scores_free(&evaluation.scores);
+    return true;
+}
+
+const char *rig_score_name(const Rig *rig) {
+    return network_last_head(rig->network) ? "ap50" : "top1";
+}
+
+bool rig_validate(const Rig *rig, float *result, Error *error) {
+    return score(rig, rig->scored, false, result, error);
+}
+
+static bool try_validation(const Rig *rig, Error *error) {
+    Dataset few = *rig->scored;
+    few.count = min_int(few.count, rig->device->target.is_gpu ? TRIAL_PICTURES : 1);
+    float unused;
+    if (score(rig, &few, true, &unused, error))
+        return true;
+    error_prepend(error, "the trial evaluation failed: ");
+    return false;
+}
+
+static bool try_subdivisions(Rig *rig, Error *error) {
+    TrainerOptions options = {rig->program, rig->subdivisions, rig->seed};
+    options.program.batch = rig->mini_batch;
+    if (!network_resize(rig->network, rig->largest.width, rig->largest.height, error))
+        return false;
+    rig->trainer = trainer_create(rig->network, rig->device, &options, error);
+    if (rig->trainer && (!rig->scored || try_validation(rig, error)))
+        return true;
+    trainer_free(rig->trainer);
+    rig->trainer = NULL;
+    return false;
+}
+
+bool rig_build(Rig *rig, Error *error) {
+    const Network *network = rig->network;
+    int pictures = pictures_per_iteration(network), asked = network->settings.subdivisions;
+    rig->cfg_size = network->input;
+    rig->largest = size_for_iteration(network, rig->cfg_size, rig->seed, 1);
+    if (!check_sizes(rig, error))
+        return false;
+    for (rig->subdivisions = asked; rig->subdivisions <= pictures; rig->subdivisions++) {
+        if (pictures % rig->subdivisions != 0)
+            continue;
+        rig->mini_batch = pictures / rig->subdivisions;
+        bool ok = try_subdivisions(rig, error);
+        if (ok && rig->subdivisions > asked)
+            note("memory is short, so subdivisions is %d instead of %d; the batch stays %d",
+                 rig->subdivisions, asked, pictures);
+        if (ok || error->kind != ERROR_MEMORY)
+            return ok;
+    }
+    error_append(error, "; not even one picture of %d x %d fits: lower width and height, or random",
+                 rig->largest.width, rig->largest.height);
+    return false;
+}

@@ -1,0 +1,32 @@
+// A trainer that has been shown to work: it fits the device at its largest size, with room left
+// for validation.
+#pragma once
+
+#include "formats/dataset.h"
+#include "train/trainer.h"
+
+typedef struct {
+    Network *network;
+    Device *device;
+    const Dataset *scored; // NULL for no validation
+    ProgramOptions program;
+    uint64_t seed;
+
+    // rig_build sets the rest.
+    Trainer *trainer;
+    Shape cfg_size, largest;
+    int mini_batch, subdivisions;
+} Rig;
+
+// The [net] keys that only training needs.
+bool check_training_settings(const Network *network, Error *error);
+// What one iteration trains on.
+int pictures_per_iteration(const Network *network);
+
+// The network's weights must be loaded. When memory is short it raises the subdivisions.
+bool rig_build(Rig *rig, Error *error);
+
+// The name of the score in the log.
+const char *rig_score_name(const Rig *rig);
+// Scores the weights that the network holds, from 0 to 1, as nn eval does.
+bool rig_validate(const Rig *rig, float *score, Error *error);

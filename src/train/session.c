@@ -1,0 +1,305 @@
+#include "train/session.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "train/loader.h"
+#include "train/preview.h"
+#include "train/rig.h"
+
+// Darknet's.
+enum { SAVE_LAST = 100, LEAST_VALIDATION_GAP = 100, VALIDATION_EPOCHS = 4 };
+// Unless the .data file sets savelast, saving takes at most one part in this of a fast run's time,
+// and a slow run is saved at least this often.
+enum { WORK_PER_SAVE = 50, MOST_UNSAVED_SECONDS = 300 };
+
+struct Session {
+    SessionOptions options;
+    const DataFile *data;
+    const char *folder;
+    Rig rig;
+    Loader *loader;
+    Journal journal;
+    Standing standing;
+    int validation_gap;
+
+    int saved_iteration; // of the checkpoint in the folder, or -1 if it holds none of this run
+    double saved_at, saving_seconds;
+};
+
+int session_iteration(const Session *session) {
+    return trainer_iteration(session->rig.trainer);
+}
+
+const Standing *session_standing(const Session *session) {
+    return &session->standing;
+}
+
+static int last_iteration(const Session *session) {
+    return session->rig.network->settings.max_batches;
+}
+
+static bool check_remaining(const Network *network, const SessionOptions *options, bool is_resumed,
+                            Error *error) {
+    uint64_t done = network->seen / (uint64_t)pictures_per_iteration(network);
+    uint64_t last = (uint64_t)network->settings.max_batches;
+    if (done > last || (done == last && !is_resumed))
+        return CFG_FAIL(error, &network->cfg->sections[0], "max_batches",
+                        "the weights are at iteration %llu, and max_batches is %d, so nothing "
+                        "would be trained; add --clear to count from 0 again, or raise max_batches",
+                        (unsigned long long)done, network->settings.max_batches);
+    if (options->stop_at && (uint64_t)options->stop_at < done + !is_resumed)
+        return FAIL(error,
+                    "--stop-at %d: the weights are at iteration %d already; give a later one",
+                    options->stop_at, (int)done);
+    return true;
+}
+
+static bool restore_optimiser(Trainer *trainer, const TrainingState *state, Error *error) {
+    if (state->optimiser_count == trainer_state_count(trainer))
+        return trainer_set_state(trainer, state->optimiser, error);
+    warning("the cfg has another optimiser than the checkpoint had, so it starts afresh");
+    return true;
+}
+
+static bool build_trainer(Session *session, Error *error) {
+    Rig *rig = &session->rig;
+    TrainingState state;
+    bool ok = checkpoint_start(rig->network, &session->options.start, &state, error);
+    session->standing = state.standing;
+    rig->seed = state.standing.seed;
+    bool is_resumed = state.bytes && session->options.start.resume;
+    ok = ok && check_remaining(rig->network, &session->options, is_resumed, error) &&
+         rig_build(rig, error) && (!state.bytes || restore_optimiser(rig->trainer, &state, error));
+    if (ok && state.bytes)
+        session->saved_iteration = session_iteration(session);
+    free(state.bytes);
+    return ok;
+}
+
+static size_t cache_bytes(const Session *session) {
+    const Device *device = session->rig.device;
+    if (session->options.cache_mib >= 0)
+        return (size_t)session->options.cache_mib << 20;
+    return device->memory_bytes > device->peak_bytes
+               ? (device->memory_bytes - device->peak_bytes) / 4
+               : 0;
+}
+
+static bool start_records(Session *session, const Corpus *corpus, const LoaderOptions *loading,
+                          Error *error) {
+    const Rig *rig = &session->rig;
+    int done = session_iteration(session);
+    char *preview = must_format("%s/first_batch.jpg", session->folder);
+    bool ok = make_folders(session->folder, error) &&
+              (done > 0 || preview_write(rig->network, corpus, *loading, preview, error)) &&
+              journal_open(&session->journal, session->folder, done, last_iteration(session),
+                           rig_score_name(rig), error);
+    free(preview);
+    remove_abandoned_files(session->folder);
+    return ok;
+}
+
+static bool prepare(Session *session, Corpus *corpus, Error *error) {
+    Rig *rig = &session->rig;
+    if (!check_training_settings(rig->network, error) ||
+        !faults_allow_use(&corpus->faults, error) || !check_folder(session->folder, error) ||
+        !build_trainer(session, error))
+        return false;
+    int epochs = session->options.validation_epochs;
+    double gap = (double)(epochs ? epochs : VALIDATION_EPOCHS) * corpus->train.count /
+                 pictures_per_iteration(rig->network);
+    session->validation_gap = (int)fmin(fmax(gap, LEAST_VALIDATION_GAP), INT_MAX);
+    LoaderOptions loading = {rig->seed, rig->mini_batch, rig->largest, cache_bytes(session)};
+    session->loader = loader_create(rig->network, rig->device, &corpus->train, &loading);
+    return start_records(session, corpus, &loading, error);
+}
+
+Session *session_create(Network *network, Device *device, const DataFile *data, Corpus *corpus,
+                        const SessionOptions *options, Error *error) {
+    Session *session = NEW(Session);
+    *session = (Session){.options = *options,
+                         .data = data,
+                         .folder = options->start.folder,
+                         .rig = {network, device, options->validates ? corpus_scored(corpus) : NULL,
+                                 options->program},
+                         .saved_iteration = -1};
+    if (prepare(session, corpus, error))
+        return session;
+    session_free(session);
+    return NULL;
+}
+
+void session_free(Session *session) {
+    if (!session)
+        return;
+    trainer_free(session->rig.trainer);
+    loader_free(session->loader);
+    journal_close(&session->journal);
+    free(session);
+}
+
+static bool queue_iteration(Session *session, Error *error) {
+    const Rig *rig = &session->rig;
+    int iteration = session_iteration(session) + 1;
+    Shape size = size_for_iteration(rig->network, rig->cfg_size, rig->seed, iteration);
+    if (!trainer_resize(rig->trainer, size.width, size.height, error))
+        return false;
+    for (int i = 0; i < rig->subdivisions; i++) {
+        View input;
+        Labels labels;
+        if (!trainer_input(rig->trainer, &input, error) ||
+            !loader_fill(session->loader, iteration, i * rig->mini_batch, &input, &labels, error) ||
+            !trainer_queue(rig->trainer, &labels, error))
+            return false;
+    }
+    return true;
+}
+
+static bool validation_is_due(const Session *session, int iteration) {
+    bool is_regular = iteration % session->validation_gap == 0 &&
+                      iteration >= session->rig.network->settings.burn_in;
+    return session->rig.scored && (is_regular || iteration == last_iteration(session));
+}
+
+static bool numbered_is_due(const Session *session, int iteration) {
+    int gap = session->data->saveweights;
+    return iteration % (gap ? gap : last_iteration(session) < 10000 ? 1000 : 10000) == 0;
+}
+
+static bool checkpoint_is_due(const Session *session, int iteration) {
+    if (session->data->savelast)
+        return iteration % session->data->savelast == 0;
+    double unsaved = clock_seconds() - session->saved_at;
+    return unsaved > MOST_UNSAVED_SECONDS ||
+           (iteration % SAVE_LAST == 0 && unsaved > WORK_PER_SAVE * session->saving_seconds);
+}
+
+static Ending ending_now(const Session *session, const SessionHooks *hooks) {
+    int iteration = session_iteration(session), patience = session->options.patience;
+    if (iteration == last_iteration(session))
+        return ENDING_FINISHED;
+    if (patience && session->standing.stale_validations >= patience)
+        return ENDING_OUT_OF_PATIENCE;
+    if (iteration > 0 && iteration == session->options.stop_at)
+        return ENDING_STOP_AT;
+    return *hooks->interrupted ? ENDING_INTERRUPTED : ENDING_NONE;
+}
+
+static bool take_result(Session *session, JournalEntry *entry, Error *error) {
+    IterationResult result;
+    if (!trainer_take_result(session->rig.trainer, &result, error))
+        return false;
+    if (!isfinite(result.loss))
+        return FAIL(error,
+                    "the loss of iteration %d is not finite: training has diverged. Lower "
+                    "learning_rate, raise burn_in, or set max_delta in the heads",
+                    result.iteration);
+    float *average = &session->standing.average_loss;
+    *average = *average == 0 ? result.loss : 0.9F * *average + 0.1F * result.loss;
+    uint64_t seen = (uint64_t)result.iteration * pictures_per_iteration(session->rig.network);
+    *entry = (JournalEntry){result.iteration, result.loss, *average, result.rate, .seen = seen};
+    return true;
+}
+
+static bool record(Session *session, const SessionHooks *hooks, const JournalEntry *entry,
+                   Error *error) {
+    hooks->report(hooks->context, entry, &session->standing);
+    return journal_add(&session->journal, entry, error);
+}
+
+static bool save_weights(const Session *session, const char *tag, Error *error) {
+    return checkpoint_save_weights(session->folder, session->rig.network, tag, error);
+}
+
+static bool validate(Session *session, JournalEntry *entry, Error *error) {
+    if (!rig_validate(&session->rig, &entry->score, error))
+        return false;
+    entry->score_name = rig_score_name(&session->rig);
+    Standing *standing = &session->standing;
+    if (standing->best_iteration > 0 && entry->score <= standing->best_score) {
+        standing->stale_validations++;
+        return true;
+    }
+    standing->best_score = entry->score;
+    standing->best_iteration = entry->iteration;
+    standing->stale_validations = 0;
+    return save_weights(session, "best", error);
+}
+
+static bool save_checkpoint(Session *session, Error *error) {
+    double start = clock_seconds();
+    if (!checkpoint_save(session->folder, session->rig.network, session->rig.trainer,
+                         &session->standing, error))
+        return false;
+    session->saved_iteration = session_iteration(session);
+    session->saved_at = clock_seconds();
+    session->saving_seconds = session->saved_at - start;
+    return journal_draw(&session->journal, error);
+}
+
+// With the device idle. The checkpoint comes last, so that a run that resumes from it has nothing
+// of this iteration left to do.
+static bool take_stock(Session *session, const SessionHooks *hooks, Ending *ending, Error *error) {
+    JournalEntry entry;
+    if (!take_result(session, &entry, error) ||
+        !trainer_store_weights(session->rig.trainer, WEIGHTS_LIVE, error))
+        return false;
+    Error failure;
+    bool scored =
+        !validation_is_due(session, entry.iteration) || validate(session, &entry, &failure);
+    *ending = ending_now(session, hooks);
+    bool is_final = *ending == ENDING_FINISHED || *ending == ENDING_OUT_OF_PATIENCE;
+    bool saves = *ending || !scored || checkpoint_is_due(session, entry.iteration);
+    char number[16];
+    snprintf(number, sizeof number, "%d", entry.iteration);
+    bool ok =
+        record(session, hooks, &entry, error) &&
+        (!numbered_is_due(session, entry.iteration) || save_weights(session, number, error)) &&
+        (!is_final || save_weights(session, "final", error)) &&
+        (!saves || save_checkpoint(session, error));
+    if (!scored)
+        *error = failure;
+    return ok && scored;
+}
+
+// An iteration's loss is read only once the next is queued, which keeps the device busy.
+static bool train(Session *session, const SessionHooks *hooks, Ending *ending, Error *error) {
+    for (*ending = ending_now(session, hooks); *ending == ENDING_NONE;) {
+        JournalEntry entry;
+        if (!queue_iteration(session, error))
+            return false;
+        if (trainer_pending_results(session->rig.trainer) > 1 &&
+            !(take_result(session, &entry, error) && record(session, hooks, &entry, error)))
+            return false;
+        int iteration = session_iteration(session);
+        bool pauses = ending_now(session, hooks) || validation_is_due(session, iteration) ||
+                      numbered_is_due(session, iteration) || checkpoint_is_due(session, iteration);
+        if (pauses && !take_stock(session, hooks, ending, error))
+            return false;
+    }
+    return true;
+}
+
+// The network holds the last weights that were seen to be finite. Another run's checkpoint stays.
+static void point_to_good_weights(const Session *session, Error *error) {
+    const Network *network = session->rig.network;
+    char *path = checkpoint_path(session->folder, network, "last.weights");
+    int iteration = session->saved_iteration;
+    Error unsaved;
+    if (iteration < 0 && !path_exists(path) && save_weights(session, "last", &unsaved))
+        iteration = (int)(network->seen / (uint64_t)pictures_per_iteration(network));
+    if (iteration >= 0)
+        error_append(error, "\nThe last good weights, of iteration %d, are in %s.", iteration,
+                     path);
+    free(path);
+}
+
+bool session_run(Session *session, const SessionHooks *hooks, Ending *ending, Error *error) {
+    session->saved_at = clock_seconds();
+    if (train(session, hooks, ending, error))
+        return true;
+    point_to_good_weights(session, error);
+    return false;
+}

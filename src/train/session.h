@@ -1,0 +1,48 @@
+// A training run, from its checks to its last checkpoint.
+#pragma once
+
+#include <signal.h>
+
+#include "train/checkpoint.h"
+#include "train/corpus.h"
+#include "train/journal.h"
+
+typedef struct {
+    StartOptions start;
+    ProgramOptions program; // but for its batch, which the cfg gives
+    bool validates;
+    int validation_epochs; // between validations; 0 for Darknet's 4
+    int stop_at;           // 0 for none
+    int patience;          // validations without a better score; 0 for no limit
+    int cache_mib;         // for decoded pictures; below 0 it follows the device's memory
+} SessionOptions;
+
+typedef enum {
+    ENDING_NONE,
+    ENDING_FINISHED,
+    ENDING_OUT_OF_PATIENCE,
+    ENDING_STOP_AT,
+    ENDING_INTERRUPTED,
+} Ending;
+
+typedef struct {
+    // For each iteration, in order, once its loss is known.
+    void (*report)(void *context, const JournalEntry *entry, const Standing *standing);
+    void *context;
+    const volatile sig_atomic_t *interrupted; // the run saves and ends once this is set
+} SessionHooks;
+
+typedef struct Session Session;
+
+// Checks all that can be checked before the first step, and creates the folder. The network needs
+// no weights, and the corpus must have all its parts. The arguments must outlive the session.
+Session *session_create(Network *network, Device *device, const DataFile *data, Corpus *corpus,
+                        const SessionOptions *options, Error *error);
+void session_free(Session *session);
+
+// The iterations that are done, those of earlier runs included.
+int session_iteration(const Session *session);
+const Standing *session_standing(const Session *session);
+
+// After a failure the folder still holds the last good checkpoint, and the message names it.
+bool session_run(Session *session, const SessionHooks *hooks, Ending *ending, Error *error);
