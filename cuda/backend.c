@@ -3,7 +3,7 @@
 #include "kernels/kernels.h"
 #include "ops.h"
 
-static const GpuOp *const op_lists[] = {basic_ops, convolution_ops};
+static const GpuOp *const op_lists[] = {basic_ops, convolution_ops, layer_ops};
 
 static const GpuOp *find_op(const Node *node) {
     for (int i = 0; !node->on_host && i < COUNT_OF(op_lists); i++)

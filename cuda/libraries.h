@@ -13,6 +13,14 @@
     X(GetErrorString) \
     X(Create) \
     X(SetStream) \
+    X(CreateTensorDescriptor) \
+    X(SetTensor4dDescriptorEx) \
+    X(DestroyTensorDescriptor) \
+    X(CreateLRNDescriptor) \
+    X(SetLRNDescriptor) \
+    X(DestroyLRNDescriptor) \
+    X(LRNCrossChannelForward) \
+    X(LRNCrossChannelBackward) \
     X(BackendCreateDescriptor) \
     X(BackendDestroyDescriptor) \
     X(BackendSetAttribute) \
@@ -23,6 +31,8 @@
 #define CUBLAS_FUNCTIONS(X) \
     X(GetStatusString) \
     X(Create_v2) \
+    X(SetWorkspace_v2) \
+    X(GemmEx) \
     X(SetStream_v2)
 // clang-format on
 

@@ -21,4 +21,4 @@ typedef struct {
 } GpuOp;
 
 // Each list ends with an entry that has no op. backend.c has the list of lists.
-extern const GpuOp basic_ops[], convolution_ops[];
+extern const GpuOp basic_ops[], convolution_ops[], layer_ops[];

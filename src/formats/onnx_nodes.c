@@ -296,6 +296,7 @@ static const struct {
     {&lrn_op, lrn},
     {&maxpool_op, pool},
     {&multiply_op, multiply},
+    {&normalization_op, lrn},
     {&reorg_op, reorg},
     {&reshape_op, reshape},
     {&softmax_op, softmax},

@@ -24,7 +24,8 @@ struct Op {
     void (*run)(const Step *step);
     // Adds the nodes for the gradients of the node's inputs: see graph/backward.h.
     void (*backward)(Tape *tape, const Node *node, Tensor gradient);
-    bool is_loss; // see graph/training.h
+    bool is_loss;      // see graph/training.h
+    bool prefers_fp32; // unless its own layer asks for another precision
 };
 
 typedef enum {

@@ -185,6 +185,7 @@ static bool read_sections(Network *network, Error *error) {
 Network *network_create(Cfg *cfg, const char *const *overrides, int override_count, Error *error) {
     Network *network = NEW(Network);
     network->cfg = cfg;
+    network->told = NEW(Topics);
     bool ok = true;
     for (int i = 0; ok && i < override_count; i++)
         ok = cfg_apply_override(cfg, overrides[i], error);
@@ -224,8 +225,19 @@ void network_free(Network *network) {
     keys_free(net_keys, &network->settings);
     free(network->layers);
     free(network->parameter_values);
+    free(network->told->items);
+    free(network->told);
     cfg_free(network->cfg);
     free(network);
+}
+
+bool network_is_news(const Network *network, const void *topic) {
+    Topics *told = network->told;
+    for (int i = 0; i < told->count; i++)
+        if (told->items[i] == topic)
+            return false;
+    APPEND(told->items, told->count, topic);
+    return true;
 }
 
 size_t network_parameter_size(const Network *network) {

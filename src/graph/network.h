@@ -86,6 +86,11 @@ struct Layer {
     const Head *head; // how to read boxes from this layer's input, or NULL
 };
 
+typedef struct {
+    const void **items;
+    int count;
+} Topics;
+
 struct Network {
     Cfg *cfg;
     NetSettings settings;
@@ -94,6 +99,7 @@ struct Network {
     int layer_count;
     float *parameter_values; // one block, which every Parameter points into
     uint64_t seen;           // pictures trained on
+    Topics *told;
 };
 
 // Each override is "SECTION.KEY=VALUE", as --set takes it.
@@ -108,6 +114,9 @@ bool network_check_training_keys(const Network *network, Error *error);
 
 // Works the shapes out again for another input size. After a failure the old size stands.
 bool network_resize(Network *network, int width, int height, Error *error);
+
+// True the first time only, so that the programs of one network do not repeat a message.
+bool network_is_news(const Network *network, const void *topic);
 
 Shape network_shape(const Network *network, int layer_index);
 // NULL if the network has no detection head.

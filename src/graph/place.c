@@ -15,11 +15,8 @@ typedef struct {
     Graph *graph;
     const Target *target;
     Precision precision;
-    bool warned_of_precision;
     Conversion *conversions; // those that still match their source
     int conversion_count;
-    const Op **announced; // ops that the user knows to run on the CPU
-    int announced_count;
 } Placer;
 
 static ValueType type_of(Precision precision) {
@@ -28,14 +25,13 @@ static ValueType type_of(Precision precision) {
                                          : VALUE_FP32;
 }
 
-static Precision available_precision(Placer *placer, Precision wanted) {
+static Precision available_precision(const Placer *placer, Precision wanted) {
     const Target *target = placer->target;
     bool missing = (wanted == PRECISION_FP16 && !target->has_fp16) ||
                    (wanted == PRECISION_BF16 && !target->has_bf16);
-    if (missing && !placer->warned_of_precision)
+    if (missing && network_is_news(placer->graph->network, precision_names[wanted]))
         warning("%s does not compute in %s; using fp32", target->is_gpu ? "this GPU" : "the CPU",
                 precision_names[wanted]);
-    placer->warned_of_precision |= missing;
     return missing ? PRECISION_FP32 : wanted;
 }
 
@@ -54,16 +50,7 @@ static bool is_placed_by_nodes(const Storage *storage) {
     return storage->kind != STORAGE_STATE && storage->kind != STORAGE_CONSTANT && !storage->packed;
 }
 
-static void announce_fallback(Placer *placer, const Node *node) {
-    for (int i = 0; i < placer->announced_count; i++)
-        if (placer->announced[i] == node->op)
-            return;
-    APPEND(placer->announced, placer->announced_count, node->op);
-    note("%s: %s has no GPU kernel and runs on the CPU", cfg_place(node->layer->section, NULL).text,
-         node->op->name);
-}
-
-static bool choose_device(Placer *placer, Node *node, Error *error) {
+static bool choose_device(const Placer *placer, Node *node, Error *error) {
     const Target *target = placer->target;
     const CommonSettings *keys = &node->layer->common;
     node->precision = PRECISION_FP32;
@@ -77,12 +64,15 @@ static bool choose_device(Placer *placer, Node *node, Error *error) {
                           device, target->index, device);
     node->on_host = strcmp(device, "cpu") == 0;
     if (!node->on_host && target->runs && !target->runs(placer->graph, node)) {
-        announce_fallback(placer, node);
+        if (network_is_news(placer->graph->network, node->op))
+            note("%s: %s has no GPU kernel and runs on the CPU",
+                 cfg_place(node->layer->section, NULL).text, node->op->name);
         node->on_host = true;
     }
-    if (!node->on_host)
-        node->precision =
-            keys->precision ? available_precision(placer, keys->precision) : placer->precision;
+    if (!node->on_host && keys->precision)
+        node->precision = available_precision(placer, keys->precision);
+    else if (!node->on_host && !node->op->prefers_fp32)
+        node->precision = placer->precision;
     return true;
 }
 
@@ -158,6 +148,5 @@ bool graph_place(Graph *graph, const Target *target, Precision precision, Error 
         free(nodes);
     }
     free(placer.conversions);
-    free(placer.announced);
     return ok;
 }

@@ -13,6 +13,8 @@ typedef struct {
 enum { CONNECTED_INPUT, CONNECTED_WEIGHTS };
 
 extern const Op connected_op;
+extern const Op connected_input_gradient_op;  // from the gradient and the weights
+extern const Op connected_weight_gradient_op; // from the gradient and the input
 // Gives the same values in another shape. They keep nn's order, which is that of the weights.
 extern const Op reshape_op;
 

@@ -2,6 +2,18 @@
 
 #include "ops/layers.h"
 
+static void run_loss(const Step *step) {
+    compute_loss(step, cost_loss);
+}
+
+const Op cost_loss_op = {
+    .name = "cost loss", .run = run_loss, .is_loss = true, .prefers_fp32 = true};
+
+bool layer_has_targets(const Graph *graph, const Layer *layer) {
+    return graph->training && network_class_count(graph->network) == 0 &&
+           shape_size(layer->shape) == (size_t)graph->training->labels.channels;
+}
+
 static const char *const types[] = {"sse", "masked", "smooth", NULL};
 
 static const Key keys[] = {
@@ -11,5 +23,11 @@ static const Key keys[] = {
     {0},
 };
 
+static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
+    if (layer_has_targets(graph, layer))
+        graph_add_loss(graph, layer, &cost_loss_op, layer->settings, inputs[0]);
+    return inputs[0];
+}
+
 const LayerKind cost_layer = {
-    .name = "cost", .keys = keys, .settings_size = sizeof(CostSettings), .lower = lower_identity};
+    .name = "cost", .keys = keys, .settings_size = sizeof(CostSettings), .lower = lower};

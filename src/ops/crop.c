@@ -1,12 +1,27 @@
 #include "ops/crop.h"
 
+#include "graph/backward.h"
 #include "ops/layers.h"
 
 static void run_crop(const Step *step) {
     compute_elements(step, cropped_value);
 }
 
+static void run_random_crop(const Step *step) {
+    compute_elements(step, randomly_cropped_value);
+}
+
+static void run_gradient(const Step *step) {
+    compute_elements(step, random_crop_gradient);
+}
+
+static void backward(Tape *tape, const Node *node, Tensor gradient) {
+    DERIVE(tape, node, 0, &random_crop_gradient_op, gradient, node->inputs[1]);
+}
+
 const Op crop_op = {.name = "crop", .run = run_crop};
+const Op random_crop_op = {.name = "random crop", .run = run_random_crop, .backward = backward};
+const Op random_crop_gradient_op = {.name = "random crop gradient", .run = run_gradient};
 
 static const Key keys[] = {
     INT_KEY(CropSettings, crop_height, "1", 1, MAX_EXTENT),
@@ -22,7 +37,8 @@ static const Key keys[] = {
 
 static bool configure(Layer *layer, const Network *network, Error *error) {
     (void)network;
-    const CropSettings *settings = layer->settings;
+    CropSettings *settings = layer->settings;
+    settings->layer_index = layer->index;
     Shape *shape = &layer->shape;
     if (settings->crop_width > shape->width || settings->crop_height > shape->height)
         return LAYER_FAIL_SHAPE(
@@ -34,8 +50,15 @@ static bool configure(Layer *layer, const Network *network, Error *error) {
     return true;
 }
 
+static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
+    if (!graph->training)
+        return graph_apply(graph, layer, &crop_op, layer->settings, inputs, 1, layer->shape);
+    return graph_apply(graph, layer, &random_crop_op, layer->settings,
+                       (Tensor[]){inputs[0], graph->training->progress}, 2, layer->shape);
+}
+
 const LayerKind crop_layer = {.name = "crop",
                               .keys = keys,
                               .settings_size = sizeof(CropSettings),
                               .configure = configure,
-                              .op = &crop_op};
+                              .lower = lower};

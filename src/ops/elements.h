@@ -14,6 +14,14 @@ typedef float (*ElementFunction)(const void *settings, const View *inputs, const
 // Fills the step's first output.
 void compute_elements(const Step *step, ElementFunction function);
 
+// One element's share of a loss, whose inputs are those of graph/training.h.
+typedef struct {
+    float delta, cost;
+} LossTerm;
+typedef LossTerm (*LossFunction)(const void *settings, const View *inputs, Element at);
+
+void compute_loss(const Step *step, LossFunction function);
+
 PORTABLE size_t element_offset(const View *view, Element at) {
     return view_pixel_index(view, at.picture, at.y, at.x) * view->pitch + at.channel;
 }

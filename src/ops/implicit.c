@@ -1,12 +1,22 @@
 #include "ops/implicit.h"
 
+#include "graph/backward.h"
 #include "ops/layers.h"
 
 static void run_implicit(const Step *step) {
     compute_elements(step, implicit_value);
 }
 
-const Op implicit_op = {.name = "implicit", .run = run_implicit};
+static void run_gradient(const Step *step) {
+    compute_elements(step, implicit_gradient);
+}
+
+static void backward(Tape *tape, const Node *node, Tensor gradient) {
+    DERIVE(tape, node, 0, &implicit_gradient_op, gradient);
+}
+
+const Op implicit_op = {.name = "implicit", .run = run_implicit, .backward = backward};
+const Op implicit_gradient_op = {.name = "implicit gradient", .run = run_gradient};
 
 typedef struct {
     int filters, atoms;

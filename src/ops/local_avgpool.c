@@ -1,12 +1,23 @@
 #include "ops/local_avgpool.h"
 
+#include "graph/backward.h"
 #include "ops/layers.h"
 
 static void run_local_avgpool(const Step *step) {
     compute_elements(step, window_mean);
 }
 
-const Op local_avgpool_op = {.name = "local avgpool", .run = run_local_avgpool};
+static void run_gradient(const Step *step) {
+    compute_elements(step, window_mean_gradient);
+}
+
+static void backward(Tape *tape, const Node *node, Tensor gradient) {
+    DERIVE(tape, node, 0, &local_avgpool_gradient_op, gradient);
+}
+
+const Op local_avgpool_op = {
+    .name = "local avgpool", .run = run_local_avgpool, .backward = backward};
+const Op local_avgpool_gradient_op = {.name = "local avgpool gradient", .run = run_gradient};
 
 static const Key keys[] = {POOL_WINDOW_KEYS, {0}};
 

@@ -1,5 +1,6 @@
 #include "ops/lrn.h"
 
+#include "graph/backward.h"
 #include "ops/layers.h"
 
 // cuDNN's limits hold on every device, so that a cfg which runs on one runs on all.
@@ -11,7 +12,19 @@ static void run_lrn(const Step *step) {
     compute_elements(step, lrn_value);
 }
 
-const Op lrn_op = {.name = "local response norm", .run = run_lrn};
+static void run_gradient(const Step *step) {
+    compute_elements(step, lrn_gradient);
+}
+
+static void backward(Tape *tape, const Node *node, Tensor gradient) {
+    const Op *op = node->op == &lrn_op ? &lrn_gradient_op : &normalization_gradient_op;
+    DERIVE(tape, node, 0, op, gradient, node->inputs[0], node->outputs[0]);
+}
+
+const Op lrn_op = {.name = "local response norm", .run = run_lrn, .backward = backward};
+const Op lrn_gradient_op = {.name = "local response norm gradient", .run = run_gradient};
+const Op normalization_op = {.name = "normalization", .run = run_lrn, .backward = backward};
+const Op normalization_gradient_op = {.name = "normalization gradient", .run = run_gradient};
 
 static const Key cudnn_keys[] = {
     INT_KEY(LrnSettings, size, "5", -INT_MAX, INT_MAX),
@@ -66,4 +79,4 @@ const LayerKind normalization_layer = {.name = "normalization",
                                        .keys = darknet_keys,
                                        .settings_size = sizeof(LrnSettings),
                                        .configure = configure_darknet,
-                                       .op = &lrn_op};
+                                       .op = &normalization_op};

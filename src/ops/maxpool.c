@@ -30,16 +30,7 @@ static void run_maxpool(const Step *step) {
 }
 
 static void run_depth_maxpool(const Step *step) {
-    const View *input = &step->inputs[0], *output = &step->outputs[0];
-#pragma omp parallel for
-    for (size_t pixel = 0; pixel < view_pixel_count(output); pixel++) {
-        const float *in = view_pixel(input, pixel);
-        float *out = view_pixel(output, pixel);
-        for (int c = 0; c < input->channels; c++) {
-            float *largest = &out[c % output->channels];
-            *largest = c < output->channels ? in[c] : larger_or_nan(*largest, in[c]);
-        }
-    }
+    compute_elements(step, depth_maximum);
 }
 
 static size_t winning_pixel(const PoolWindow *window, const View *input, int picture, int y, int x,
@@ -70,18 +61,7 @@ static void run_maxpool_gradient(const Step *step) {
 }
 
 static void run_depth_maxpool_gradient(const Step *step) {
-    const View *gradient = &step->inputs[0], *input = &step->inputs[1], *output = &step->outputs[0];
-    view_clear(output);
-#pragma omp parallel for
-    for (size_t pixel = 0; pixel < view_pixel_count(output); pixel++) {
-        const float *in = view_pixel(input, pixel);
-        for (int group = 0; group < gradient->channels; group++) {
-            int winner = group;
-            for (int c = group; c < input->channels; c += gradient->channels)
-                winner = in[c] > in[winner] ? c : winner;
-            view_pixel(output, pixel)[winner] = view_pixel(gradient, pixel)[group];
-        }
-    }
+    compute_elements(step, depth_maximum_gradient);
 }
 
 static void backward(Tape *tape, const Node *node, Tensor gradient) {

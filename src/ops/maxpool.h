@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/antialiasing.h"
+#include "ops/elements.h"
 
 // Window y starts at row y * stride_y - offset. Cells outside the picture are left out.
 typedef struct {
@@ -35,4 +36,23 @@ extern const Op maxpool_gradient_op, depth_maxpool_gradient_op;
 // Unlike fmaxf, it keeps a NaN.
 PORTABLE float larger_or_nan(float a, float b) {
     return b > a || isnan(b) ? b : a;
+}
+
+PORTABLE float depth_maximum(const void *settings, const View *inputs, const View *output,
+                             Element at) {
+    (void)settings;
+    float largest = -INFINITY;
+    for (; at.channel < inputs->channels; at.channel += output->channels)
+        largest = larger_or_nan(largest, element_value(inputs, at));
+    return largest;
+}
+
+PORTABLE float depth_maximum_gradient(const void *settings, const View *inputs, const View *output,
+                                      Element at) {
+    (void)settings;
+    const View *gradient = &inputs[0], *input = &inputs[1];
+    int group = at.channel % gradient->channels, winner = group;
+    for (int c = group; c < output->channels; c += gradient->channels)
+        winner = channel_value(input, at, c) > channel_value(input, at, winner) ? c : winner;
+    return winner == at.channel ? channel_value(gradient, at, group) : 0;
 }

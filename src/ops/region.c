@@ -1,11 +1,17 @@
 #include "ops/region.h"
 
 #include "ops/layers.h"
+#include "ops/region_loss.h"
 
 static void run_head_output(const Step *step) {
     compute_elements(step, head_output);
 }
 
+static void run_loss(const Step *step) {
+    compute_loss(step, region_loss);
+}
+
+const Op region_loss_op = {.name = "region loss", .run = run_loss, .is_loss = true};
 const Op head_output_op = {.name = "head output", .run = run_head_output};
 
 Tensor lower_head_output(Graph *graph, const Layer *layer, const Tensor *inputs) {
@@ -49,8 +55,14 @@ static bool configure(Layer *layer, const Network *network, Error *error) {
            layer_set_head(layer, network, &shared->head, error);
 }
 
+static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
+    if (graph->training)
+        graph_add_loss(graph, layer, &region_loss_op, layer->settings, inputs[0]);
+    return lower_head_output(graph, layer, inputs);
+}
+
 const LayerKind region_layer = {.name = "region",
                                 .keys = keys,
                                 .settings_size = sizeof(RegionSettings),
                                 .configure = configure,
-                                .lower = lower_head_output};
+                                .lower = lower};

@@ -1,5 +1,6 @@
 #include "ops/reorg.h"
 
+#include "graph/backward.h"
 #include "ops/layers.h"
 
 // Any larger, and the channels that a stride gives could overflow before they are checked.
@@ -9,7 +10,17 @@ static void run_reorg(const Step *step) {
     compute_elements(step, reorganized_value);
 }
 
-const Op reorg_op = {.name = "reorg", .run = run_reorg};
+// The gradient goes through the inverse permutation.
+static void backward(Tape *tape, const Node *node, Tensor gradient) {
+    const ReorgSettings *forward = node->settings;
+    ReorgSettings *inverse = graph_allocate(tape_graph(tape), sizeof *inverse);
+    *inverse = (ReorgSettings){forward->stride, !forward->reverse, !forward->input_is_deep};
+    Node *added = DERIVE(tape, node, 0, &reorg_op, gradient);
+    if (added)
+        added->settings = inverse;
+}
+
+const Op reorg_op = {.name = "reorg", .run = run_reorg, .backward = backward};
 
 static const Key keys[] = {
     INT_KEY(ReorgSettings, stride, "1", 1, MAX_REORG_STRIDE),

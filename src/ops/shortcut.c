@@ -4,54 +4,21 @@
 #include "graph/backward.h"
 #include "ops/layers.h"
 
-static void run_add(const Step *step) {
-    const View *output = &step->outputs[0];
-#pragma omp parallel for collapse(2)
-    for (int picture = 0; picture < output->batch; picture++)
-        for (int y = 0; y < output->height; y++)
-            for (int x = 0; x < output->width; x++)
-                for (int c = 0; c < output->channels; c++)
-                    view_at(output, picture, y, x)[c] =
-                        view_at(&step->inputs[0], picture, y, x)[c] +
-                        shortcut_term(&step->inputs[1], output, picture, y, x, c);
+static float sum_of_two(const void *settings, const View *inputs, const View *output, Element at) {
+    (void)settings;
+    return element_value(&inputs[0], at) + shortcut_term(&inputs[1], output, at);
 }
 
-static float weighted_sum_at(const Step *step, int picture, int y, int x, int channel) {
-    const ShortcutSettings *settings = step->settings;
-    int terms = step->node->input_count - 1;
-    float sum = 0;
-    for (int i = 0; i < terms; i++)
-        sum += shortcut_weight(&step->inputs[terms], settings->weights_normalization, i, channel) *
-               shortcut_term(&step->inputs[i], &step->outputs[0], picture, y, x, channel);
-    return sum;
+static void run_add(const Step *step) {
+    compute_elements(step, sum_of_two);
 }
 
 static void run_weighted_sum(const Step *step) {
-    const View *output = &step->outputs[0];
-#pragma omp parallel for collapse(2)
-    for (int picture = 0; picture < output->batch; picture++)
-        for (int y = 0; y < output->height; y++)
-            for (int x = 0; x < output->width; x++)
-                for (int c = 0; c < output->channels; c++)
-                    view_at(output, picture, y, x)[c] = weighted_sum_at(step, picture, y, x, c);
+    compute_elements(step, weighted_sum_value);
 }
 
-// Sampling a larger source and spreading a smaller one are each other's gradients.
 static void run_term_gradient(const Step *step) {
-    const ShortcutTerm *term = step->settings;
-    const View *gradient = &step->inputs[0], *output = &step->outputs[0];
-    view_clear(output);
-#pragma omp parallel for
-    for (int c = 0; c < min_int(output->channels, gradient->channels); c++) {
-        float weight = step->node->input_count == 1
-                           ? 1
-                           : shortcut_weight(&step->inputs[1], term->normalization, term->index, c);
-        for (int picture = 0; picture < output->batch; picture++)
-            for (int y = 0; y < output->height; y++)
-                for (int x = 0; x < output->width; x++)
-                    view_at(output, picture, y, x)[c] =
-                        weight * shortcut_term(gradient, output, picture, y, x, c);
-    }
+    compute_elements(step, term_gradient);
 }
 
 static float correlation(const View *source, const View *gradient, int channel) {
@@ -60,7 +27,7 @@ static float correlation(const View *source, const View *gradient, int channel) 
         for (int y = 0; y < gradient->height; y++)
             for (int x = 0; x < gradient->width; x++)
                 sum += view_at(gradient, picture, y, x)[channel] *
-                       shortcut_term(source, gradient, picture, y, x, channel);
+                       shortcut_term(source, gradient, (Element){picture, y, x, channel});
     return (float)sum;
 }
 
@@ -102,7 +69,7 @@ static void weighted_sum_backward(Tape *tape, const Node *node, Tensor gradient)
     int terms = node->input_count - 1;
     Tensor weights = node->inputs[terms];
     for (int i = 0; i < terms; i++)
-        derive_term(tape, node, (ShortcutTerm){settings->weights_normalization, i},
+        derive_term(tape, node, (ShortcutTerm){settings->weights_normalization, i, true},
                     (Tensor[]){gradient, weights}, 2);
     Node *derived =
         tape_derive(tape, node, weights, &shortcut_weight_gradient_op, node->inputs, terms + 1);

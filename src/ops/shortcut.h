@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ops/activation.h"
+#include "ops/elements.h"
 
 typedef enum { WEIGHTS_NONE, WEIGHTS_PER_FEATURE, WEIGHTS_PER_CHANNEL } ShortcutWeights;
 typedef enum {
@@ -26,6 +27,7 @@ extern const Op weighted_sum_op;
 typedef struct {
     ShortcutNormalization normalization;
     int index;
+    bool is_weighted;
 } ShortcutTerm;
 
 // Its inputs are the sum's gradient and any weights. Its settings are a ShortcutTerm.
@@ -42,14 +44,10 @@ PORTABLE int shortcut_source(int position, int extent, int source_extent) {
     return position % ratio == 0 && position / ratio < source_extent ? position / ratio : -1;
 }
 
-PORTABLE float shortcut_term(const View *source, const View *output, int picture, int y, int x,
-                             int channel) {
-    int row = shortcut_source(y, output->height, source->height);
-    int column = shortcut_source(x, output->width, source->width);
-    if (row < 0 || column < 0 || channel >= source->channels)
-        return 0;
-    return value_load(source->data, source->type,
-                      view_pixel_index(source, picture, row, column) * source->pitch + channel);
+PORTABLE float shortcut_term(const View *source, const View *output, Element at) {
+    at.y = shortcut_source(at.y, output->height, source->height);
+    at.x = shortcut_source(at.x, output->width, source->width);
+    return at.y < 0 || at.x < 0 || at.channel >= source->channels ? 0 : element_value(source, at);
 }
 
 // The weight of one term in one channel, after normalisation.
@@ -69,6 +67,27 @@ PORTABLE float shortcut_weight(const View *weights, ShortcutNormalization normal
         sum += value;
     }
     return own / sum;
+}
+
+PORTABLE float weighted_sum_value(const void *settings, const View *inputs, const View *output,
+                                  Element at) {
+    const ShortcutSettings *shortcut = (const ShortcutSettings *)settings;
+    int terms = shortcut->from.count + 1;
+    float sum = 0;
+    for (int i = 0; i < terms; i++)
+        sum += shortcut_weight(&inputs[terms], shortcut->weights_normalization, i, at.channel) *
+               shortcut_term(&inputs[i], output, at);
+    return sum;
+}
+
+// Sampling a larger source and spreading a smaller one are each other's gradients.
+PORTABLE float term_gradient(const void *settings, const View *inputs, const View *output,
+                             Element at) {
+    const ShortcutTerm *term = (const ShortcutTerm *)settings;
+    float gradient = shortcut_term(inputs, output, at);
+    if (!term->is_weighted || at.channel >= inputs->channels)
+        return gradient;
+    return gradient * shortcut_weight(&inputs[1], term->normalization, term->index, at.channel);
 }
 
 // Turns the gradients of one channel's normalised weights into those of the stored ones. It leaves

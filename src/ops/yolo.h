@@ -61,3 +61,8 @@ bool head_take_anchors(Head *head, const Layer *layer, const FloatList *anchors,
 bool layer_set_head(Layer *layer, const Network *network, const Head *head, Error *error);
 // Both of the above, for a head whose anchors are in pixels.
 bool configure_yolo_head(Layer *layer, const Network *network, HeadKind kind, Error *error);
+
+// What focal_loss multiplies a slot's class deltas by, given the true class's probability.
+PORTABLE float focal_factor(float p) {
+    return (1 - p) * (1 - p - 2 * p * logf(p + 1e-15F)) / 2;
+}

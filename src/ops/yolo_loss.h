@@ -78,7 +78,7 @@ PORTABLE void learn_class(Learner *learner, int true_class) {
     float factor = 1;
     weight = keys->counters_per_class.count ? weight * keys->cls_normalizer : 1;
     if (keys->focal_loss) {
-        factor = (1 - p) * (1 - p - 2 * p * logf(p + 1e-15F)) / 2;
+        factor = focal_factor(p);
         smoothing = 0;
         weight = 1;
     }
