@@ -1,9 +1,9 @@
+#include "cli/eval.h"
+
 #include "base/alloc.h"
 #include "base/file.h"
 #include "cli/command.h"
-#include "cli/model.h"
 #include "cli/terminal.h"
-#include "detect/evaluate.h"
 #include "detect/score_charts.h"
 #include "formats/coco_labels.h"
 #include "formats/json.h"
@@ -105,7 +105,16 @@ static void show_progress(int done) {
     progress_update(done, NULL);
 }
 
-static bool check_outcome(const Evaluation *evaluation, const Dataset *dataset, Error *error) {
+bool evaluate_with_progress(const Model *model, const Dataset *dataset, EvaluationOptions options,
+                            Evaluation *evaluation, Error *error) {
+    options.progress = show_progress;
+    progress_start("pictures", dataset->count);
+    bool ok = evaluate(model->network, model->devices[0], dataset, &options, evaluation, error);
+    progress_clear();
+    return ok;
+}
+
+bool check_evaluation(const Evaluation *evaluation, const Dataset *dataset, Error *error) {
     if (evaluation->failures > 0)
         return FAIL(error, "%d of %d pictures failed, and their objects count as missed: %s",
                     evaluation->failures, dataset->count, evaluation->first_failure.message);
@@ -124,20 +133,17 @@ static bool score_detector(const Arguments *arguments, const Model *model, const
     options.score.points = (int)strtol(points, NULL, 10); // "all" gives ALL_POINTS
     options.score.threshold = own->thresh;
     options.score.coco = own->coco != NULL;
-    options.progress = show_progress;
 
     Evaluation evaluation;
-    progress_start("pictures", dataset->count);
-    bool ok = evaluate(model->network, model->devices[0], dataset, &options, &evaluation, error);
-    progress_clear();
-    if (!ok)
+    if (!evaluate_with_progress(model, dataset, options, &evaluation, error))
         return false;
     if (arguments->format == FORMAT_JSON)
         print_json(&evaluation, &model->names, &options, points);
     else
         print_text(&evaluation.scores, &model->names, &options, points);
-    ok = (!own->out || score_charts_write(&evaluation.scores, &model->names, own->out, error)) &&
-         check_outcome(&evaluation, dataset, error);
+    bool ok =
+        (!own->out || score_charts_write(&evaluation.scores, &model->names, own->out, error)) &&
+        check_evaluation(&evaluation, dataset, error);
     scores_free(&evaluation.scores);
     return ok;
 }

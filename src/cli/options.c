@@ -98,12 +98,13 @@ static const BoundOption *find_option(const BoundOption *options, int count, con
             return &options[i];
     const char **names = NEW_ARRAY(const char *, count + 1);
     for (int i = 0; i < count; i++)
-        names[i] = options[i].option->name + 2;
+        names[i] = options[i].option->name + strspn(options[i].option->name, "-");
     const char *nearest = nearest_word(name + strspn(name, "-"), names);
-    free(names);
     error_set(error, ERROR_USAGE, "unknown option %s", name);
-    if (nearest)
-        error_append(error, "; did you mean --%s?", nearest);
+    for (int i = 0; i < count; i++)
+        if (names[i] == nearest)
+            error_append(error, "; did you mean %s?", options[i].option->name);
+    free(names);
     return NULL;
 }
 

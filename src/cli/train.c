@@ -9,7 +9,7 @@
 #include "cli/terminal.h"
 #include "train/rig.h"
 
-enum { DEFAULT_SEED = 1, SECONDS_PER_LINE = 10 };
+enum { SECONDS_PER_LINE = 10 };
 
 typedef struct {
     int value;
@@ -75,12 +75,12 @@ typedef struct {
 
 static void show_iteration(void *context, const JournalEntry *entry, const Standing *standing) {
     Display *display = context;
-    if (display->request->report) {
-        display->request->report(display->network, entry, standing);
-        return;
-    }
     double now = clock_seconds();
     double speed = (entry->iteration - display->first_iteration) / (now - display->started);
+    if (display->request->report) {
+        display->request->report(display->network, entry, 1 / speed);
+        return;
+    }
     int last = display->network->settings.max_batches;
     char status[128];
     snprintf(status, sizeof status, "loss %.4g, rate %.3g, %.0f images/s", entry->average_loss,
