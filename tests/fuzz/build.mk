@@ -7,12 +7,16 @@ FUZZ_CC ?= clang
 .PHONY: fuzz
 fuzz:
 	@scripts/install-deps.sh clang libclang-rt-dev libomp-dev
-	@$(MAKE) --no-print-directory $(JOBS) $(addprefix fuzz-,$(FUZZERS)) GPU=0 DNNL=0 VECTOR_SETS= \
+	@$(MAKE) --no-print-directory $(JOBS) $(addprefix fuzz-,$(FUZZERS)) GPU=0 DNNL=0 \
 	    CC='$(FUZZ_CC)' BUILD=$(BUILD)/fuzz CFLAGS='-O1 -g -fsanitize=fuzzer-no-link $(SANITIZERS)'
 
 .SECONDARY: $(call objects,$(wildcard tests/fuzz/*.c))
 .PRECIOUS: $(BUILD)/%.fuzzer
-$(BUILD)/%.fuzzer: $(OBJECTS) $(call objects,tests/fuzz/%.c tests/fuzz/input.c)
+# The parsers need none of the CPU's kernels, which take minutes to instrument.
+$(BUILD)/parsers.a: $(filter-out $(BUILD)/src/cpu/%,$(OBJECTS))
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/%.fuzzer: $(call objects,tests/fuzz/%.c tests/fuzz/input.c) $(BUILD)/parsers.a
 	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(NN_LIBS)
 
 fuzz-%: $(BUILD)/%.fuzzer
