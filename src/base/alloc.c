@@ -32,6 +32,15 @@ char *must_format(const char *format, ...) {
     return required(length < 0 ? NULL : text);
 }
 
+FILE *must_open_memory(char **text, size_t *length) {
+    return required(open_memstream(text, length));
+}
+
+void must_close_memory(FILE *stream) {
+    if (ferror(stream) || fclose(stream) != 0)
+        fatal("out of memory");
+}
+
 // The capacity is implied: the next power of two.
 void *must_grow(void *items, size_t count, size_t size) {
     bool full = count >= FIRST_CAPACITY && (count & (count - 1)) == 0;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -10,6 +11,10 @@
 void *must_calloc(size_t count, size_t size) __attribute__((returns_nonnull));
 char *must_strdup(const char *text) __attribute__((returns_nonnull));
 char *must_format(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+
+// A stream that prints into memory. Once it is closed the text is complete, and is to be freed.
+FILE *must_open_memory(char **text, size_t *length) __attribute__((returns_nonnull));
+void must_close_memory(FILE *stream);
 
 // Makes room for item number `count` in an array that only ever grew through this function.
 void *must_grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -73,6 +74,17 @@ bool make_folders(const char *path, Error *error) {
     if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
         return FAIL(error, "%s: a folder is needed here, but it is a file", path);
     return true;
+}
+
+bool make_folders_above(const char *path, Error *error) {
+    char *folder = must_format("%.*s", (int)(path_name(path) - path), path);
+    bool ok = !*folder || path_is_folder(folder) || make_folders(folder, error);
+    free(folder);
+    return ok;
+}
+
+bool await_bytes(int descriptor, bool may_wait) {
+    return poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, may_wait ? -1 : 0) != 0;
 }
 
 static char *temporary_beside(const char *path) {

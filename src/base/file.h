@@ -11,6 +11,11 @@ char *file_read(const char *path, size_t limit, size_t *size, Error *error);
 
 // Creates a folder and those above it.
 bool make_folders(const char *path, Error *error);
+// Creates the folder that a file is to be in.
+bool make_folders_above(const char *path, Error *error);
+
+// Whether a read would return at once, with bytes or at the end. With `may_wait` it waits for that.
+bool await_bytes(int descriptor, bool may_wait);
 
 // Bytes go to a temporary file beside `path`, which takes its place on commit. A device or a pipe
 // is written directly.

@@ -1,7 +1,10 @@
 #include "base/path.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/alloc.h"
 
 const char *path_name(const char *path) {
     const char *slash = strrchr(path, '/');
@@ -26,4 +29,20 @@ bool path_has_extension(const char *path, const char *extensions) {
 
 bool path_exists(const char *path) {
     return access(path, F_OK) == 0;
+}
+
+bool path_is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool same_file(const char *path, const char *other) {
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+char *path_join(const char *folder, const char *name) {
+    bool needs_slash = *folder && folder[strlen(folder) - 1] != '/';
+    return must_format("%s%s%s", folder, needs_slash ? "/" : "", name);
 }

@@ -11,3 +11,9 @@ const char *path_name(const char *path);
 const char *path_extension(const char *path);
 // `extensions` have no dots and stand between spaces, as in "jpg jpeg". Case is ignored.
 bool path_has_extension(const char *path, const char *extensions);
+bool path_is_folder(const char *path);
+// Whether both exist and lead to one file or folder.
+bool same_file(const char *path, const char *other);
+
+// A new string, to be freed.
+char *path_join(const char *folder, const char *name);

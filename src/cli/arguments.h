@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "formats/inputs.h"
 #include "runtime/program.h"
 
 typedef enum {
@@ -15,11 +16,6 @@ typedef enum {
 } Format;
 
 extern const char *const format_names[FORMAT_COUNT];
-
-// Inputs index, index + count, and so on. A count of 0 takes them all.
-typedef struct {
-    int index, count;
-} Shard;
 
 typedef struct {
     TextList operands;

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -9,8 +10,8 @@
 
 // In the order of the help.
 static const Command *const commands[] = {
-    &bench_command, &info_command, &export_command,  &train_command,
-    &check_command, &eval_command, &anchors_command, &devices_command,
+    &detect_command, &bench_command, &info_command,    &export_command,  &train_command,
+    &check_command,  &eval_command,  &anchors_command, &devices_command,
 };
 
 static void print_help(FILE *stream) {
@@ -67,6 +68,7 @@ int main(int argc, char **argv) {
         print_help(stderr);
         return 2;
     }
+    signal(SIGPIPE, SIG_DFL); // a closed pipe ends nn quietly, whatever its parent has set
     terminal_start();
     Error error;
     if (dispatch(argv + 1, &error) && flush_output(&error))

@@ -97,6 +97,8 @@ bool model_load(Model *model, const Arguments *arguments, ModelRequest request, 
     if (problem)
         return FAIL(error, "cannot start a thread: %s", strerror(problem));
     bool loaded = load_files(model, arguments, &request, error);
+    if (loaded && request.meanwhile)
+        request.meanwhile(request.context);
     pthread_join(thread, NULL);
     if (loaded && opening.ok)
         return true;

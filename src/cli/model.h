@@ -11,6 +11,9 @@ typedef struct {
     const char *weights; // NULL for seeded random ones
     const char *names;   // a data set's, or NULL; --names goes first
     bool needs_names, takes_several_devices;
+    // Runs once the files are read, while the devices may still be opening. May be NULL.
+    void (*meanwhile)(void *context);
+    void *context;
 } ModelRequest;
 
 typedef struct {

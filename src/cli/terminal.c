@@ -14,7 +14,7 @@ enum { BAR_CELLS = 24 };
 
 // Guarded by standard error's own lock.
 static struct {
-    bool enabled, on_screen;
+    bool enabled, on_screen, output_is_terminal;
     const char *unit;
     long total;
     double start, next_draw;
@@ -26,6 +26,11 @@ void progress_clear(void) {
         fputs("\r\033[K", stderr);
     bar.on_screen = false;
     funlockfile(stderr);
+}
+
+void progress_yield_to_output(void) {
+    if (bar.output_is_terminal)
+        progress_clear();
 }
 
 static void print_line(const char *label, const char *text) {
@@ -54,6 +59,7 @@ void terminal_start(void) {
 void progress_start(const char *unit, long total) {
     flockfile(stderr);
     bar.enabled = isatty(STDERR_FILENO);
+    bar.output_is_terminal = isatty(STDOUT_FILENO);
     bar.unit = unit;
     bar.total = total;
     bar.start = clock_seconds();

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "image/exif.h"
 #include "image/jpeg.h"
+#include "image/video.h"
 
 enum { MAX_PICTURE_FILE_BYTES = 1 << 30 };
 
@@ -26,11 +27,33 @@ static Decoding decode_with_stb(const uint8_t *bytes, size_t size, int channels,
     return DECODE_CLEAN;
 }
 
+static bool has_at(const uint8_t *bytes, size_t size, size_t offset, const char mark[4]) {
+    return size >= offset + 4 && memcmp(bytes + offset, mark, 4) == 0;
+}
+
+// NULL for the formats that need no ffmpeg.
+static const char *ffmpeg_codec(const uint8_t *bytes, size_t size) {
+    if (has_at(bytes, size, 0, "II*\0") || has_at(bytes, size, 0, "MM\0*"))
+        return "tiff";
+    return has_at(bytes, size, 0, "RIFF") && has_at(bytes, size, 8, "WEBP") ? "webp" : NULL;
+}
+
+static Decoding decode_with_ffmpeg(const uint8_t *bytes, size_t size, int channels, Image *image,
+                                   Error *error) {
+    Image rgb = {0};
+    bool ok = ffmpeg_decode_still(bytes, size, ffmpeg_codec(bytes, size), &rgb, error) &&
+              image_convert(&rgb, channels, image, error);
+    image_free(&rgb);
+    return ok ? DECODE_CLEAN : DECODE_FAILED;
+}
+
 static Decoding decode_bytes(const uint8_t *bytes, size_t size, int channels, Image *image,
                              Error *error) {
     bool is_jpeg = size > 2 && memcmp(bytes, "\xff\xd8", 2) == 0;
     Decoding result =
-        (is_jpeg ? jpeg_decode : decode_with_stb)(bytes, size, channels, image, error);
+        (is_jpeg                     ? jpeg_decode
+         : ffmpeg_codec(bytes, size) ? decode_with_ffmpeg
+                                     : decode_with_stb)(bytes, size, channels, image, error);
     if (result != DECODE_FAILED && !turn_upright(image, exif_orientation(bytes, size), error))
         return DECODE_FAILED;
     return result;

@@ -3,6 +3,7 @@
 #include <jerror.h>
 #include <jpeglib.h>
 #include <setjmp.h>
+#include <string.h>
 
 // Each scan of a progressive JPEG passes over the whole picture. Encoders write about ten.
 enum { MAX_SCANS = 500, QUALITY = 92 };
@@ -99,7 +100,8 @@ Decoding jpeg_decode(const uint8_t *bytes, size_t size, int channels, Image *ima
     return !ok ? DECODE_FAILED : trouble.damaged ? DECODE_DAMAGED : DECODE_CLEAN;
 }
 
-static bool try_compress(j_compress_ptr encoder, const Image *image, FILE *stream) {
+static bool try_compress(j_compress_ptr encoder, const Image *image, const char *comment,
+                         FILE *stream) {
     if (setjmp(((Trouble *)encoder->err)->escape))
         return false;
     jpeg_create_compress(encoder);
@@ -111,6 +113,7 @@ static bool try_compress(j_compress_ptr encoder, const Image *image, FILE *strea
     jpeg_set_defaults(encoder);
     jpeg_set_quality(encoder, QUALITY, TRUE);
     jpeg_start_compress(encoder, TRUE);
+    jpeg_write_marker(encoder, JPEG_COM, (const JOCTET *)comment, (unsigned)strlen(comment));
     while (encoder->next_scanline < encoder->image_height) {
         JSAMPROW row = image_at(image, 0, (int)encoder->next_scanline);
         jpeg_write_scanlines(encoder, &row, 1);
@@ -119,10 +122,10 @@ static bool try_compress(j_compress_ptr encoder, const Image *image, FILE *strea
     return true;
 }
 
-bool jpeg_encode(const Image *image, FILE *stream, Error *error) {
+bool jpeg_encode(const Image *image, const char *comment, FILE *stream, Error *error) {
     Trouble trouble;
     struct jpeg_compress_struct encoder = {.err = watch(&trouble, error)};
-    bool ok = try_compress(&encoder, image, stream);
+    bool ok = try_compress(&encoder, image, comment, stream);
     jpeg_destroy_compress(&encoder);
     return ok;
 }

@@ -7,4 +7,4 @@
 
 // The caller frees the image, also after a failure.
 Decoding jpeg_decode(const uint8_t *bytes, size_t size, int channels, Image *image, Error *error);
-bool jpeg_encode(const Image *image, FILE *stream, Error *error);
+bool jpeg_encode(const Image *image, const char *comment, FILE *stream, Error *error);

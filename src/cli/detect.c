@@ -1,0 +1,230 @@
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "cli/classes.h"
+#include "cli/command.h"
+#include "cli/report.h"
+#include "cli/terminal.h"
+#include "cli/workload.h"
+#include "image/decode.h"
+#include "image/video.h"
+
+enum { TILES_IN_A_PICTURE = 32 };
+
+typedef struct {
+    FrameFiles files;
+    TextList classes;
+    bool tile, letterbox, resume;
+} DetectOptions;
+
+typedef struct {
+    const Arguments *arguments;
+    const DetectOptions *options;
+    TextList operands; // those after the model's files
+    Model model;
+    Inputs *inputs;
+    InputCount count;
+    Frames *frames;
+    Pipeline *pipeline;
+    Report report;
+} Run;
+
+static const ResultFormat *const result_formats[FORMAT_COUNT] = {[FORMAT_TEXT] = &text_results,
+                                                                 [FORMAT_JSONL] = &jsonl_results,
+                                                                 [FORMAT_COCO] = &coco_results,
+                                                                 [FORMAT_YOLO] = &yolo_results,
+                                                                 [FORMAT_CSV] = &csv_results};
+
+static bool is_media(const char *path) {
+    return path_has_extension(path, PICTURE_EXTENSIONS " " VIDEO_EXTENSIONS);
+}
+
+static bool take_model_files(Run *run, ModelRequest *request, Error *error) {
+    const char **words = run->operands.items;
+    int count = run->operands.count;
+    if (!path_has_extension(words[0], "cfg json weights") &&
+        !(count > 1 && path_has_extension(words[1], "weights")))
+        return true;
+    if (path_has_extension(words[0], "data"))
+        return FAIL_AS(error, ERROR_USAGE, "%s: nn detect takes no .data file", words[0]);
+    if (count < 3 || is_media(words[1]) || path_is_folder(words[1]))
+        return FAIL_AS(error, ERROR_USAGE, "write the cfg, then its weights, then the inputs");
+    request->cfg = words[0];
+    request->weights = words[1];
+    run->operands = (TextList){words + 2, count - 2};
+    return true;
+}
+
+static bool check_results_file(const Run *run, const char *out, Error *error) {
+    const Arguments *arguments = run->arguments;
+    if (is_media(out))
+        return FAIL_AS(error, ERROR_USAGE,
+                       "--out %s: results are text; for pictures and video use --draw DIR", out);
+    bool is_input = arguments->names && same_file(out, arguments->names);
+    for (int i = 0; i < arguments->operands.count; i++) {
+        const char *operand = arguments->operands.items[i];
+        is_input |= same_file(out, strcmp(operand, STANDARD_INPUT) == 0 ? "/dev/stdin" : operand);
+    }
+    return !is_input || run->options->files.overwrite ||
+           FAIL_AS(error, ERROR_USAGE, "--out %s: it is an input; choose another name", out);
+}
+
+static bool plan_outputs(Run *run, Error *error) {
+    const Arguments *arguments = run->arguments;
+    Report *report = &run->report;
+    report->files = run->options->files;
+    report->results.format = result_formats[arguments->format];
+    *(arguments->format == FORMAT_YOLO ? &report->files.labels : &report->results.path) =
+        arguments->out;
+    if (run->options->tile && arguments->keep_dir)
+        return FAIL_AS(error, ERROR_USAGE, "--keep cannot go with --tile");
+    if (run->options->resume && (!arguments->out || arguments->format == FORMAT_TEXT))
+        return FAIL_AS(error, ERROR_USAGE, "--resume needs --out, and a --format other than text");
+    return !report->results.path ||
+           (check_results_file(run, report->results.path, error) &&
+            (!run->options->resume || result_file_resume(&report->results, error)));
+}
+
+static bool is_done(const Input *input, void *context) {
+    const Report *report = context;
+    if (!report->files.labels)
+        return result_file_has(&report->results, input->path);
+    char *path = labels_path(&report->files, input);
+    bool done = path_exists(path);
+    free(path);
+    return done;
+}
+
+static void start_reading(void *context) {
+    Run *run = context;
+    const FrameFiles *files = &run->report.files;
+    bool makes_pictures = files->drawings || files->crops;
+    InputOptions options = {.shard = run->arguments->shard,
+                            .names_outputs =
+                                makes_pictures || files->labels || run->arguments->keep_dir,
+                            .output_folders = {files->drawings, files->crops},
+                            .is_done = run->options->resume ? is_done : NULL,
+                            .context = &run->report};
+    run->inputs = inputs_open(run->operands.items, run->operands.count, &options);
+    run->count = inputs_count(run->inputs);
+    run->frames = frames_open(run->inputs, (FrameOptions){run->model.network->input.channels,
+                                                          run->arguments->threads, makes_pictures});
+}
+
+// Label files cannot be told apart on standard output.
+static bool check_labels_have_a_place(const Run *run, Error *error) {
+    return run->arguments->format != FORMAT_YOLO || run->arguments->out ||
+           frame_total(run->count) == 1 ||
+           FAIL_AS(error, ERROR_USAGE,
+                   "--format yolo gives a file for each picture; add --out DIR");
+}
+
+static bool start_pipeline(Run *run, Error *error) {
+    const Arguments *arguments = run->arguments;
+    const Model *model = &run->model;
+    InputCount work = run->count;
+    if (run->options->tile)
+        work.pictures = max_int(work.pictures, TILES_IN_A_PICTURE);
+    PipelineOptions options = {
+        .detector = {.program = program_options_for(arguments, model, work),
+                     .batch_may_shrink = arguments->batch == 0,
+                     .letterbox = run->options->letterbox || model->network->settings.letter_box,
+                     .threshold = arguments->thresh,
+                     .nms_threshold = arguments->nms},
+        .tiles = run->options->tile,
+        .keep_folder = arguments->keep_dir};
+    run->pipeline = pipeline_create(model->network, model->devices, model->device_count,
+                                    run->frames, &options, error);
+    return run->pipeline != NULL;
+}
+
+static bool detect_all(Run *run, Error *error) {
+    if (!report_start(&run->report, run->arguments->threads, error))
+        return false;
+    progress_start(run->count.videos ? "frames" : "pictures",
+                   run->options->resume ? 0 : frame_total(run->count));
+    for (Finding finding;;) {
+        if (!pipeline_next(run->pipeline, &finding, error))
+            return false;
+        if (!finding.frame)
+            return true;
+        if (!report_add(&run->report, finding, error) ||
+            (pipeline_is_idle(run->pipeline) && !report_flush(&run->report, error)))
+            return false;
+    }
+}
+
+static bool check_no_failures(const Report *report, Error *error) {
+    if (report->failures)
+        return FAIL(error, "%ld of %ld failed", report->failures, report->frames);
+    return !report->results.earlier_failures ||
+           FAIL(error, "%d failed before the run was resumed; see the errors in %s",
+                report->results.earlier_failures, report->results.path);
+}
+
+static bool run_detect(const Arguments *arguments, Error *error) {
+    Run run = {.arguments = arguments, .options = arguments->own, .operands = arguments->operands};
+    ModelRequest request = {.needs_names = true,
+                            .takes_several_devices = true,
+                            .meanwhile = start_reading,
+                            .context = &run};
+    bool *shown = NULL;
+    bool ok = take_model_files(&run, &request, error) && plan_outputs(&run, error) &&
+              model_load(&run.model, arguments, request, error) &&
+              (shown = choose_classes(&run.model.names, run.options->classes, error)) != NULL;
+    run.report.names = &run.model.names;
+    run.report.shown = shown;
+    ok = ok && check_labels_have_a_place(&run, error) && start_pipeline(&run, error) &&
+         detect_all(&run, error);
+    Error ignored;
+    ok = report_finish(&run.report, ok ? error : &ignored) && ok &&
+         check_no_failures(&run.report, error);
+    pipeline_free(run.pipeline);
+    frames_close(run.frames);
+    inputs_close(run.inputs);
+    model_free(&run.model);
+    free(shown);
+    return ok;
+}
+
+static const Option detect_options[] = {
+    OPTION("--draw", "DIR", parse_text, DetectOptions, files.drawings,
+           .help = "Save each picture or video with its boxes"),
+    OPTION("--crops", "DIR", parse_text, DetectOptions, files.crops,
+           .help = "Save each object as a picture"),
+    OPTION("--classes", "CLASS,...", parse_texts, DetectOptions, classes,
+           .help = "Report only these classes, by name or number"),
+    FLAG_OPTION("--tile", DetectOptions, tile,
+                "Look at overlapping tiles, for small objects in large pictures"),
+    FLAG_OPTION("--letterbox", DetectOptions, letterbox,
+                "Keep each picture's proportions, as letter_box=1 in the cfg does"),
+    FLAG_OPTION("--resume", DetectOptions, resume,
+                "Continue an interrupted run from what --out holds"),
+    FLAG_OPTION("--overwrite", DetectOptions, files.overwrite,
+                "Replace inputs, label files and pictures that nn did not make"),
+    {0},
+};
+
+const Command detect_command = {
+    .name = "detect",
+    .operands = "[CFG WEIGHTS] INPUT...",
+    .summary = "Find objects in pictures and videos",
+    .details =
+        "An INPUT is a picture, a video, a folder (searched to any depth), a .txt list of\n"
+        "paths, or - for standard input. That takes paths, answered line by line, or a video.\n"
+        "With no CFG, nn uses its built-in model. With --format yolo, --out is a folder.\n",
+    .examples = "  nn detect photo.jpg --draw out\n"
+                "  nn detect yolov4.cfg yolov4.weights photos --format jsonl --out found.jsonl\n"
+                "  nn detect yolov4.cfg yolov4.weights street.mp4 --classes car,bus --draw out\n"
+                "  find . -name '*.jpg' | nn detect - --format csv\n",
+    .least_operands = 1,
+    .most_operands = INT_MAX,
+    .shared = TAKES_RUNTIME | TAKES_NAMES | TAKES_THRESH | TAKES_NMS | TAKES_OUT | TAKES_SHARD |
+              TAKES_KEEP,
+    .formats = FORMAT_BIT(FORMAT_JSONL) | FORMAT_BIT(FORMAT_COCO) | FORMAT_BIT(FORMAT_YOLO) |
+               FORMAT_BIT(FORMAT_CSV),
+    .options = detect_options,
+    .own_size = sizeof(DetectOptions),
+    .run = run_detect,
+};

@@ -1,0 +1,141 @@
+#include "cli/report.h"
+
+#include "base/alloc.h"
+#include "cli/terminal.h"
+#include "detect/annotate.h"
+
+enum { JOBS_PER_THREAD = 4 };
+
+typedef struct {
+    const Report *report;
+    Finding finding;
+    char *lines;
+    char *problem; // with the frame's files
+} Job;
+
+static void drop_hidden_objects(Finding *finding, const bool *shown) {
+    int count = 0;
+    for (int i = 0; i < finding->count; i++)
+        if (shown[finding->objects[i].class_id])
+            finding->objects[count++] = finding->objects[i];
+    finding->count = count;
+}
+
+// Crops are cut before anything is drawn.
+static bool save_files(const Job *job, Error *error) {
+    const FrameFiles *files = &job->report->files;
+    const Finding *finding = &job->finding;
+    Frame *frame = finding->frame;
+    bool ok = !files->crops || save_crops(files, finding, job->report->names, error);
+    if (files->drawings) {
+        annotate(frame_colour(frame), finding->objects, finding->count, job->report->names);
+        ok = ok && (frame->input.is_video || save_drawing(files, frame, error));
+    }
+    return ok && (!files->labels || save_labels(files, &frame->input, job->lines, error));
+}
+
+static size_t prepare(void *argument) {
+    Job *job = argument;
+    const Report *report = job->report;
+    Frame *frame = job->finding.frame;
+    drop_hidden_objects(&job->finding, report->shown);
+    size_t bytes;
+    FILE *stream = must_open_memory(&job->lines, &bytes);
+    report->results.format->print(stream, &job->finding, report->names);
+    must_close_memory(stream);
+    Error error;
+    if (!frame->input.problem && !save_files(job, &error))
+        job->problem = must_strdup(error.message);
+    if (frame->input.is_video && report->files.drawings)
+        return bytes + image_bytes(frame_colour(frame));
+    image_free(&frame->image);
+    image_free(&frame->colour);
+    return bytes;
+}
+
+static void job_free(void *argument) {
+    Job *job = argument;
+    finding_free(&job->finding);
+    free(job->lines);
+    free(job->problem);
+    free(job);
+}
+
+static void count_failure(Report *report, const char *problem) {
+    print_error(problem);
+    report->failures++;
+}
+
+static void end_video(Report *report) {
+    Error error;
+    if (report->video && !video_writer_close(report->video, &error))
+        count_failure(report, error.message);
+    report->video = NULL;
+}
+
+static void add_to_video(Report *report, Frame *frame) {
+    if (frame->number <= 0)
+        end_video(report);
+    if (frame->number == 0) {
+        Error error;
+        char *path = prepare_drawn_video(&report->files, &frame->input, &error);
+        report->video = path ? video_writer_open(path, &error) : NULL;
+        if (!report->video)
+            count_failure(report, error.message);
+        free(path);
+    }
+    if (report->video)
+        video_writer_add(report->video, frame_colour(frame), frame->time);
+}
+
+static void write_oldest(Report *report, Job *job) {
+    Frame *frame = job->finding.frame;
+    if (report->files.drawings)
+        add_to_video(report, frame);
+    if (frame->input.problem || job->problem)
+        count_failure(report, job->problem ? job->problem : frame->input.problem);
+    if (report->results.stream)
+        result_file_add(&report->results, frame->input.path, job->lines);
+    report->frames++;
+    job_free(job);
+}
+
+static bool write_prepared(Report *report, bool waits, Error *error) {
+    if (!waits && !pool_is_ready(report->pool) && !pool_is_full(report->pool))
+        return true;
+    progress_yield_to_output();
+    Job *job;
+    while ((waits || pool_is_ready(report->pool) || pool_is_full(report->pool)) &&
+           (job = pool_collect(report->pool)))
+        write_oldest(report, job);
+    if (report->results.stream && !result_file_flush(&report->results, error))
+        return false;
+    progress_update(report->frames, NULL);
+    return true;
+}
+
+bool report_start(Report *report, int threads, Error *error) {
+    report->pool = pool_create(threads, threads * JOBS_PER_THREAD, prepare);
+    return create_output_folders(&report->files, error) &&
+           (report->files.labels || result_file_open(&report->results, error));
+}
+
+bool report_add(Report *report, Finding finding, Error *error) {
+    Job *job = NEW(Job);
+    *job = (Job){.report = report, .finding = finding};
+    pool_submit(report->pool, job);
+    return write_prepared(report, false, error);
+}
+
+bool report_flush(Report *report, Error *error) {
+    return write_prepared(report, true, error);
+}
+
+bool report_finish(Report *report, Error *error) {
+    bool ok = !report->pool || report_flush(report, error);
+    pool_free(report->pool, job_free);
+    end_video(report);
+    progress_clear();
+    Error ignored;
+    return result_file_close(&report->results, ok ? error : &ignored) && ok;
+}

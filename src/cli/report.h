@@ -1,0 +1,29 @@
+// Turns findings into all that nn detect writes. Threads draw, cut and format, and the results
+// leave in order.
+#pragma once
+
+#include "base/pool.h"
+#include "cli/frame_files.h"
+#include "formats/result_file.h"
+#include "image/video_writer.h"
+
+typedef struct {
+    const Names *names;
+    const bool *shown; // by class
+    FrameFiles files;
+    ResultFile results; // stays closed if labels go to a folder
+
+    Pool *pool;
+    VideoWriter *video; // for the video whose frames are being written
+    long frames, failures;
+} Report;
+
+// The fields above `pool` are set already.
+bool report_start(Report *report, int threads, Error *error);
+// Takes the finding over. Only a failure to write the results is an error: that of one input is
+// printed and counted.
+bool report_add(Report *report, Finding finding, Error *error);
+// Waits until all that was added is written.
+bool report_flush(Report *report, Error *error);
+// Also for one that never started.
+bool report_finish(Report *report, Error *error);

@@ -1,0 +1,53 @@
+#include "detect/annotate.h"
+
+#include "base/alloc.h"
+#include "image/draw.h"
+
+// Pixels along the picture's diagonal for each step in the size of text and lines.
+#define PIXELS_PER_SCALE 600.0F
+
+static int pixel_at(float fraction, int extent) {
+    return (int)fminf(fmaxf(fraction * (float)extent, 0), (float)(extent - 1));
+}
+
+Area box_area(Box box, const Image *image) {
+    int left = pixel_at(box.x - box.width / 2, image->width);
+    int top = pixel_at(box.y - box.height / 2, image->height);
+    return (Area){left, top, max_int(pixel_at(box.x + box.width / 2, image->width) - left, 0) + 1,
+                  max_int(pixel_at(box.y + box.height / 2, image->height) - top, 0) + 1};
+}
+
+// Steps of the golden ratio round the hues keep classes apart. All are light, for black text.
+static Colour class_colour(int class_id) {
+    float hue = 6 * fmodf(0.33F + 0.618034F * (float)class_id, 1);
+    uint8_t parts[3];
+    for (int i = 0; i < 3; i++) {
+        float strength = fabsf(fmodf(hue + 4.0F * (float)i, 6) - 3) - 1;
+        parts[i] = (uint8_t)(100 + 155 * fminf(fmaxf(strength, 0), 1));
+    }
+    return (Colour){parts[0], parts[1], parts[2]};
+}
+
+// Above the box, or inside it at the picture's top.
+static void draw_label(Image *image, const Detection *object, const char *name, int scale) {
+    char *text = must_format("%s %.0f%%", name, 100 * object->confidence);
+    Area box = box_area(object->box, image);
+    Area label = {.width = text_width(text, scale) + 3 * scale,
+                  .height = (TEXT_HEIGHT + 1) * scale};
+    label.left = max_int(min_int(box.left, image->width - label.width), 0);
+    label.top = box.top >= label.height ? box.top - label.height : box.top;
+    draw_filled(image, label, class_colour(object->class_id));
+    draw_text(image, label.left + 2 * scale, label.top + scale, text, scale, (Colour){0, 0, 0});
+    free(text);
+}
+
+// Labels lie over boxes, and the surest object's over the others.
+void annotate(Image *image, const Detection *objects, int count, const Names *names) {
+    float diagonal = hypotf((float)image->width, (float)image->height);
+    int scale = max_int((int)lroundf(diagonal / PIXELS_PER_SCALE), 1);
+    for (int i = count - 1; i >= 0; i--)
+        draw_outline(image, box_area(objects[i].box, image), scale + 1,
+                     class_colour(objects[i].class_id));
+    for (int i = count - 1; i >= 0; i--)
+        draw_label(image, &objects[i], names->items[objects[i].class_id], scale);
+}

@@ -1,0 +1,126 @@
+#include "formats/inputs.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "formats/list.h"
+#include "formats/output_names.h"
+#include "formats/piped_lines.h"
+#include "image/video.h"
+
+struct Inputs {
+    InputOptions options;
+    FoundFiles files;
+    int next_file;
+    long position; // among all inputs, of every shard
+    OutputNames names;
+    PipedLines piped;
+};
+
+static bool is_standard_input(const FoundFile *file) {
+    return strcmp(file->path, STANDARD_INPUT) == 0;
+}
+
+static bool is_video(const char *path) {
+    return path_has_extension(path, VIDEO_EXTENSIONS);
+}
+
+static bool shard_takes(Shard shard, long position) {
+    return shard.count == 0 || position % shard.count == shard.index;
+}
+
+Inputs *inputs_open(const char *const *operands, int count, const InputOptions *options) {
+    Inputs *inputs = NEW(Inputs);
+    inputs->options = *options;
+    for (int i = 0; i < count; i++)
+        find_input_files(&inputs->files, operands[i], options);
+    if (options->names_outputs)
+        inputs->names = output_names_create(&inputs->files);
+    return inputs;
+}
+
+void inputs_close(Inputs *inputs) {
+    if (!inputs)
+        return;
+    for (int i = inputs->next_file; i < inputs->files.count; i++) {
+        free(inputs->files.items[i].path);
+        free(inputs->files.items[i].problem);
+    }
+    free(inputs->files.items);
+    output_names_free(&inputs->names);
+    piped_lines_free(&inputs->piped);
+    free(inputs);
+}
+
+InputCount inputs_count(const Inputs *inputs) {
+    InputCount count = {0};
+    long position = inputs->position;
+    for (int i = inputs->next_file; i < inputs->files.count; i++) {
+        const FoundFile *file = &inputs->files.items[i];
+        if (is_standard_input(file))
+            count.open_ended = true;
+        else if (shard_takes(inputs->options.shard, position++))
+            ++*(is_video(file->path) ? &count.videos : &count.pictures);
+    }
+    return count;
+}
+
+static InputStatus next_piped(Inputs *inputs, bool may_wait, Input *input) {
+    char *line;
+    Error error;
+    Piped piped;
+    do
+        piped = piped_lines_next(&inputs->piped, may_wait, &line, &error);
+    while (piped == PIPED_LINE && !*(line = trim_blanks(line)));
+    if (piped == PIPED_NOT_YET || piped == PIPED_END)
+        return piped == PIPED_END ? INPUT_ENDED : INPUT_NOT_YET;
+    if (piped == PIPED_LINE)
+        *input = (Input){find_written_path(line, ""), .is_video = is_video(line)};
+    else
+        *input = (Input){must_strdup(STANDARD_INPUT), .is_video = piped == PIPED_VIDEO,
+                         .problem = piped == PIPED_FAILED ? must_strdup(error.message) : NULL};
+    if (inputs->options.names_outputs)
+        output_names_assign(&inputs->names, NULL, input);
+    return INPUT_GIVEN;
+}
+
+// Every shard names every input, so that all agree on the names.
+static InputStatus next_of_any_shard(Inputs *inputs, bool may_wait, Input *input) {
+    for (; inputs->next_file < inputs->files.count; inputs->next_file++) {
+        const FoundFile *file = &inputs->files.items[inputs->next_file];
+        if (!is_standard_input(file)) {
+            *input = (Input){file->path, file->problem, .is_video = is_video(file->path)};
+            if (inputs->options.names_outputs)
+                output_names_assign(&inputs->names, file->path + file->name_start, input);
+            inputs->next_file++;
+            return INPUT_GIVEN;
+        }
+        InputStatus status = next_piped(inputs, may_wait, input);
+        if (status != INPUT_ENDED)
+            return status;
+        free(file->path);
+    }
+    return INPUT_ENDED;
+}
+
+InputStatus inputs_next(Inputs *inputs, bool may_wait, Input *input) {
+    const InputOptions *options = &inputs->options;
+    InputStatus status;
+    while ((status = next_of_any_shard(inputs, may_wait, input)) == INPUT_GIVEN) {
+        if (shard_takes(options->shard, inputs->position++) &&
+            !(options->is_done && options->is_done(input, options->context)))
+            break;
+        input_free(input);
+    }
+    return status;
+}
+
+void input_free(Input *input) {
+    free(input->path);
+    free(input->problem);
+    free(input->name);
+    free(input->stem);
+    *input = (Input){0};
+}
