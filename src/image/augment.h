@@ -50,8 +50,17 @@ typedef struct {
     float values[MAX_COLOURS];
 } Rgb;
 
+// On the CPU, fminf and fmaxf are calls.
+PORTABLE float lesser(float a, float b) {
+    return a < b ? a : b;
+}
+
+PORTABLE float greater(float a, float b) {
+    return a > b ? a : b;
+}
+
 PORTABLE float clamp_unit(float value) {
-    return value < 0 ? 0 : value > 1 ? 1 : value;
+    return lesser(greater(value, 0), 1);
 }
 
 PORTABLE Rgb mix_colours(Rgb under, Rgb over, float share) {
@@ -108,7 +117,7 @@ PORTABLE Rgb sample_blurred(const Patch *patch, const View *input, float across,
 // Shifts the hue, scales saturation and value, and brings the result from 0..255 to 0..1.
 PORTABLE Rgb distort_colour(Rgb colour, const Patch *patch) {
     float red = colour.values[0], green = colour.values[1], blue = colour.values[2];
-    float most = fmaxf(red, fmaxf(green, blue)), range = most - fminf(red, fminf(green, blue));
+    float most = greater(red, greater(green, blue)), range = most - lesser(red, lesser(green, blue));
     float sixths = range == 0      ? 0
                    : most == red   ? (green - blue) / range
                    : most == green ? 2 + (blue - red) / range
@@ -118,7 +127,7 @@ PORTABLE Rgb distort_colour(Rgb colour, const Patch *patch) {
     for (int c = 0; c < MAX_COLOURS; c++) {
         float sector = sixths + 6 * patch->hue + (float)(5 - 2 * c);
         sector -= 6 * floorf(sector * (1 / 6.F));
-        colour.values[c] = value * (1 - saturation * clamp_unit(fminf(sector, 4 - sector)));
+        colour.values[c] = value * (1 - saturation * clamp_unit(lesser(sector, 4 - sector)));
     }
     return colour;
 }
