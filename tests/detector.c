@@ -150,7 +150,7 @@ TEST(an_overflow_of_half_precision_is_reported_with_its_cure) {
     Detector *detector = create(network, &fake_device(1)->device, options);
     const Detections *found = detect(detector, seeded_pictures());
     CHECK(found->not_finite && found->count == 0);
-    detector_explain_overflow(detector, &failure);
+    program_explain_overflow(detector_program(detector), &failure);
     CHECK_CONTAINS(failure.message, "--precision bf16");
     detector_free(detector);
     network_free(network);

@@ -56,20 +56,6 @@ static bool take_model_files(Run *run, ModelRequest *request, Error *error) {
     return true;
 }
 
-static bool check_results_file(const Run *run, const char *out, Error *error) {
-    const Arguments *arguments = run->arguments;
-    if (is_media(out))
-        return FAIL_AS(error, ERROR_USAGE,
-                       "--out %s: results are text; for pictures and video use --draw DIR", out);
-    bool is_input = arguments->names && same_file(out, arguments->names);
-    for (int i = 0; i < arguments->operands.count; i++) {
-        const char *operand = arguments->operands.items[i];
-        is_input |= same_file(out, strcmp(operand, STANDARD_INPUT) == 0 ? "/dev/stdin" : operand);
-    }
-    return !is_input || run->options->files.overwrite ||
-           FAIL_AS(error, ERROR_USAGE, "--out %s: it is an input; choose another name", out);
-}
-
 static bool plan_outputs(Run *run, Error *error) {
     const Arguments *arguments = run->arguments;
     Report *report = &run->report;
@@ -82,7 +68,7 @@ static bool plan_outputs(Run *run, Error *error) {
     if (run->options->resume && (!arguments->out || arguments->format == FORMAT_TEXT))
         return FAIL_AS(error, ERROR_USAGE, "--resume needs --out, and a --format other than text");
     return !report->results.path ||
-           (check_results_file(run, report->results.path, error) &&
+           (check_results_path(arguments, report->files.overwrite, error) &&
             (!run->options->resume || result_file_resume(&report->results, error)));
 }
 
@@ -155,14 +141,6 @@ static bool detect_all(Run *run, Error *error) {
     }
 }
 
-static bool check_no_failures(const Report *report, Error *error) {
-    if (report->failures)
-        return FAIL(error, "%ld of %ld failed", report->failures, report->frames);
-    return !report->results.earlier_failures ||
-           FAIL(error, "%d failed before the run was resumed; see the errors in %s",
-                report->results.earlier_failures, report->results.path);
-}
-
 static bool run_detect(const Arguments *arguments, Error *error) {
     Run run = {.arguments = arguments, .options = arguments->own, .operands = arguments->operands};
     ModelRequest request = {.needs_names = true,
@@ -179,7 +157,7 @@ static bool run_detect(const Arguments *arguments, Error *error) {
          detect_all(&run, error);
     Error ignored;
     ok = report_finish(&run.report, ok ? error : &ignored) && ok &&
-         check_no_failures(&run.report, error);
+         report_check_failures(&run.report, error);
     pipeline_free(run.pipeline);
     frames_close(run.frames);
     inputs_close(run.inputs);

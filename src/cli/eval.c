@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "cli/command.h"
+#include "cli/eval_classifier.h"
 #include "cli/terminal.h"
 #include "detect/score_charts.h"
 #include "formats/coco_labels.h"
@@ -151,15 +152,23 @@ static bool score_detector(const Arguments *arguments, const Model *model, const
 static bool score_model(const Arguments *arguments, const DataFile *data, const Model *model,
                         Error *error) {
     const EvalSettings *own = arguments->own;
+    bool is_classifier = !network_last_head(model->network);
+    if (is_classifier && (own->coco || own->points || own->out))
+        return FAIL_AS(error, ERROR_USAGE,
+                       "%s is a classifier, and --coco, --points and --out are for detectors",
+                       model->network->cfg->path);
     Corpus corpus =
         corpus_read(data, model->network, CORPUS_SCORED | (own->coco ? 0 : CORPUS_LABELS));
     Dataset *dataset = corpus_scored(&corpus);
     if (!data->valid && data->train)
         warning("%s has no valid=, so the training pictures are scored", data->path);
-    bool ok = faults_allow_use(&corpus.faults, error) &&
-              (!own->coco || coco_read_labels(dataset, &model->names, own->coco, error)) &&
-              (!own->out || make_folders(own->out, error)) &&
-              score_detector(arguments, model, dataset, error);
+    bool ok =
+        faults_allow_use(&corpus.faults, error) &&
+        (!own->coco || coco_read_labels(dataset, &model->names, own->coco, error)) &&
+        (!own->out || make_folders(own->out, error)) &&
+        (is_classifier ? score_classifier(arguments, model, dataset,
+                                          arguments->names ? &model->names : &corpus.names, error)
+                       : score_detector(arguments, model, dataset, error));
     corpus_free(&corpus);
     return ok;
 }
@@ -190,7 +199,8 @@ const Command eval_command = {
     .name = "eval",
     .operands = "DATA [CFG WEIGHTS]",
     .summary = "Score a model on a data set's valid list",
-    .details = "With no CFG it scores the built-in model.\n",
+    .details = "A detector gets its AP, and a classifier its top-1 and top-5 accuracy. With no CFG "
+               "it\nscores the built-in model.\n",
     .examples = "  nn eval cells.data cells.cfg run/cells_best.weights --out charts\n"
                 "  nn eval coco.data yolov4.cfg yolov4.weights --coco instances_val2017.json\n",
     .least_operands = 1,

@@ -24,9 +24,7 @@ static bool load_builtin_model(Model *model, const Arguments *arguments, Error *
 
 static bool load_names(Model *model, const char *path, Error *error) {
     const Network *network = model->network;
-    int classes = network_class_count(network);
-    if (classes == 0)
-        classes = (int)shape_size(network_shape(network, network->layer_count - 1));
+    int classes = network_output_classes(network);
     const char *cfg = network->cfg->path;
     char *beside = must_format("%.*s.names", (int)(path_extension(cfg) - cfg), cfg);
     if (!path && access(beside, F_OK) == 0)

@@ -1,8 +1,13 @@
 #include "cli/report.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
+#include "base/path.h"
 #include "cli/terminal.h"
 #include "detect/annotate.h"
+#include "image/decode.h"
+#include "image/video.h"
 
 enum { JOBS_PER_THREAD = 4 };
 
@@ -38,7 +43,8 @@ static size_t prepare(void *argument) {
     Job *job = argument;
     const Report *report = job->report;
     Frame *frame = job->finding.frame;
-    drop_hidden_objects(&job->finding, report->shown);
+    if (report->shown)
+        drop_hidden_objects(&job->finding, report->shown);
     size_t bytes;
     FILE *stream = must_open_memory(&job->lines, &bytes);
     report->results.format->print(stream, &job->finding, report->names);
@@ -138,4 +144,27 @@ bool report_finish(Report *report, Error *error) {
     progress_clear();
     Error ignored;
     return result_file_close(&report->results, ok ? error : &ignored) && ok;
+}
+
+bool report_check_failures(const Report *report, Error *error) {
+    if (report->failures)
+        return FAIL(error, "%ld of %ld failed", report->failures, report->frames);
+    return !report->results.earlier_failures ||
+           FAIL(error, "%d failed before the run was resumed; see the errors in %s",
+                report->results.earlier_failures, report->results.path);
+}
+
+bool check_results_path(const Arguments *arguments, bool may_overwrite, Error *error) {
+    const char *out = arguments->out;
+    if (path_has_extension(out, PICTURE_EXTENSIONS " " VIDEO_EXTENSIONS))
+        return FAIL_AS(
+            error, ERROR_USAGE,
+            "--out %s: results are text; for pictures and video use nn detect --draw DIR", out);
+    bool is_input = arguments->names && same_file(out, arguments->names);
+    for (int i = 0; i < arguments->operands.count; i++) {
+        const char *operand = arguments->operands.items[i];
+        is_input |= same_file(out, strcmp(operand, STANDARD_INPUT) == 0 ? "/dev/stdin" : operand);
+    }
+    return !is_input || may_overwrite ||
+           FAIL_AS(error, ERROR_USAGE, "--out %s: it is an input; choose another name", out);
 }

@@ -1,15 +1,16 @@
-// Turns findings into all that nn detect writes. Threads draw, cut and format, and the results
-// leave in order.
+// Turns findings into all that nn detect and nn classify write. Threads draw, cut and format, and
+// the results leave in order.
 #pragma once
 
 #include "base/pool.h"
+#include "cli/arguments.h"
 #include "cli/frame_files.h"
 #include "formats/result_file.h"
 #include "image/video_writer.h"
 
 typedef struct {
     const Names *names;
-    const bool *shown; // by class
+    const bool *shown; // by class; NULL shows all
     FrameFiles files;
     ResultFile results; // stays closed if labels go to a folder
 
@@ -27,3 +28,7 @@ bool report_add(Report *report, Finding finding, Error *error);
 bool report_flush(Report *report, Error *error);
 // Also for one that never started.
 bool report_finish(Report *report, Error *error);
+bool report_check_failures(const Report *report, Error *error);
+
+// Fails if --out names a picture, or a file that the command reads.
+bool check_results_path(const Arguments *arguments, bool may_overwrite, Error *error);

@@ -22,22 +22,6 @@ struct Detector {
     const Batch *in_heads; // the batch whose values the heads hold
 };
 
-static Program *compile_shrinking(const Network *network, Device *device,
-                                  const DetectorOptions *options, Error *error) {
-    ProgramOptions attempt = options->program;
-    for (;; attempt.batch /= 2) {
-        Program *program = program_compile(network, device, &attempt, error);
-        if (program && attempt.batch < options->program.batch)
-            note("memory is short; using a batch of %d", attempt.batch);
-        if (program || error->kind != ERROR_MEMORY || attempt.batch == 1)
-            return program;
-        if (!options->batch_may_shrink) {
-            error_append(error, "; try a smaller --batch");
-            return NULL;
-        }
-    }
-}
-
 Detector *detector_create(const Network *network, Device *device, const DetectorOptions *options,
                           Error *error) {
     if (network_class_count(network) == 0) {
@@ -47,7 +31,8 @@ Detector *detector_create(const Network *network, Device *device, const Detector
                   network->cfg->path);
         return NULL;
     }
-    Program *program = compile_shrinking(network, device, options, error);
+    Program *program = program_compile_to_fit(network, device, &options->program,
+                                              options->batch_may_shrink, error);
     if (!program)
         return NULL;
     Detector *detector = NEW(Detector);
@@ -178,16 +163,4 @@ const Detections *detector_collect(Detector *detector, Error *error) {
         batch->results[i] = (Detections){items, count, tallies[i].not_finite};
     }
     return tallies ? batch->results : NULL;
-}
-
-void detector_explain_overflow(const Detector *detector, Error *error) {
-    const Graph *graph = detector->program->graph;
-    bool half = false;
-    for (int i = 0; i < graph->node_count; i++)
-        half |= graph->nodes[i].precision == PRECISION_FP16;
-    error_set(
-        error, ERROR_GENERAL,
-        half ? "the network overflowed half precision; run it with --precision bf16 or fp32, or "
-               "give the layer that overflows precision=fp32"
-             : "the network's output is not finite; the weights may be damaged or for another cfg");
 }

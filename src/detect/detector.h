@@ -15,8 +15,7 @@ typedef struct {
 typedef struct {
     const Detection *items; // by falling confidence
     int count;
-    bool
-        not_finite; // the network overflowed, and there are no items: see detector_explain_overflow
+    bool not_finite; // the network overflowed, and there are no items
 } Detections;
 
 typedef struct Detector Detector;
@@ -36,5 +35,3 @@ bool detector_submit(Detector *detector, const Image *images, int count, Error *
 // Waits for the oldest pending batch, and gives a result for each of its pictures. They last until
 // the next submit.
 const Detections *detector_collect(Detector *detector, Error *error);
-
-void detector_explain_overflow(const Detector *detector, Error *error);

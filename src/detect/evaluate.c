@@ -113,7 +113,7 @@ static bool collect_batch(Run *run, Error *error) {
     const Detections *found = detector_collect(run->detector, error);
     for (int i = 0; found && i < batch->count; i++) {
         if (found[i].not_finite) {
-            detector_explain_overflow(run->detector, error);
+            program_explain_overflow(detector_program(run->detector), error);
             count_failure(run, batch->samples[i], error);
         } else {
             score_picture(run, batch->samples[i], found[i]);

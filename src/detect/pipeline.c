@@ -175,7 +175,7 @@ static bool collect_batch(Pipeline *pipeline, Error *error) {
         Task *task = batch->tasks[i];
         tiling_add(&task->tiling, task->collected++, found[i].items, found[i].count);
         if (found[i].not_finite) {
-            detector_explain_overflow(batch->detector, error);
+            program_explain_overflow(detector_program(batch->detector), error);
             error_prepend(error, "%s: ", task->frame->input.path);
             frame_fail(task->frame, error);
         }

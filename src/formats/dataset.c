@@ -4,17 +4,36 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "formats/input_search.h"
 #include "formats/list.h"
 #include "image/decode.h"
 
 // Samples are worked on in parallel in runs of this many, and their faults then joined in order.
 enum { RUN = 1024 };
 
+static bool list_folder(List *list, const char *folder, Error *error) {
+    FoundFiles found = {0};
+    find_input_files(&found, folder, &(InputOptions){0});
+    *list = (List){0};
+    bool ok = true;
+    for (const FoundFile *file = found.items; file < found.items + found.count; file++) {
+        ok = ok && (!file->problem || FAIL(error, "%s", file->problem));
+        if (path_has_extension(file->path, PICTURE_EXTENSIONS))
+            APPEND(list->entries, list->count, (ListEntry){must_strdup(file->path), 0});
+        free(file->path);
+        free(file->problem);
+    }
+    free(found.items);
+    if (!ok)
+        list_free(list);
+    return ok;
+}
+
 Dataset dataset_read_list(const char *list_path, Faults *faults) {
     Dataset dataset = {.list = list_path};
     List list;
     Error error;
-    if (!list_read(&list, list_path, &error)) {
+    if (!(path_is_folder(list_path) ? list_folder : list_read)(&list, list_path, &error)) {
         faults_add_error(faults, list_path, &error);
         return dataset;
     }

@@ -11,13 +11,19 @@ typedef struct {
     int width, height; // upright; 0 until dataset_check_pictures
 } Sample;
 
+// In a classifier's data set.
+static inline int sample_class(const Sample *sample) {
+    return sample->truths.items[0].class_id;
+}
+
 typedef struct {
     const char *list;
     Sample *samples;
     int count;
 } Dataset;
 
-// The path must outlive the data set. After a fault it has no samples.
+// A folder stands for the pictures below it. The path must outlive the data set. After a fault it
+// has no samples.
 Dataset dataset_read_list(const char *list, Faults *faults);
 void dataset_free(Dataset *dataset);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/text.h"
 
 enum { MAX_NAMES_BYTES = 16 << 20, MAX_NAMES = 1 << 20 };
@@ -34,11 +35,27 @@ bool names_read(Names *names, const char *path, Error *error) {
     return ok;
 }
 
+bool names_write(const Names *names, const char *path, Error *error) {
+    AtomicFile file;
+    if (!atomic_file_open(&file, path, error))
+        return false;
+    for (int i = 0; i < names->count; i++)
+        fprintf(file.stream, "%s\n", names->items[i]);
+    return atomic_file_commit(&file, FILE_ORDINARY, error);
+}
+
 Names names_numbered(int count) {
     Names names = {0};
     while (names.count < count)
         APPEND(names.items, names.count, must_format("%d", names.count));
     return names;
+}
+
+Names names_copy(const Names *names) {
+    Names copy = {NEW_ARRAY(char *, names->count), names->count};
+    for (int i = 0; i < names->count; i++)
+        copy.items[i] = must_strdup(names->items[i]);
+    return copy;
 }
 
 void names_free(Names *names) {

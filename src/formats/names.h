@@ -11,8 +11,10 @@ typedef struct {
 // Blanks around a name and blank lines at the end are dropped. A class whose line is blank is named
 // by its number.
 bool names_read(Names *names, const char *path, Error *error);
+bool names_write(const Names *names, const char *path, Error *error);
 // "0", "1" and so on.
 Names names_numbered(int count);
+Names names_copy(const Names *names);
 void names_free(Names *names);
 
 // Fewer names than classes is an error. More is a warning, and the rest are dropped.

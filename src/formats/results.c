@@ -29,15 +29,19 @@ static void print_box(FILE *stream, const Finding *finding, const Detection *obj
     fprintf(stream, "%.2f,%.2f,%.2f,%.2f", box.left, box.top, box.width, box.height);
 }
 
-static void print_text(FILE *stream, const Finding *finding, const Names *names) {
-    const Frame *frame = finding->frame;
+// Says whether the frame has results, whose count or list continues the line.
+static bool print_text_frame(FILE *stream, const Frame *frame) {
     fputs(frame->input.path, stream);
     if (frame->number != NOT_VIDEO)
         fprintf(stream, ", frame %d at %.3f s", frame->number, frame->time);
-    if (frame->input.problem)
-        fputs(": failed\n", stream);
-    else
-        fprintf(stream, ": %d object%s\n", finding->count, finding->count == 1 ? "" : "s");
+    fputs(frame->input.problem ? ": failed\n" : ":", stream);
+    return !frame->input.problem;
+}
+
+static void print_text(FILE *stream, const Finding *finding, const Names *names) {
+    const Frame *frame = finding->frame;
+    if (print_text_frame(stream, frame))
+        fprintf(stream, " %d object%s\n", finding->count, finding->count == 1 ? "" : "s");
     for (const Detection *at = finding->objects; at < finding->objects + finding->count; at++) {
         PixelBox box = pixel_box(at->box, &frame->image);
         fprintf(stream, "  %-14s %3.0f%%  left %4.0f  top %4.0f  width %4.0f  height %4.0f\n",
@@ -46,7 +50,15 @@ static void print_text(FILE *stream, const Finding *finding, const Names *names)
     }
 }
 
+static void print_text_classes(FILE *stream, const Finding *finding, const Names *names) {
+    if (print_text_frame(stream, finding->frame))
+        fputc('\n', stream);
+    for (const Detection *at = finding->objects; at < finding->objects + finding->count; at++)
+        fprintf(stream, "  %6.2f%%  %s\n", 100 * at->confidence, names->items[at->class_id]);
+}
+
 const ResultFormat text_results = {"", "", "", print_text, NULL};
+const ResultFormat text_classes = {"", "", "", print_text_classes, NULL};
 
 static void print_json_key(FILE *stream, const char *path) {
     fputs("{\"file\":", stream);
@@ -59,29 +71,52 @@ static void print_json_frame(FILE *stream, const Frame *frame) {
         fprintf(stream, ",\"frame\":%d,\"time\":%.6f", frame->number, frame->time);
 }
 
+// Says whether the frame has results, which continue the record.
+static bool open_json_record(FILE *stream, const Frame *frame) {
+    print_json_frame(stream, frame);
+    if (!frame->input.problem)
+        return true;
+    fputs(",\"error\":", stream);
+    json_print_string(stream, frame->input.problem);
+    fputs("}\n", stream);
+    return false;
+}
+
+static void open_json_class(FILE *stream, const Finding *finding, int index, const Names *names) {
+    const Detection *object = &finding->objects[index];
+    fprintf(stream, "%s{\"class_id\":%d,\"name\":", index ? "," : "", object->class_id);
+    json_print_string(stream, names->items[object->class_id]);
+    fprintf(stream, ",\"confidence\":%.6f", object->confidence);
+}
+
 static void print_jsonl(FILE *stream, const Finding *finding, const Names *names) {
     const Frame *frame = finding->frame;
-    print_json_frame(stream, frame);
-    if (frame->input.problem) {
-        fputs(",\"error\":", stream);
-        json_print_string(stream, frame->input.problem);
-        fputs("}\n", stream);
+    if (!open_json_record(stream, frame))
         return;
-    }
     fprintf(stream, ",\"width\":%d,\"height\":%d,\"objects\":[", frame->image.width,
             frame->image.height);
-    for (const Detection *at = finding->objects; at < finding->objects + finding->count; at++) {
-        fprintf(stream, "%s{\"class_id\":%d,\"name\":", at > finding->objects ? "," : "",
-                at->class_id);
-        json_print_string(stream, names->items[at->class_id]);
-        fprintf(stream, ",\"confidence\":%.6f,\"box\":[", at->confidence);
-        print_box(stream, finding, at);
+    for (int i = 0; i < finding->count; i++) {
+        open_json_class(stream, finding, i, names);
+        fputs(",\"box\":[", stream);
+        print_box(stream, finding, &finding->objects[i]);
         fputs("]}", stream);
     }
     fputs("]}\n", stream);
 }
 
+static void print_jsonl_classes(FILE *stream, const Finding *finding, const Names *names) {
+    if (!open_json_record(stream, finding->frame))
+        return;
+    fputs(",\"classes\":[", stream);
+    for (int i = 0; i < finding->count; i++) {
+        open_json_class(stream, finding, i, names);
+        fputc('}', stream);
+    }
+    fputs("]}\n", stream);
+}
+
 const ResultFormat jsonl_results = {"", "", "", print_jsonl, print_json_key};
+const ResultFormat jsonl_classes = {"", "", "", print_jsonl_classes, print_json_key};
 
 int coco_category(int class_id, int classes) {
     static const int unused[] = {12, 26, 29, 30, 45, 66, 68, 69, 71, 83};
@@ -146,14 +181,18 @@ static void print_csv_text(FILE *stream, const char *text) {
     fputc('"', stream);
 }
 
-static void print_csv(FILE *stream, const Finding *finding, const Names *names) {
+static void print_csv_rows(FILE *stream, const Finding *finding, const Names *names,
+                           bool has_boxes) {
     const Frame *frame = finding->frame;
     for (const Detection *at = finding->objects; at < finding->objects + finding->count; at++) {
         print_csv_text(stream, frame->input.path);
         fprintf(stream, ",%d,", at->class_id);
         print_csv_text(stream, names->items[at->class_id]);
-        fprintf(stream, ",%.6f,", at->confidence);
-        print_box(stream, finding, at);
+        fprintf(stream, ",%.6f", at->confidence);
+        if (has_boxes) {
+            fputc(',', stream);
+            print_box(stream, finding, at);
+        }
         if (frame->number == NOT_VIDEO)
             fputs(",,\n", stream);
         else
@@ -161,6 +200,16 @@ static void print_csv(FILE *stream, const Finding *finding, const Names *names) 
     }
 }
 
+static void print_csv(FILE *stream, const Finding *finding, const Names *names) {
+    print_csv_rows(stream, finding, names, true);
+}
+
+static void print_csv_classes(FILE *stream, const Finding *finding, const Names *names) {
+    print_csv_rows(stream, finding, names, false);
+}
+
 const ResultFormat csv_results = {
     "file,class_id,name,confidence,left,top,width,height,frame,time\n", "", "", print_csv,
     print_csv_text};
+const ResultFormat csv_classes = {"file,class_id,name,confidence,frame,time\n", "", "",
+                                  print_csv_classes, print_csv_text};

@@ -16,6 +16,8 @@ typedef struct {
 } ResultFormat;
 
 extern const ResultFormat text_results, jsonl_results, coco_results, yolo_results, csv_results;
+// For a classifier, whose objects have no boxes.
+extern const ResultFormat text_classes, jsonl_classes, csv_classes;
 
 // COCO's own number for each of its 80 classes; for any other set, the class's number from 1.
 int coco_category(int class_id, int classes);

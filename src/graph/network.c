@@ -28,6 +28,11 @@ int network_class_count(const Network *network) {
     return last ? last->head->classes : 0;
 }
 
+int network_output_classes(const Network *network) {
+    int classes = network_class_count(network);
+    return classes ? classes : (int)shape_size(network_shape(network, network->layer_count - 1));
+}
+
 static bool check_shape(Shape shape, const CfgSection *section, Error *error) {
     if (shape.width < 1 || shape.height < 1)
         return CFG_FAIL_AS(error, ERROR_SHAPE, section, NULL,

@@ -123,6 +123,8 @@ Shape network_shape(const Network *network, int layer_index);
 const Layer *network_last_head(const Network *network);
 // The classes of the last detection head, or 0 if there is none.
 int network_class_count(const Network *network);
+// Those of a detector, or else one for each value of the output.
+int network_output_classes(const Network *network);
 
 size_t network_parameter_size(const Network *network);
 // Gives every parameter its memory, uninitialised. A second call does nothing.

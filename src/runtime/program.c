@@ -181,6 +181,22 @@ Program *program_compile(const Network *network, Device *device, const ProgramOp
     return program;
 }
 
+Program *program_compile_to_fit(const Network *network, Device *device,
+                                const ProgramOptions *options, bool batch_may_shrink,
+                                Error *error) {
+    for (ProgramOptions attempt = *options;; attempt.batch /= 2) {
+        Program *program = program_compile(network, device, &attempt, error);
+        if (program && attempt.batch < options->batch)
+            note("memory is short; using a batch of %d", attempt.batch);
+        if (program || error->kind != ERROR_MEMORY || attempt.batch == 1)
+            return program;
+        if (!batch_may_shrink) {
+            error_append(error, "; try a smaller --batch");
+            return NULL;
+        }
+    }
+}
+
 void program_free(Program *program) {
     if (!program)
         return;
@@ -239,4 +255,20 @@ bool program_read(Program *program, Tensor tensor, float *values, Error *error) 
             values[pixel * view.channels + c] =
                 value_load(view.data, view.type, pixel * view.pitch + c);
     return true;
+}
+
+bool program_uses_fp16(const Program *program) {
+    for (int i = 0; i < program->graph->node_count; i++)
+        if (program->graph->nodes[i].precision == PRECISION_FP16)
+            return true;
+    return false;
+}
+
+void program_explain_overflow(const Program *program, Error *error) {
+    error_set(error, ERROR_GENERAL,
+              program_uses_fp16(program)
+                  ? "the network overflowed half precision; run it with --precision bf16 or fp32, "
+                    "or give the layer that overflows precision=fp32"
+                  : "the network's output is not finite; the weights may be damaged or for "
+                    "another cfg");
 }

@@ -44,6 +44,9 @@ struct Program {
 // outlive the program. A lack of memory fails with ERROR_MEMORY.
 Program *program_compile(const Network *network, Device *device, const ProgramOptions *options,
                          Error *error);
+// The same. With `batch_may_shrink` a lack of memory halves the batch, and else the error says to.
+Program *program_compile_to_fit(const Network *network, Device *device,
+                                const ProgramOptions *options, bool batch_may_shrink, Error *error);
 // Compiles and binds a lowered graph, which it takes over, also when it fails.
 Program *program_build(Graph *graph, Device *device, const ProgramOptions *options, Error *error);
 // Binds a compiled graph, which it takes over, also when it fails.
@@ -55,6 +58,9 @@ void program_free(Program *program);
 bool program_run(Program *program, Error *error);
 bool program_finish(Program *program, Error *error);
 int program_stream_count(const Program *program);
+bool program_uses_fp16(const Program *program);
+// For results that are not finite: the likely cause, and the way out.
+void program_explain_overflow(const Program *program, Error *error);
 
 // The program's own, or its lender's.
 Mirror *program_mirror(Program *program, int storage);

@@ -4,12 +4,15 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "formats/class_labels.h"
 #include "ops/yolo.h"
 
 typedef struct {
     const DataFile *data;
     const Network *network;
-    int classes; // 0 if nothing says
+    bool is_classifier;
+    int classes;  // 0 if nothing says
+    Names labels; // what a classifier's paths are matched with; none after a fault
     Corpus corpus;
 } Reading;
 
@@ -39,31 +42,64 @@ static const char *existing_file(Reading *reading, const char *key) {
     return NULL;
 }
 
+// None after a fault.
+static Names read_names(Reading *reading, const char *key) {
+    Faults *faults = &reading->corpus.faults;
+    const char *path = existing_file(reading, key);
+    Names names = {0};
+    Error error;
+    if (path && !names_read(&names, path, &error)) {
+        faults_add_error(faults, path, &error);
+    } else if (path && reading->classes == 0) {
+        reading->classes = names.count;
+    } else if (path && names.count != reading->classes) {
+        faults_add(faults, FAULT_ERROR, path, 0,
+                   "it has %d names, but %s has %d classes; write one name a line for each class",
+                   names.count,
+                   reading->network ? reading->network->cfg->path : reading->data->path,
+                   reading->classes);
+        names_free(&names);
+    }
+    return names;
+}
+
+static Names read_folder_names(Reading *reading) {
+    const char *list = reading->data->train ? reading->data->train : reading->data->valid;
+    Faults reported_later = {0};
+    Dataset dataset = list ? dataset_read_list(list, &reported_later) : (Dataset){0};
+    Names names = dataset_folder_names(&dataset);
+    if (names.count != reading->classes) {
+        DATA_FAULT(reading, FAULT_ERROR, "labels",
+                   "labels= is not set, and the pictures lie in %d folders, not one for each of %d "
+                   "classes; add a line such as labels=labels.txt, for a file with a label a line",
+                   names.count, reading->classes);
+        names_free(&names);
+    }
+    dataset_free(&dataset);
+    faults_free(&reported_later);
+    return names;
+}
+
 static void read_classes(Reading *reading) {
     const DataFile *data = reading->data;
     const Network *network = reading->network;
-    Corpus *corpus = &reading->corpus;
-    reading->classes = network ? network_class_count(network) : data->classes;
+    Names *names = &reading->corpus.names;
+    reading->is_classifier = network ? !network_last_head(network) : data->labels != NULL;
+    reading->classes = network ? network_output_classes(network) : data->classes;
     if (network && data->classes && data->classes != reading->classes)
         DATA_FAULT(reading, FAULT_ERROR, "classes",
                    "classes=%d, but %s has %d classes; make them agree", data->classes,
                    network->cfg->path, reading->classes);
-
-    const char *key = data->names ? "names" : "labels";
-    const char *path = data_file_names(data) ? existing_file(reading, key) : NULL;
-    Error error;
-    if (path && !names_read(&corpus->names, path, &error))
-        faults_add_error(&corpus->faults, path, &error);
-    else if (path && reading->classes == 0)
-        reading->classes = corpus->names.count;
-    else if (path && corpus->names.count != reading->classes)
-        faults_add(&corpus->faults, FAULT_ERROR, path, 0,
-                   "it has %d names, but %s has %d classes; write one name a line for each class",
-                   corpus->names.count, network ? network->cfg->path : data->path,
-                   reading->classes);
-    if (corpus->names.count != reading->classes) {
-        names_free(&corpus->names);
-        corpus->names = names_numbered(reading->classes);
+    if (data_file_names(data))
+        *names = read_names(reading, data->names ? "names" : "labels");
+    else if (reading->is_classifier)
+        *names = read_folder_names(reading);
+    if (reading->is_classifier)
+        reading->labels =
+            data->names && data->labels ? read_names(reading, "labels") : names_copy(names);
+    if (names->count == 0) {
+        names_free(names);
+        *names = names_numbered(reading->classes);
     }
 }
 
@@ -75,8 +111,10 @@ static Dataset read_set(Reading *reading, const char *key, unsigned parts) {
     Dataset dataset = dataset_read_list(list, faults);
     if (parts & CORPUS_PICTURES)
         dataset_check_pictures(&dataset, faults);
-    if (parts & CORPUS_LABELS)
+    if ((parts & CORPUS_LABELS) && !reading->is_classifier)
         dataset_read_boxes(&dataset, reading->classes, faults);
+    else if ((parts & CORPUS_LABELS) && reading->labels.count > 0)
+        dataset_read_classes(&dataset, &reading->labels, faults);
     return dataset;
 }
 
@@ -162,6 +200,7 @@ Corpus corpus_read(const DataFile *data, const Network *network, unsigned parts)
         if (network && network_last_head(network))
             check_crowding(&reading, network_last_head(network)->settings);
     }
+    names_free(&reading.labels);
     return *corpus;
 }
 

@@ -17,6 +17,8 @@ struct Loader {
     Mirror orders[ORDERS]; // recipes, then truths; the host fills one while others are in use
     int order;
     int *box_counts;
+    int classes;    // of a classifier
+    float *targets; // `classes` for each picture
 };
 
 static Random draws(uint64_t seed, int purpose, int number) {
@@ -25,14 +27,18 @@ static Random draws(uint64_t seed, int purpose, int number) {
 
 Loader *loader_create(const Network *network, Device *device, const Dataset *dataset,
                       const LoaderOptions *options) {
-    const YoloSettings *head = network_last_head(network)->settings;
+    const Layer *last_head = network_last_head(network);
+    const YoloSettings *head = last_head ? last_head->settings : NULL;
+    int classes = head ? 0 : network_output_classes(network);
     Loader *loader = NEW(Loader);
     *loader = (Loader){
         .device = device,
         .options = *options,
         .planner = {&network->settings, head, dataset, .box_limit = network_box_limit(network)},
         .cache = picture_cache_create(device, dataset, options->largest, options->cache_bytes),
-        .box_counts = NEW_ARRAY(int, options->batch)};
+        .box_counts = NEW_ARRAY(int, options->batch),
+        .classes = classes,
+        .targets = NEW_ARRAY(float, (size_t)options->batch *classes)};
     size_t bytes = options->batch * (sizeof(Recipe) + sizeof(Truth) * loader->planner.box_limit);
     for (int i = 0; i < ORDERS; i++)
         loader->orders[i] = mirror_create(device, MIRROR_TWO_SIDED, bytes);
@@ -46,6 +52,7 @@ void loader_free(Loader *loader) {
     for (int i = 0; i < ORDERS; i++)
         mirror_free(&loader->orders[i]);
     free(loader->box_counts);
+    free(loader->targets);
     free(loader);
 }
 
@@ -73,11 +80,16 @@ bool loader_fill(Loader *loader, int iteration, int first_position, const View *
     Random random = draws(loader->options.seed, PICTURE_DRAWS, iteration);
     loader->planner.input = (Shape){input->channels, input->height, input->width};
     for (int i = 0; i < count; i++) {
-        plan_detection(&loader->planner, random_branch(random, (uint64_t)first_position + i),
-                       &recipes[i], truths + (size_t)i * loader->planner.box_limit);
+        Random own = random_branch(random, (uint64_t)first_position + i);
+        if (loader->planner.head)
+            plan_detection(&loader->planner, own, &recipes[i],
+                           truths + (size_t)i * loader->planner.box_limit);
+        else
+            plan_classification(&loader->planner, own, &recipes[i],
+                                loader->targets + (size_t)i * loader->classes, loader->classes);
         loader->box_counts[i] = recipes[i].truth_count;
     }
-    *labels = (Labels){.boxes = truths, .box_counts = loader->box_counts};
+    *labels = (Labels){truths, loader->box_counts, loader->targets};
     return picture_cache_supply(loader->cache, recipes, count, error) &&
            paint(loader, order, input, error);
 }

@@ -8,7 +8,7 @@
 
 typedef struct {
     const NetSettings *settings;
-    const YoloSettings *head; // the last, whose jitter and resize count
+    const YoloSettings *head; // the last, whose jitter and resize count; NULL for a classifier
     const Dataset *dataset;
     Shape input;
     int box_limit;
@@ -16,6 +16,10 @@ typedef struct {
 
 // Fills in all but the patches' sources. `truths` has box_limit places.
 void plan_detection(const Planner *planner, Random random, Recipe *recipe, Truth *truths);
+
+// The same for a classifier, which has a target for each class.
+void plan_classification(const Planner *planner, Random random, Recipe *recipe, float *targets,
+                         int classes);
 
 // A patch of a random sample with random colours, over the whole input. Its map is left to set.
 Patch draw_patch(const Planner *planner, Random *random);

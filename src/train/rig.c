@@ -1,5 +1,8 @@
 #include "train/rig.h"
 
+#include <stdlib.h>
+
+#include "classify/accuracy.h"
 #include "detect/evaluate.h"
 #include "train/loader.h"
 
@@ -49,24 +52,45 @@ static bool check_sizes(const Rig *rig, Error *error) {
     return true;
 }
 
+static void report_failures(int count, const Error *first, bool is_trial) {
+    if (count > 0 && !is_trial)
+        warning("validation failed on %d pictures: %s", count, first->message);
+}
+
+static bool score_detector(const Rig *rig, const Dataset *dataset, ProgramOptions program,
+                           bool is_trial, float *result, Error *error) {
+    EvaluationOptions options = evaluation_defaults(rig->network, program);
+    if (is_trial) // untrained weights see objects everywhere
+        options.detector.threshold = 1;
+    Evaluation evaluation;
+    if (!evaluate(rig->network, rig->device, dataset, &options, &evaluation, error))
+        return false;
+    report_failures(evaluation.failures, &evaluation.first_failure, is_trial);
+    *result = (float)evaluation.scores.overall.ap50;
+    scores_free(&evaluation.scores);
+    return true;
+}
+
+static bool score_classifier(const Rig *rig, const Dataset *dataset, ProgramOptions program,
+                             bool is_trial, float *result, Error *error) {
+    AccuracyOptions options = {program, .top = 1};
+    Accuracy accuracy;
+    if (!measure_accuracy(rig->network, rig->device, dataset, &options, &accuracy, error))
+        return false;
+    report_failures(accuracy.failures, &accuracy.first_failure, is_trial);
+    *result = (float)hit_rate(accuracy.overall.first, accuracy.overall.pictures);
+    free(accuracy.classes);
+    return true;
+}
+
 static bool score(const Rig *rig, const Dataset *dataset, bool is_trial, float *result,
                   Error *error) {
     ProgramOptions program = rig->program;
     program.batch = 0;
     program.tuning = TUNING_NONE;
-    EvaluationOptions options = evaluation_defaults(rig->network, program);
-    if (is_trial) // untrained weights see objects everywhere
-        options.detector.threshold = 1;
-    Evaluation evaluation;
-    if (!network_resize(rig->network, rig->cfg_size.width, rig->cfg_size.height, error) ||
-        !evaluate(rig->network, rig->device, dataset, &options, &evaluation, error))
-        return false;
-    if (evaluation.failures > 0 && !is_trial)
-        warning("validation failed on %d pictures: %s", evaluation.failures,
-                evaluation.first_failure.message);
-    *result = (float)evaluation.scores.overall.ap50;
-    scores_free(&evaluation.scores);
-    return true;
+    return network_resize(rig->network, rig->cfg_size.width, rig->cfg_size.height, error) &&
+           (network_last_head(rig->network) ? score_detector : score_classifier)(
+               rig, dataset, program, is_trial, result, error);
 }
 
 const char *rig_score_name(const Rig *rig) {

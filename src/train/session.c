@@ -87,12 +87,24 @@ static size_t cache_bytes(const Session *session) {
                : 0;
 }
 
+// Classes that come from folders have no file of names yet, and nn classify will want one.
+static bool save_class_names(const Session *session, const Corpus *corpus, Error *error) {
+    if (network_last_head(session->rig.network) || data_file_names(session->data))
+        return true;
+    char *path = must_format("%s/classes.names", session->folder);
+    bool ok = names_write(&corpus->names, path, error);
+    if (ok)
+        note("the classes are the pictures' folders; %s lists them, for --names", path);
+    free(path);
+    return ok;
+}
+
 static bool start_records(Session *session, const Corpus *corpus, const LoaderOptions *loading,
                           Error *error) {
     const Rig *rig = &session->rig;
     int done = session_iteration(session);
     char *preview = must_format("%s/first_batch.jpg", session->folder);
-    bool ok = make_folders(session->folder, error) &&
+    bool ok = make_folders(session->folder, error) && save_class_names(session, corpus, error) &&
               (done > 0 || preview_write(rig->network, corpus, *loading, preview, error)) &&
               journal_open(&session->journal, session->folder, done, last_iteration(session),
                            rig_score_name(rig), error);
@@ -191,6 +203,11 @@ static bool take_result(Session *session, JournalEntry *entry, Error *error) {
     IterationResult result;
     if (!trainer_take_result(session->rig.trainer, &result, error))
         return false;
+    if (!isfinite(result.loss) && program_uses_fp16(trainer_program(session->rig.trainer)))
+        return FAIL(error,
+                    "the loss of iteration %d is not finite: half precision may have overflowed. "
+                    "Train with --precision bf16 and no precision=fp16, or lower learning_rate",
+                    result.iteration);
     if (!isfinite(result.loss))
         return FAIL(error,
                     "the loss of iteration %d is not finite: training has diverged. Lower "

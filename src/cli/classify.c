@@ -1,0 +1,163 @@
+#include "base/alloc.h"
+#include "base/path.h"
+#include "classify/classifier.h"
+#include "cli/command.h"
+#include "cli/report.h"
+#include "cli/terminal.h"
+#include "cli/workload.h"
+#include "runtime/kept.h"
+
+typedef struct {
+    int top;
+} ClassifyOptions;
+
+typedef struct {
+    const Arguments *arguments;
+    Model model;
+    Inputs *inputs;
+    InputCount count;
+    Frames *frames;
+    bool frames_ended;
+    Classifier *classifier;
+    Report report;
+} Run;
+
+static const ResultFormat *const result_formats[FORMAT_COUNT] = {
+    [FORMAT_TEXT] = &text_classes, [FORMAT_JSONL] = &jsonl_classes, [FORMAT_CSV] = &csv_classes};
+
+static void start_reading(void *context) {
+    Run *run = context;
+    const Arguments *arguments = run->arguments;
+    InputOptions options = {.shard = arguments->shard,
+                            .names_outputs = arguments->keep_dir != NULL};
+    run->inputs =
+        inputs_open(arguments->operands.items + 2, arguments->operands.count - 2, &options);
+    run->count = inputs_count(run->inputs);
+    run->frames = frames_open(
+        run->inputs, (FrameOptions){run->model.network->input.channels, arguments->threads, false});
+}
+
+// Waiting for another program is safe only when it has had all its answers.
+static int gather_frames(Run *run, Frame **frames) {
+    int count = 0;
+    while (!run->frames_ended && count < classifier_batch(run->classifier) &&
+           (count == 0 || frames_are_coming(run->frames))) {
+        frames[count] = frames_next(run->frames);
+        run->frames_ended = !frames[count];
+        count += !run->frames_ended;
+    }
+    return count;
+}
+
+static bool run_readable(const Run *run, Frame *const *frames, int count, Error *error) {
+    Image *images = NEW_ARRAY(Image, count);
+    const char **stems = NEW_ARRAY(const char *, count), *folder = run->arguments->keep_dir;
+    int readable = 0;
+    for (int i = 0; i < count; i++) {
+        images[readable] = frames[i]->image;
+        stems[readable] = frames[i]->input.stem;
+        readable += !frames[i]->input.problem;
+    }
+    bool ok = readable == 0 || (classifier_run(run->classifier, images, readable, error) &&
+                                (!folder || save_kept_layers(classifier_program(run->classifier),
+                                                             folder, stems, readable, error)));
+    free(images);
+    free(stems);
+    return ok;
+}
+
+// The report takes the best guesses as objects without boxes.
+static Finding finding_for(const Run *run, Frame *frame, int picture) {
+    Error error;
+    const Guess *guesses = classifier_guesses(run->classifier, picture, &error);
+    if (!guesses) {
+        error_prepend(&error, "%s: ", frame->input.path);
+        frame_fail(frame, &error);
+        return (Finding){.frame = frame};
+    }
+    const Names *names = &run->model.names;
+    int top = min_int(((const ClassifyOptions *)run->arguments->own)->top, names->count);
+    Finding finding = {frame, NEW_ARRAY(Detection, top), top};
+    for (int i = 0; i < top; i++)
+        finding.objects[i] =
+            (Detection){.confidence = guesses[i].confidence, .class_id = guesses[i].class_id};
+    return finding;
+}
+
+static bool classify_batch(Run *run, Frame **frames, Error *error) {
+    int count = gather_frames(run, frames), picture = 0;
+    bool ok = run_readable(run, frames, count, error);
+    for (int i = 0; i < count; i++) {
+        if (!ok)
+            frame_free(frames[i]);
+        else if (frames[i]->input.problem)
+            ok = report_add(&run->report, (Finding){.frame = frames[i]}, error);
+        else
+            ok = report_add(&run->report, finding_for(run, frames[i], picture++), error);
+    }
+    return ok && (run->frames_ended || frames_are_coming(run->frames) ||
+                  report_flush(&run->report, error));
+}
+
+static bool classify_all(Run *run, Error *error) {
+    const Arguments *arguments = run->arguments;
+    ProgramOptions options = program_options_for(arguments, &run->model, run->count);
+    run->classifier = classifier_create(run->model.network, run->model.devices[0], &options,
+                                        arguments->batch == 0, error);
+    if (!run->classifier || !report_start(&run->report, arguments->threads, error))
+        return false;
+    progress_start(run->count.videos ? "frames" : "pictures", frame_total(run->count));
+    Frame **frames = NEW_ARRAY(Frame *, classifier_batch(run->classifier));
+    bool ok = true;
+    while (ok && !run->frames_ended)
+        ok = classify_batch(run, frames, error);
+    free(frames);
+    return ok;
+}
+
+static bool run_classify(const Arguments *arguments, Error *error) {
+    const char **words = arguments->operands.items;
+    if (path_has_extension(words[0], "data"))
+        return FAIL_AS(error, ERROR_USAGE,
+                       "%s: nn classify takes no .data file; give the classes' names with --names",
+                       words[0]);
+    Run run = {.arguments = arguments,
+               .report = {.names = &run.model.names,
+                          .results = {result_formats[arguments->format], arguments->out}}};
+    ModelRequest request = {words[0], words[1], .needs_names = true, .meanwhile = start_reading,
+                            .context = &run};
+    bool ok = (!arguments->out || check_results_path(arguments, false, error)) &&
+              model_load(&run.model, arguments, request, error) && classify_all(&run, error);
+    Error ignored;
+    ok = report_finish(&run.report, ok ? error : &ignored) && ok &&
+         report_check_failures(&run.report, error);
+    classifier_free(run.classifier);
+    frames_close(run.frames);
+    inputs_close(run.inputs);
+    model_free(&run.model);
+    return ok;
+}
+
+static const Option classify_options[] = {
+    OPTION("--top", "N", parse_int, ClassifyOptions, top, .fallback = "5", .least = 1,
+           .most = INT_MAX, .help = "How many classes to give, the likeliest first"),
+    {0},
+};
+
+const Command classify_command = {
+    .name = "classify",
+    .operands = "CFG WEIGHTS INPUT...",
+    .summary = "Say what each picture shows",
+    .details =
+        "An INPUT is as for nn detect. Each picture is scaled until its shorter side has the\n"
+        "network's width, and its centre is classified.\n",
+    .examples = "  nn classify tiny.cfg tiny.weights dog.jpg --top 3\n"
+                "  nn classify tiny.cfg tiny.weights photos --format jsonl --out classes.jsonl\n",
+    .least_operands = 3,
+    .most_operands = INT_MAX,
+    .shared = TAKES_RUNTIME | TAKES_NAMES | TAKES_OUT | TAKES_SHARD | TAKES_KEEP,
+    .formats = FORMAT_BIT(FORMAT_JSONL) | FORMAT_BIT(FORMAT_CSV),
+    .options = classify_options,
+    .own_size = sizeof(ClassifyOptions),
+    .run = run_classify,
+};

@@ -1,0 +1,63 @@
+#include "cli/eval_classifier.h"
+
+#include "base/alloc.h"
+#include "classify/accuracy.h"
+#include "cli/terminal.h"
+#include "formats/json.h"
+
+enum { TOP = 5 };
+
+static void print_row(const Hits *hits, const char *name) {
+    if (hits->pictures > 0)
+        printf("%8d  %6.4f  %6.4f  %s\n", hits->pictures, hit_rate(hits->first, hits->pictures),
+               hit_rate(hits->among_top, hits->pictures), name);
+}
+
+static void print_text(const Accuracy *accuracy, const Names *names) {
+    puts("pictures   top-1   top-5  class");
+    for (int i = 0; i < names->count; i++)
+        print_row(&accuracy->classes[i], names->items[i]);
+    print_row(&accuracy->overall, "(all)");
+}
+
+static void add_hits(cJSON *object, const Hits *hits) {
+    json_add_rounded(object, "top1", hit_rate(hits->first, hits->pictures));
+    json_add_rounded(object, "top5", hit_rate(hits->among_top, hits->pictures));
+    cJSON_AddNumberToObject(object, "pictures", hits->pictures);
+}
+
+static void print_json(const Accuracy *accuracy, const Names *names) {
+    cJSON *document = cJSON_CreateObject();
+    add_hits(document, &accuracy->overall);
+    cJSON_AddNumberToObject(document, "failed_pictures", accuracy->failures);
+    cJSON *classes = cJSON_AddArrayToObject(document, "classes");
+    for (int i = 0; i < names->count; i++) {
+        cJSON *item = cJSON_CreateObject();
+        cJSON_AddItemToArray(classes, item);
+        cJSON_AddNumberToObject(item, "class_id", i);
+        cJSON_AddStringToObject(item, "name", names->items[i]);
+        add_hits(item, &accuracy->classes[i]);
+    }
+    json_print_document(stdout, document);
+}
+
+static void show_progress(int done) {
+    progress_update(done, NULL);
+}
+
+bool score_classifier(const Arguments *arguments, const Model *model, const Dataset *dataset,
+                      const Names *names, Error *error) {
+    AccuracyOptions options = {program_options_from(arguments, 0, TUNING_NONE), TOP, show_progress};
+    Accuracy accuracy;
+    progress_start("pictures", dataset->count);
+    bool ok =
+        measure_accuracy(model->network, model->devices[0], dataset, &options, &accuracy, error);
+    progress_clear();
+    if (!ok)
+        return false;
+    (arguments->format == FORMAT_JSON ? print_json : print_text)(&accuracy, names);
+    free(accuracy.classes);
+    return accuracy.failures == 0 ||
+           FAIL(error, "%d of %d pictures failed, and count as wrong: %s", accuracy.failures,
+                dataset->count, accuracy.first_failure.message);
+}
