@@ -14,11 +14,6 @@ static void write_toy(const char *net_lines, const char *head_lines) {
     write_toy_cfg(net_lines, head_lines);
 }
 
-static double number_after(const char *text, const char *key) {
-    CHECK_CONTAINS(text, key);
-    return strtod(strstr(text, key) + strlen(key), NULL);
-}
-
 static double logged(int iteration, const char *key) {
     const char *line = strstr(read_text("run/log.jsonl"), text_of("{\"iteration\":%d,", iteration));
     CHECK(line);
@@ -91,7 +86,7 @@ TEST(a_diverging_run_fails_and_keeps_good_weights) {
     CHECK_CONTAINS(outcome.err, "not finite");
     CHECK_CONTAINS(outcome.err, "of iteration 10, are in run/toy_last.weights");
     CHECK(!path_exists("run/toy_final.weights"));
-    CHECK_STATUS(NN("info", "toy.cfg", "run/toy_last.weights"), 0);
+    CHECK(evaluated("run/toy_last.weights") >= 0);
 }
 
 TEST(faults_stop_it_before_the_first_step) {

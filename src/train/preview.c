@@ -1,7 +1,7 @@
 #include "train/preview.h"
 
 #include "base/alloc.h"
-#include "image/draw.h"
+#include "detect/annotate.h"
 #include "image/encode.h"
 
 enum { COLUMNS = 4, MOST_PICTURES = 16 };
@@ -12,15 +12,6 @@ static void copy_pixels(Image *tile, const View *input, int picture) {
             for (int c = 0; c < tile->channels; c++)
                 image_at(tile, x, y)[c] =
                     (uint8_t)(255 * view_at(input, picture, y, x)[c % input->channels] + 0.5F);
-}
-
-static void annotate_box(Image *tile, Box box, const char *name) {
-    const Colour yellow = {255, 255, 0};
-    Area area = {(int)((box.x - box.width / 2) * (float)tile->width),
-                 (int)((box.y - box.height / 2) * (float)tile->height),
-                 (int)(box.width * (float)tile->width), (int)(box.height * (float)tile->height)};
-    draw_outline(tile, area, 1, yellow);
-    draw_text(tile, area.left + 2, area.top + 2, name, 1, yellow);
 }
 
 static void paste(Image *sheet, const Image *tile, int place) {
@@ -39,7 +30,9 @@ static bool add_picture(Image *sheet, Loader *loader, const View *input, int pos
     copy_pixels(&tile, input, 0);
     for (int i = 0; i < labels.box_counts[0]; i++) {
         const Truth *truth = &labels.boxes[i];
-        annotate_box(&tile, truth->box, names->items[truth->class_id]);
+        annotate(&tile,
+                 &(Detection){.box = truth->box, .confidence = 1, .class_id = truth->class_id}, 1,
+                 names);
     }
     paste(sheet, &tile, position);
     image_free(&tile);

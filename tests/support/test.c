@@ -129,6 +129,11 @@ char *read_text(const char *path) {
     return until_test_ends(text);
 }
 
+double number_after(const char *text, const char *key) {
+    CHECK_CONTAINS(text, key);
+    return strtod(strstr(text, key) + strlen(key), NULL);
+}
+
 const char *project_path(const char *relative) {
     return text_of("%s/%s", project_root, relative);
 }

@@ -60,6 +60,9 @@ char *text_of(const char *format, ...) PRINTF_LIKE(1);
 const char *write_text(const char *path, const char *text);
 char *read_text(const char *path);
 
+// The number that follows the first `key` in the text.
+double number_after(const char *text, const char *key);
+
 // Absolute paths. shared_path skips the test if the file is not in $NN_SHARED or ../shared.
 const char *project_path(const char *relative);
 const char *shared_path(const char *relative);
