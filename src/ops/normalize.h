@@ -68,10 +68,11 @@ PORTABLE ChannelNorm channel_norm(const NormVectors *vectors, int channel) {
     return norm;
 }
 
-// The rolling variance is the unbiased one, as cuDNN leaves it for Darknet.
+// The rolling variance is the unbiased one, as cuDNN leaves it for Darknet. It starts at 0, which
+// the first mini-batch replaces whole: else the weights of a short run would overflow in use.
 PORTABLE void roll_statistics(float *rolling_mean, float *rolling_variance, float mean,
                               float variance, float count) {
-    *rolling_mean += ROLLING_SHARE * (mean - *rolling_mean);
-    *rolling_variance +=
-        ROLLING_SHARE * (variance * count / fmaxf(count - 1, 1) - *rolling_variance);
+    float share = *rolling_variance == 0 ? 1 : ROLLING_SHARE;
+    *rolling_mean += share * (mean - *rolling_mean);
+    *rolling_variance += share * (variance * count / fmaxf(count - 1, 1) - *rolling_variance);
 }
