@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-enum { MAX_LIST_BYTES = 1 << 30 };
+enum { MAX_LIST_BYTES = 256 << 20 };
 
 typedef struct {
     char *path;

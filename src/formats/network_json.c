@@ -177,8 +177,13 @@ static char *read_lines(const char *path, Error *error) {
 }
 
 static bool reject_syntax(Reader *reader, const char *fault) {
-    for (; reader->next < fault; reader->next++)
+    int depth = 0;
+    for (; reader->next < fault; reader->next++) {
         reader->line += *reader->next == '\n';
+        depth += (strchr("[{", *reader->next) != NULL) - (strchr("]}", *reader->next) != NULL);
+    }
+    if (depth >= CJSON_NESTING_LIMIT)
+        return REJECT(reader, "the nesting is over the limit of %d levels", CJSON_NESTING_LIMIT);
     return REJECT(reader, "this is not valid JSON; look for a missing or extra comma, quote or "
                           "bracket here");
 }
