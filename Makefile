@@ -18,7 +18,7 @@ NN_CFLAGS := -std=c11 -fopenmp -fno-math-errno $(WARNINGS)
 NN_LIBS := -fopenmp -lstb -lcjson -ljpeg -lm -ldl -lpthread
 
 SOURCES := $(filter-out src/cli/% src/cpu/%,$(wildcard src/*/*.c))
-CLI_SOURCES := $(wildcard src/cli/*.c)
+CLI_SOURCES := $(wildcard src/cli/*.c src/cli/*/*.c)
 TEST_SOURCES := $(wildcard tests/*.c tests/support/*.c)
 
 include src/cpu/build.mk

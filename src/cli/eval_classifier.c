@@ -1,7 +1,6 @@
 #include "cli/eval_classifier.h"
 
 #include "base/alloc.h"
-#include "classify/accuracy.h"
 #include "cli/terminal.h"
 #include "formats/json.h"
 
@@ -45,19 +44,28 @@ static void show_progress(int done) {
     progress_update(done, NULL);
 }
 
-bool score_classifier(const Arguments *arguments, const Model *model, const Dataset *dataset,
-                      const Names *names, Error *error) {
-    AccuracyOptions options = {program_options_from(arguments, 0, TUNING_NONE), TOP, show_progress};
-    Accuracy accuracy;
+bool accuracy_with_progress(const Arguments *arguments, const Model *model, const Dataset *dataset,
+                            int top, Accuracy *accuracy, Error *error) {
+    AccuracyOptions options = {program_options_from(arguments, 0, TUNING_NONE), top, show_progress};
     progress_start("pictures", dataset->count);
     bool ok =
-        measure_accuracy(model->network, model->devices[0], dataset, &options, &accuracy, error);
+        measure_accuracy(model->network, model->devices[0], dataset, &options, accuracy, error);
     progress_clear();
-    if (!ok)
+    return ok;
+}
+
+bool check_accuracy(const Accuracy *accuracy, Error *error) {
+    return accuracy->failures == 0 ||
+           FAIL(error, "%d of %d pictures failed, and count as wrong: %s", accuracy->failures,
+                accuracy->overall.pictures, accuracy->first_failure.message);
+}
+
+bool score_classifier(const Arguments *arguments, const Model *model, const Dataset *dataset,
+                      const Names *names, Error *error) {
+    Accuracy accuracy;
+    if (!accuracy_with_progress(arguments, model, dataset, TOP, &accuracy, error))
         return false;
     (arguments->format == FORMAT_JSON ? print_json : print_text)(&accuracy, names);
     free(accuracy.classes);
-    return accuracy.failures == 0 ||
-           FAIL(error, "%d of %d pictures failed, and count as wrong: %s", accuracy.failures,
-                dataset->count, accuracy.first_failure.message);
+    return check_accuracy(&accuracy, error);
 }

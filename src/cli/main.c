@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "cli/command.h"
+#include "cli/darknet/darknet.h"
 #include "cli/terminal.h"
 
 // In the order of the help.
@@ -20,6 +21,7 @@ static void print_help(FILE *stream) {
           stream);
     for (int i = 0; i < COUNT_OF(commands); i++)
         fprintf(stream, "  %-12s %s\n", commands[i]->name, commands[i]->summary);
+    darknet_print_commands(stream);
     fputs("\nExamples:\n"
           "  nn detect photo.jpg --draw out\n"
           "  nn detect yolov4.cfg yolov4.weights photos --format jsonl\n"
@@ -29,11 +31,14 @@ static void print_help(FILE *stream) {
           stream);
 }
 
-static bool run_named(const char *name, char *const *words, Error *error) {
+static bool run_named(char *const *words, Error *error) {
+    const char *name = *words;
+    if (is_darknet_command(program_invocation_short_name, name))
+        return darknet_run(words, error);
     const char *names[COUNT_OF(commands) + 1] = {0};
     for (int i = 0; i < COUNT_OF(commands); i++) {
         if (strcmp(name, commands[i]->name) == 0)
-            return command_run(commands[i], words, error);
+            return command_run(commands[i], words + 1, error);
         names[i] = commands[i]->name;
     }
     const char *nearest = nearest_word(name, names);
@@ -48,13 +53,13 @@ static bool dispatch(char *const *words, Error *error) {
     const char *first = words[0];
     bool help = !strcmp(first, "help") || !strcmp(first, "--help") || !strcmp(first, "-h");
     if (help && words[1])
-        return run_named(words[1], (char *[]){"--help", NULL}, error);
+        return run_named((char *[]){words[1], "--help", NULL}, error);
     if (help)
         print_help(stdout);
     else if (strcmp(first, "--version") == 0)
         puts("nn " NN_VERSION);
     else
-        return run_named(first, words + 1, error);
+        return run_named(words, error);
     return true;
 }
 

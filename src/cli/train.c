@@ -70,18 +70,19 @@ typedef struct {
     const TrainRequest *request;
     const Network *network;
     double started, last_line;
-    int first_iteration;
+    int first_iteration, pictures;
 } Display;
 
 static void show_iteration(void *context, const JournalEntry *entry, const Standing *standing) {
     Display *display = context;
     double now = clock_seconds();
     double speed = (entry->iteration - display->first_iteration) / (now - display->started);
+    int last = display->network->settings.max_batches;
     if (display->request->report) {
-        display->request->report(display->network, entry, 1 / speed);
+        display->request->report(entry, (Pace){1 / speed, (last - entry->iteration) / speed / 3600,
+                                               (double)entry->seen / display->pictures});
         return;
     }
-    int last = display->network->settings.max_batches;
     char status[128];
     snprintf(status, sizeof status, "loss %.4g, rate %.3g, %.0f images/s", entry->average_loss,
              entry->rate, speed * pictures_per_iteration(display->network));
@@ -122,8 +123,8 @@ static bool conclude(const Session *session, Ending ending, const Display *displ
 }
 
 static bool run_session(Session *session, const TrainRequest *request, const Network *network,
-                        Error *error) {
-    Display display = {request, network, clock_seconds(), 0, session_iteration(session)};
+                        int pictures, Error *error) {
+    Display display = {request, network, clock_seconds(), 0, session_iteration(session), pictures};
     if (display.first_iteration > 0)
         note("going on from iteration %d", display.first_iteration);
     catch_signals();
@@ -144,7 +145,7 @@ static bool train_model(const Model *model, const DataFile *data, const TrainReq
         corpus_read(data, model->network, CORPUS_ALL & ~(options->validates ? 0 : CORPUS_SCORED));
     Session *session =
         session_create(model->network, model->devices[0], data, &corpus, options, error);
-    bool ok = session && run_session(session, request, model->network, error);
+    bool ok = session && run_session(session, request, model->network, corpus.train.count, error);
     session_free(session);
     corpus_free(&corpus);
     return ok;

@@ -7,10 +7,15 @@
 enum { DEFAULT_SEED = 1 };
 
 typedef struct {
+    double seconds; // of an iteration, on average
+    double hours_left, epochs;
+} Pace;
+
+typedef struct {
     const char *data, *cfg;
     SessionOptions options; // a NULL folder stands for the DATA file's backup=
-    // Replaces nn's progress line, unless it is NULL. `seconds` is an iteration's mean so far.
-    void (*report)(const Network *network, const JournalEntry *entry, double seconds);
+    // Replaces nn's progress line, unless it is NULL.
+    void (*report)(const JournalEntry *entry, Pace pace);
 } TrainRequest;
 
 // Takes --device, --set and --batch from the arguments. A signal makes it save, and then fail.

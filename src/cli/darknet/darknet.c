@@ -1,0 +1,106 @@
+#include "cli/darknet/darknet.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "cli/darknet/commands.h"
+
+// A name is a group and a subcommand, but for the last.
+static const Command *const commands[] = {
+    &detector_test_command,      &detector_demo_command,
+    &detector_train_command,     &detector_map_command,
+    &detector_valid_command,     &calc_anchors_command,
+    &classifier_predict_command, &classifier_train_command,
+    &classifier_valid_command,   &partial_command,
+};
+
+// Darknet's short forms, which only a program named darknet takes.
+typedef struct {
+    const char *name;
+    const Command *command;
+    char *start[3]; // the words that it implies
+} ShortForm;
+
+static const ShortForm short_forms[] = {
+    {"detect", &detector_test_command, {"cfg/coco.data", "-thresh", "0.24"}},
+    {"classify", &classifier_predict_command, {"cfg/imagenet1k.data", "-t", "5"}},
+};
+
+static const ShortForm *find_short_form(const char *word) {
+    for (int i = 0; i < COUNT_OF(short_forms); i++)
+        if (strcmp(word, short_forms[i].name) == 0)
+            return &short_forms[i];
+    return NULL;
+}
+
+// The command's name after the group's, or NULL if it is of another group.
+static const char *subcommand_of(const Command *command, const char *group) {
+    size_t length = strcspn(command->name, " ");
+    if (strlen(group) != length || strncmp(command->name, group, length) != 0)
+        return NULL;
+    return command->name + length + (command->name[length] == ' ');
+}
+
+bool is_darknet_command(const char *program, const char *word) {
+    for (int i = 0; i < COUNT_OF(commands); i++)
+        if (subcommand_of(commands[i], word))
+            return true;
+    return strcmp(program, "darknet") == 0 && find_short_form(word);
+}
+
+void darknet_print_commands(FILE *stream) {
+    fprintf(stream,
+            "  detector     Darknet's test, demo, train, map, valid and calc_anchors\n"
+            "  classifier   Darknet's predict, train and valid\n"
+            "  partial      %s\n",
+            partial_command.summary);
+}
+
+static bool run(const Command *command, char *const *words, Error *error) {
+    char **honoured = honoured_words(command, words);
+    bool ok = command_run(command, honoured, error);
+    free_words(honoured);
+    return ok;
+}
+
+static bool run_short_form(const ShortForm *form, char *const *rest, Error *error) {
+    char **words = NULL;
+    int count = 0;
+    for (int i = 0; i < COUNT_OF(form->start); i++)
+        APPEND(words, count, form->start[i]);
+    do
+        APPEND(words, count, *rest);
+    while (*rest++);
+    bool ok = run(form->command, words, error);
+    free(words);
+    return ok;
+}
+
+static void print_group(const char *group) {
+    printf("Usage: nn %s COMMAND [ARGUMENT...] [FLAG...]\n\n"
+           "Takes Darknet's arguments and flags, and gives Darknet's output.\n\nCommands:\n",
+           group);
+    for (int i = 0; i < COUNT_OF(commands); i++)
+        if (subcommand_of(commands[i], group))
+            printf("  %-12s %s\n", subcommand_of(commands[i], group), commands[i]->summary);
+    printf("\nnn %s COMMAND --help describes a command.\n", group);
+}
+
+bool darknet_run(char *const *words, Error *error) {
+    const char *group = words[0], *second = words[1] ? words[1] : "";
+    const ShortForm *form = find_short_form(group);
+    if (form)
+        return run_short_form(form, words + 1, error);
+    for (int i = 0; i < COUNT_OF(commands); i++) {
+        const char *subcommand = subcommand_of(commands[i], group);
+        if (subcommand && (!*subcommand || strcmp(subcommand, second) == 0))
+            return run(commands[i], words + (*subcommand ? 2 : 1), error);
+    }
+    if (!*second)
+        return FAIL_AS(error, ERROR_USAGE, "%s needs a command\nSee nn %s --help.", group, group);
+    if (strcmp(second, "--help") != 0 && strcmp(second, "-h") != 0)
+        return FAIL_AS(error, ERROR_USAGE, "nn has no %s %s\nSee nn %s --help.", group, second,
+                       group);
+    print_group(group);
+    return true;
+}

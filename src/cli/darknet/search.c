@@ -1,0 +1,69 @@
+#include "cli/darknet/search.h"
+
+#include "base/clock.h"
+#include "cli/terminal.h"
+#include "cli/workload.h"
+#include "detect/pipeline.h"
+
+static Sighting shown_objects(Finding *finding, const Names *names) {
+    int count = 0;
+    for (int i = 0; i < finding->count; i++)
+        if (!name_is_hidden(names->items[finding->objects[i].class_id]))
+            finding->objects[count++] = finding->objects[i];
+    const Frame *frame = finding->frame;
+    return (Sighting){frame->number == NOT_VIDEO ? frame->input.path : NULL,
+                      frame->image.width,
+                      frame->image.height,
+                      finding->objects,
+                      count,
+                      names};
+}
+
+static bool visit_all(Pipeline *pipeline, const Model *model, const SearchRequest *request,
+                      long *failures, Error *error) {
+    for (long number = 1;; number++) {
+        fputs(request->prompt ? request->prompt : "", stdout);
+        if (pipeline_is_idle(pipeline))
+            fflush(stdout);
+        double start = clock_seconds();
+        Finding finding;
+        if (!pipeline_next(pipeline, &finding, error))
+            return false;
+        if (!finding.frame)
+            return true;
+        const char *problem = finding.frame->input.problem;
+        if (problem) {
+            print_error(problem);
+            ++*failures;
+        }
+        Visit visit = {shown_objects(&finding, &model->names), finding.frame, number,
+                       clock_seconds() - start};
+        bool ok = problem || request->visit(&visit, request->context, error);
+        finding_free(&finding);
+        if (!ok)
+            return false;
+    }
+}
+
+bool search_pictures(const Arguments *arguments, const Model *model, const SearchRequest *request,
+                     long *failures, Error *error) {
+    const Network *network = model->network;
+    const Flags *flags = arguments->own;
+    Inputs *inputs = inputs_open(request->inputs, request->input_count, &(InputOptions){0});
+    InputCount count = inputs_count(inputs);
+    Frames *frames = frames_open(
+        inputs, (FrameOptions){network->input.channels, arguments->threads, request->draws});
+    PipelineOptions options = {
+        .detector = {.program = program_options_for(arguments, model, count),
+                     .batch_may_shrink = !arguments->batch,
+                     .letterbox = flags->letter_box || network->settings.letter_box,
+                     .threshold = request->threshold,
+                     .nms_threshold = request->nms_threshold}};
+    Pipeline *pipeline = pipeline_create(network, model->devices, 1, frames, &options, error);
+    *failures = 0;
+    bool ok = pipeline && visit_all(pipeline, model, request, failures, error);
+    pipeline_free(pipeline);
+    frames_close(frames);
+    inputs_close(inputs);
+    return ok;
+}
