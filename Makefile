@@ -80,6 +80,7 @@ sanitize:
 clean:
 	rm -rf $(BUILD) $(PROGRAM)
 
+include packaging/build.mk
 include scripts/lint.mk
 include tests/fuzz/build.mk
 

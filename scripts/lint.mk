@@ -2,7 +2,7 @@
 LINT_PACKAGES := clang-format clang-tidy libomp-dev python3-venv shellcheck
 VENV := $(BUILD)/venv
 
-files_named = $(sort $(foreach pattern,$(1),$(shell find src cuda tests scripts -name '$(pattern)')))
+files_named = $(sort $(foreach pattern,$(1),$(shell find src cuda tests scripts packaging -name '$(pattern)')))
 C_FILES = $(call files_named,*.c *.h *.cu *.cuh)
 PYTHON_FILES = $(call files_named,*.py)
 SHELL_FILES = .ci/run $(call files_named,*.sh *.bash)
@@ -25,7 +25,7 @@ lint-python: $(VENV)/installed
 	$(if $(PYTHON_FILES),$(VENV)/bin/mypy $(PYTHON_FILES))
 
 lint-shell:
-	shellcheck $(SHELL_FILES)
+	shellcheck --external-sources $(SHELL_FILES)
 
 tidy: $(patsubst %,$(BUILD)/%.tidy,$(TIDIED))
 
