@@ -2,10 +2,12 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -85,6 +87,22 @@ bool make_folders_above(const char *path, Error *error) {
 
 bool await_bytes(int descriptor, bool may_wait) {
     return poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, may_wait ? -1 : 0) != 0;
+}
+
+// Each kind of stream has its own way to be read without losing the bytes.
+ssize_t peek_bytes(int descriptor, char *bytes, size_t size) {
+    ssize_t count = pread(descriptor, bytes, size, lseek(descriptor, 0, SEEK_CUR));
+    if (count < 0)
+        count = recv(descriptor, bytes, size, MSG_PEEK);
+    int copy[2];
+    if (count >= 0 || pipe2(copy, O_CLOEXEC) != 0)
+        return count;
+    count = tee(descriptor, copy[1], size, 0);
+    if (count > 0)
+        count = read(copy[0], bytes, size);
+    close(copy[0]);
+    close(copy[1]);
+    return count;
 }
 
 static char *temporary_beside(const char *path) {

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
@@ -16,6 +17,8 @@ bool make_folders_above(const char *path, Error *error);
 
 // Whether a read would return at once, with bytes or at the end. With `may_wait` it waits for that.
 bool await_bytes(int descriptor, bool may_wait);
+// As read, but the bytes stay in the file, pipe or socket. It fails on a terminal.
+ssize_t peek_bytes(int descriptor, char *bytes, size_t size);
 
 // Bytes go to a temporary file beside `path`, which takes its place on commit. A device or a pipe
 // is written directly.

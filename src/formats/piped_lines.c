@@ -1,34 +1,16 @@
 #include "formats/piped_lines.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
 
-// Each kind of stream has its own way to be read without losing the bytes.
-static ssize_t peek(char *bytes, size_t size) {
-    ssize_t count = pread(STDIN_FILENO, bytes, size, lseek(STDIN_FILENO, 0, SEEK_CUR));
-    if (count < 0)
-        count = recv(STDIN_FILENO, bytes, size, MSG_PEEK);
-    int copy[2];
-    if (count >= 0 || pipe2(copy, O_CLOEXEC) != 0)
-        return count;
-    count = tee(STDIN_FILENO, copy[1], size, 0);
-    if (count > 0)
-        count = read(copy[0], bytes, size);
-    close(copy[0]);
-    close(copy[1]);
-    return count;
-}
-
 static bool holds_video(void) {
     char head[256] = "";
-    ssize_t count = peek(head, sizeof head);
+    ssize_t count = peek_bytes(STDIN_FILENO, head, sizeof head);
     for (ssize_t i = 0; i < count; i++)
         if ((unsigned char)head[i] < '\t')
             return true;

@@ -80,14 +80,21 @@ static void submit(Frames *frames, Frame frame) {
     frames->ahead++;
 }
 
+static char *describe_failure(const Input *video, int frames_read, const Error *error) {
+    if (frames_read > 0)
+        return must_format("%s: the video is damaged, and gave %d frames: %s", video->path,
+                           frames_read, error->message);
+    if (strcmp(video->path, STANDARD_INPUT) == 0)
+        return must_format("standard input is not lines of UTF-8 paths, and fails as a video: %s",
+                           error->message);
+    return must_format("%s: %s", video->path, error->message);
+}
+
 // `error` is NULL if all went well.
 static void end_video(Frames *frames, const Error *error) {
     Input *input = &frames->video_input;
     if (error) {
-        input->problem = frames->next_number == 0
-                             ? must_format("%s: %s", input->path, error->message)
-                             : must_format("%s: the video is damaged, and gave %d frames: %s",
-                                           input->path, frames->next_number, error->message);
+        input->problem = describe_failure(input, frames->next_number, error);
         submit(frames, (Frame){*input, .number = NOT_VIDEO});
     } else {
         input_free(input);

@@ -55,17 +55,42 @@ static Video *start(const char *const *arguments, int input, Error *error) {
     return video;
 }
 
+static Video *open_spooled_input(Error *error) {
+    FILE *spool = tmpfile();
+    char block[BUFSIZ];
+    ssize_t size = -1;
+    while (spool && (size = read(STDIN_FILENO, block, sizeof block)) > 0 &&
+           fwrite(block, (size_t)size, 1, spool) == 1)
+        continue;
+    bool ok = (size == 0 && fflush(spool) == 0) ||
+              FAIL(error, "cannot copy it to a temporary file: %s", strerror(errno));
+    const char *const arguments[] = {"-i", "file:/dev/stdin", FRAME_OUTPUT, NULL};
+    Video *video = ok ? start(arguments, fileno(spool), error) : NULL;
+    if (spool)
+        fclose(spool);
+    return video;
+}
+
+// An MP4 file may have its index at the end, where ffmpeg cannot reach it through a pipe.
+static Video *open_standard_input(Error *error) {
+    char head[256] = "";
+    peek_bytes(STDIN_FILENO, head, sizeof head);
+    if (memcmp(head + 4, "ftyp", 4) == 0 && !memmem(head, sizeof head, "moov", 4))
+        return open_spooled_input(error);
+    const char *const arguments[] = {"-i", "pipe:0", FRAME_OUTPUT, NULL};
+    return start(arguments, STDIN_FILENO, error);
+}
+
 Video *video_open(const char *path, Error *error) {
-    if (path && access(path, R_OK) != 0) {
+    if (!path)
+        return open_standard_input(error);
+    if (access(path, R_OK) != 0) {
         error_set(error, ERROR_GENERAL, "cannot open it: %s", strerror(errno));
         return NULL;
     }
-    // An MP4 file may have its index at the end, which ffmpeg cannot reach through "pipe:".
-    bool is_pipe = !path && lseek(STDIN_FILENO, 0, SEEK_CUR) != 0;
-    char *source =
-        is_pipe ? must_strdup("pipe:0") : must_format("file:%s", path ? path : "/dev/stdin");
+    char *source = must_format("file:%s", path);
     const char *const arguments[] = {"-i", source, FRAME_OUTPUT, NULL};
-    Video *video = start(arguments, path ? -1 : STDIN_FILENO, error);
+    Video *video = start(arguments, -1, error);
     free(source);
     return video;
 }

@@ -3,8 +3,8 @@
 
 #include "image/image.h"
 
-// Those that ffmpeg has a fitting codec for, for path_has_extension.
-#define SAVED_VIDEO_EXTENSIONS "mp4 mov mkv webm avi"
+// Those that can give each frame a time, for path_has_extension.
+#define SAVED_VIDEO_EXTENSIONS "mp4 mov mkv webm"
 
 typedef struct VideoWriter VideoWriter;
 
