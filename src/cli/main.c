@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 
@@ -68,12 +69,20 @@ static bool flush_output(Error *error) {
            FAIL(error, "cannot write to standard output: %s", strerror(errno));
 }
 
+// Pictures are allocated and freed by the thousand each second. Memory that went back to the system
+// in between would have to be faulted in again.
+static void keep_freed_memory(void) {
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+}
+
 int main(int argc, char **argv) {
     if (argc < 2) {
         print_help(stderr);
         return 2;
     }
     signal(SIGPIPE, SIG_DFL); // a closed pipe ends nn quietly, whatever its parent has set
+    keep_freed_memory();
     terminal_start();
     Error error;
     if (dispatch(argv + 1, &error) && flush_output(&error))
