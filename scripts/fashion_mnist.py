@@ -14,7 +14,18 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-CLASSES = "t-shirt trouser pullover dress coat sandal shirt sneaker bag boot".split()
+CLASSES = [
+    "t-shirt",
+    "trouser",
+    "pullover",
+    "dress",
+    "coat",
+    "sandal",
+    "shirt",
+    "sneaker",
+    "bag",
+    "boot",
+]
 SIDE = 28
 IMAGES_HEADER, LABELS_HEADER = 16, 8
 TARGET = 0.92
