@@ -84,6 +84,12 @@ TEST(the_small_layers_pass_the_gradient_check) {
     check_against_differences(element_cases);
 }
 
+// Darknet's delta is half the gradient of the cost that it reports.
+TEST(cost_passes_the_gradient_check) {
+    check_gradients(cfg_with(CONNECTED(5) "[cost]\nscale=2\n"));
+    check_gradients(cfg_with(CONNECTED(5) "[upsample]\nscale=4\n[cost]\ntype=smooth\nscale=2\n"));
+}
+
 static void check_on(Device *device, const char *const *cases) {
     static const Precision precisions[] = {PRECISION_FP32, PRECISION_FP16, PRECISION_BF16};
     for (; *cases; cases++) {
