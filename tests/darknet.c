@@ -13,13 +13,6 @@ static void write_model(void) {
     CHECK_STATUS(NN("export", write_toy_cfg("", ""), "--weights", "toy.weights"), 0);
 }
 
-static int occurrences(const char *text, const char *part) {
-    int count = 0;
-    for (; (text = strstr(text, part)); text++)
-        count++;
-    return count;
-}
-
 TEST(a_script_trains_scores_fits_anchors_cuts_and_detects) {
     write_toy_data();
     write_toy_cfg("max_batches=400\npolicy=steps\nsteps=300\nscales=.1\n", "");

@@ -80,13 +80,6 @@ static Network *small_network(const char *layers) {
     return network_from_text(cfg_text((Shape){8, 4, 4}, layers));
 }
 
-static int count_of(const char *text, const char *part) {
-    int count = 0;
-    for (; (text = strstr(text, part)); text++)
-        count++;
-    return count;
-}
-
 TEST(a_tensor_is_copied_once_for_each_place_however_many_layers_read_it) {
 #define READER(key) "[route]\nlayers=0\n[sam]\nfrom=-2\n" key "\n"
     Network *network = small_network("[maxpool]\n" READER("device=cpu") READER("device=cpu") READER(
@@ -113,7 +106,7 @@ TEST(a_layer_without_a_kernel_runs_on_the_cpu_and_the_user_is_told_once) {
     for (int batch = 1; batch <= 2; batch++) // as when training compiles each size
         check_against_plain(network, device, (ProgramOptions){.batch = batch}, 0.01);
     CHECK_CONTAINS(messages(), "test.cfg:6: maxpool has no GPU kernel and runs on the CPU");
-    assert_int_equal(count_of(messages(), "\n"), 1);
+    assert_int_equal(occurrences(messages(), "\n"), 1);
     network_free(network);
 }
 
@@ -125,7 +118,7 @@ TEST(a_card_without_a_precision_drops_to_fp32_with_one_warning) {
         check_against_plain(network, device,
                             (ProgramOptions){.compile.precision = PRECISION_BF16, .batch = batch},
                             1e-5);
-    assert_int_equal(count_of(messages(), "does not compute in bf16; using fp32"), 1);
+    assert_int_equal(occurrences(messages(), "does not compute in bf16; using fp32"), 1);
     network_free(network);
 }
 

@@ -54,6 +54,13 @@ void fail_test(const char *file, int line, const char *format, ...) {
     abort();
 }
 
+int occurrences(const char *text, const char *part) {
+    int count = 0;
+    for (; (text = strstr(text, part)); text++)
+        count++;
+    return count;
+}
+
 void check_contains(const char *text, const char *part, const char *file, int line) {
     if (!text || !strstr(text, part))
         fail_test(file, line, "\"%s\" is not in: %s", part, text ? text : "(nothing)");

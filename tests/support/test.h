@@ -36,6 +36,7 @@ extern Error failure;
 
 #define CHECK_CONTAINS(text, part) check_contains(text, part, __FILE__, __LINE__)
 void check_contains(const char *text, const char *part, const char *file, int line);
+int occurrences(const char *text, const char *part);
 
 // A NaN fails both. For arrays the tolerance is a share of the largest expected magnitude.
 #define CHECK_NEAR(value, expected, tolerance)                                                     \
