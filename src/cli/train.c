@@ -9,7 +9,7 @@
 #include "cli/terminal.h"
 #include "train/rig.h"
 
-enum { SECONDS_PER_LINE = 10 };
+enum { SECONDS_BEFORE_LINES = 2, SECONDS_PER_LINE = 10 };
 
 typedef struct {
     int value;
@@ -69,7 +69,7 @@ static void catch_signals(void) {
 typedef struct {
     const TrainRequest *request;
     const Network *network;
-    double started, last_line;
+    double started, next_line;
     int first_iteration, pictures;
 } Display;
 
@@ -87,12 +87,11 @@ static void show_iteration(void *context, const JournalEntry *entry, const Stand
     snprintf(status, sizeof status, "loss %.4g, rate %.3g, %.0f images/s", entry->average_loss,
              entry->rate, speed * pictures_per_iteration(display->network));
     progress_update(entry->iteration - display->first_iteration, status);
-    if (!isatty(STDERR_FILENO) &&
-        (now - display->last_line > SECONDS_PER_LINE || entry->iteration == last)) {
+    if (!isatty(STDERR_FILENO) && (now > display->next_line || entry->iteration == last)) {
         long left = lround((last - entry->iteration) / speed);
         note("iteration %d of %d: %s, %ld:%02ld:%02ld left", entry->iteration, last, status,
              left / 3600, left / 60 % 60, left % 60);
-        display->last_line = now;
+        display->next_line = now + SECONDS_PER_LINE;
     }
     if (entry->score_name)
         note("iteration %d: %s %.4f (best %.4f at %d)", entry->iteration, entry->score_name,
@@ -124,7 +123,9 @@ static bool conclude(const Session *session, Ending ending, const Display *displ
 
 static bool run_session(Session *session, const TrainRequest *request, const Network *network,
                         int pictures, Error *error) {
-    Display display = {request, network, clock_seconds(), 0, session_iteration(session), pictures};
+    Display display = {request, network, .started = clock_seconds(),
+                       .first_iteration = session_iteration(session), .pictures = pictures};
+    display.next_line = display.started + SECONDS_BEFORE_LINES;
     if (display.first_iteration > 0)
         note("going on from iteration %d", display.first_iteration);
     catch_signals();

@@ -283,7 +283,10 @@ static bool take_stock(Session *session, const SessionHooks *hooks, Ending *endi
 
 // An iteration's loss is read only once the next is queued, which keeps the device busy.
 static bool train(Session *session, const SessionHooks *hooks, Ending *ending, Error *error) {
-    for (*ending = ending_now(session, hooks); *ending == ENDING_NONE;) {
+    *ending = ending_now(session, hooks);
+    if (*ending != ENDING_NONE) // a kill may have come between the last checkpoint's files
+        return save_checkpoint(session, error);
+    while (*ending == ENDING_NONE) {
         JournalEntry entry;
         if (!queue_iteration(session, error))
             return false;
