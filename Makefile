@@ -1,12 +1,16 @@
-# GPU= and DNNL= default to what is installed. Set one to 0 to build without it.
+# GPU=, DNNL=, MPI= and NCCL= default to what is installed. Set one to 0 to build without it.
 CUDA_HOME ?= /usr/local/cuda
 NVCC ?= $(or $(shell command -v nvcc),$(wildcard $(CUDA_HOME)/bin/nvcc))
-has_header = $(shell $(CC) -E -include $(1) -x c /dev/null >/dev/null 2>&1 && echo 1 || echo 0)
+has_header = $(shell $(CC) -E $(2) -include $(1) -x c /dev/null >/dev/null 2>&1 && echo 1 || echo 0)
 ifndef GPU
 GPU := $(if $(NVCC),1,0)
 endif
 ifndef DNNL
 DNNL := $(call has_header,dnnl.h)
+endif
+MPI_INCLUDES := $(shell mpicc --showme:incdirs 2>/dev/null)
+ifndef MPI
+MPI := $(if $(MPI_INCLUDES),1,0)
 endif
 
 BUILD ?= build
@@ -23,6 +27,7 @@ TEST_SOURCES := $(wildcard tests/*.c tests/support/*.c)
 
 include src/cpu/build.mk
 include src/formats/onnx.mk
+include src/ranks/build.mk
 
 ifeq ($(GPU),1)
 include cuda/build.mk

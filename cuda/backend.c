@@ -147,6 +147,7 @@ const Backend cuda_backend = {
     .replay = replay,
     .release_recording = release_recording,
     .augment_pictures = augment,
+    .connect = gpu_connect,
     .fit_pictures = fit,
     .search_objects = search,
 };

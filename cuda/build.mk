@@ -13,7 +13,12 @@ NN_NVCCFLAGS := -std=c++17 -Isrc -Icuda -Xcompiler=-Wall,-fno-exceptions,-fno-th
                 $(if $(WERROR),-Werror=all-warnings -Xcompiler=-Werror)
 CUDA_CPPFLAGS := -Icuda -isystem $(CUDA_ROOT)/include -DNN_CUDA_ARCHS='"$(CUDA_ARCHS)"'
 
-SOURCES += $(filter-out cuda/absent.c,$(wildcard cuda/*.c cuda/*/*.c cuda/*.cu cuda/*/*.cu))
+ifndef NCCL
+NCCL := $(call has_header,nccl.h,-I$(CUDA_ROOT)/include)
+endif
+UNUSED_SOURCES := cuda/absent.c $(if $(filter 1,$(NCCL)),cuda/nccl_absent.c,cuda/nccl.c)
+
+SOURCES += $(filter-out $(UNUSED_SOURCES),$(wildcard cuda/*.c cuda/*/*.c cuda/*.cu cuda/*/*.cu))
 TEST_SOURCES += $(wildcard tests/cuda/*.c)
 NN_LIBS += -L$(CUDA_ROOT)/lib64 -L$(CUDA_ROOT)/lib -lcudart_static -lrt -lstdc++
 

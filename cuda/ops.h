@@ -22,3 +22,7 @@ typedef struct {
 
 // Each list ends with an entry that has no op. backend.c has the list of lists.
 extern const GpuOp basic_ops[], convolution_ops[], layer_ops[];
+
+// In nccl.c.
+bool gpu_connect(Device *device, Ranks *ranks, Error *error);
+bool gpu_all_reduce(Gpu *gpu, GpuStream *stream, const Step *step, Error *error);

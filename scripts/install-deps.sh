@@ -10,6 +10,7 @@ packages=(
     libdnnl-dev
     libjpeg-dev
     libonnx-dev
+    libopenmpi-dev
     libprotobuf-c-dev
     libstb-dev
     protobuf-c-compiler

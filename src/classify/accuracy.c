@@ -69,7 +69,7 @@ bool measure_accuracy(const Network *network, Device *device, const Dataset *dat
     *accuracy = (Accuracy){0};
     ProgramOptions program = options->program;
     if (program.batch == 0)
-        program.batch = min_int(device->target.is_gpu ? GPU_BATCH : CPU_BATCH, dataset->count);
+        program.batch = clamp_int(dataset->count, 1, device->target.is_gpu ? GPU_BATCH : CPU_BATCH);
     Classifier *classifier =
         classifier_create(network, device, &program, options->program.batch == 0, error);
     if (!classifier)

@@ -88,5 +88,5 @@ int main(int argc, char **argv) {
     if (dispatch(argv + 1, &error) && flush_output(&error))
         return 0;
     print_error(error.message);
-    return error.kind == ERROR_USAGE ? 2 : 1;
+    return error_status(&error);
 }

@@ -20,6 +20,12 @@ static struct {
     double start, next_draw;
 } bar;
 
+static _Thread_local bool is_muted;
+
+void terminal_mute_thread(bool mutes) {
+    is_muted = mutes;
+}
+
 void progress_clear(void) {
     flockfile(stderr);
     if (bar.on_screen)
@@ -44,12 +50,22 @@ void print_error(const char *text) {
     print_line("error: ", text);
 }
 
+int error_status(const Error *error) {
+    return error->kind == ERROR_USAGE ? 2 : 1;
+}
+
+void exit_with_error(const Error *error) {
+    print_error(error->message);
+    _exit(error_status(error));
+}
+
 static void print_message(MessageLevel level, const char *text) {
     if (level == MESSAGE_FATAL) {
         print_error(text);
         _exit(1);
     }
-    print_line(level == MESSAGE_WARNING ? "warning: " : "", text);
+    if (!is_muted)
+        print_line(level == MESSAGE_WARNING ? "warning: " : "", text);
 }
 
 void terminal_start(void) {

@@ -5,7 +5,13 @@
 
 // Routes notes and warnings here.
 void terminal_start(void);
+// Drops the calling thread's notes and warnings.
+void terminal_mute_thread(bool mutes);
+
 void print_error(const char *text);
+int error_status(const Error *error);
+// At once, whatever other threads are doing.
+__attribute__((noreturn)) void exit_with_error(const Error *error);
 
 // `unit` is a plural such as "pictures", and a total of 0 is unknown. Short jobs show no bar.
 void progress_start(const char *unit, long total);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "cli/command.h"
 #include "cli/model.h"
+#include "cli/ranks.h"
 #include "cli/terminal.h"
 #include "train/rig.h"
 
@@ -19,7 +20,7 @@ typedef struct {
 typedef struct {
     const char *out;
     OptionalInt seed, cache;
-    int stop_at, patience;
+    int stop_at, patience, timeout;
     bool deterministic, resume, clear, no_validation;
 } TrainSettings;
 
@@ -45,6 +46,8 @@ static const Option train_options[] = {
     FLAG_OPTION("--no-validation", TrainSettings, no_validation, "Score nothing along the way"),
     OPTION("--cache", "MIB", parse_optional, TrainSettings, cache, .most = INT_MAX,
            .help = "Device memory for decoded pictures (default: a quarter of what is free)"),
+    OPTION("--timeout", "SECONDS", parse_int, TrainSettings, timeout, .least = 1, .most = INT_MAX,
+           .help = "End the job if a rank waits this long for the others (default: 300)"),
     {0},
 };
 
@@ -129,7 +132,8 @@ static bool run_session(Session *session, const TrainRequest *request, const Net
     if (display.first_iteration > 0)
         note("going on from iteration %d", display.first_iteration);
     catch_signals();
-    progress_start("iterations", network->settings.max_batches - display.first_iteration);
+    if (rank_index(request->options.ranks) == 0)
+        progress_start("iterations", network->settings.max_batches - display.first_iteration);
     Ending ending;
     bool ok = session_run(session, &(SessionHooks){show_iteration, &display, &interrupted}, &ending,
                           error);
@@ -142,8 +146,9 @@ static bool train_model(const Model *model, const DataFile *data, const TrainReq
     const SessionOptions *options = &request->options;
     if (options->validates && !data->valid)
         note("%s has no valid=, so validation scores the training pictures", data->path);
-    Corpus corpus =
-        corpus_read(data, model->network, CORPUS_ALL & ~(options->validates ? 0 : CORPUS_SCORED));
+    unsigned left_out =
+        (options->validates ? 0 : CORPUS_SCORED) | (options->ranks ? CORPUS_PICTURES : 0);
+    Corpus corpus = corpus_read(data, model->network, CORPUS_ALL & ~left_out);
     Session *session =
         session_create(model->network, model->devices[0], data, &corpus, options, error);
     bool ok = session && run_session(session, request, model->network, corpus.train.count, error);
@@ -172,7 +177,10 @@ static bool load_and_train(const Arguments *arguments, const DataFile *data,
     return ok;
 }
 
-bool train_network(const Arguments *arguments, TrainRequest request, Error *error) {
+static bool train_rank(const Arguments *arguments, Ranks *ranks, const void *context,
+                       Error *error) {
+    TrainRequest request = *(const TrainRequest *)context;
+    request.options.ranks = ranks;
     DataFile *data = data_file_read(request.data, error);
     if (!data)
         return false;
@@ -181,6 +189,10 @@ bool train_network(const Arguments *arguments, TrainRequest request, Error *erro
     bool ok = load_and_train(arguments, data, &request, error);
     data_file_free(data);
     return ok;
+}
+
+bool train_network(const Arguments *arguments, TrainRequest request, Error *error) {
+    return run_on_ranks(arguments, (RankJob){train_rank, &request, request.timeout}, error);
 }
 
 static bool run_train(const Arguments *arguments, Error *error) {
@@ -200,7 +212,7 @@ static bool run_train(const Arguments *arguments, Error *error) {
                               .patience = own->patience,
                               .cache_mib = own->cache.is_given ? own->cache.value : -1};
     options.program.deterministic = own->deterministic;
-    TrainRequest request = {operands->items[0], operands->items[1], options, NULL};
+    TrainRequest request = {operands->items[0], operands->items[1], options, NULL, own->timeout};
     return train_network(arguments, request, error);
 }
 
@@ -213,7 +225,9 @@ const Command train_command = {
         "from\nrandom weights. Ctrl-C saves the run, and --batch replaces the cfg's batch.\n",
     .examples = "  nn train cells.data cells.cfg --out run\n"
                 "  nn train cells.data cells.cfg yolov4-tiny.conv.29 --out run --patience 10\n"
-                "  nn train cells.data cells.cfg --out run --resume\n",
+                "  nn train cells.data cells.cfg --out run --resume\n"
+                "  nn train cells.data cells.cfg --out run --device gpu:0,1\n"
+                "  mpirun -n 16 nn train cells.data cells.cfg --out run\n",
     .least_operands = 2,
     .most_operands = 3,
     .shared = TAKES_RUNTIME,

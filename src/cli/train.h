@@ -16,6 +16,7 @@ typedef struct {
     SessionOptions options; // a NULL folder stands for the DATA file's backup=
     // Replaces nn's progress line, unless it is NULL.
     void (*report)(const JournalEntry *entry, Pace pace);
+    int timeout; // as a RankJob's
 } TrainRequest;
 
 // Takes --device, --set and --batch from the arguments. A signal makes it save, and then fail.

@@ -138,12 +138,35 @@ static bool score_all(Run *run, Error *error) {
     }
 }
 
+static void merge_scorers(Scorer *scorer, Ranks *ranks) {
+    Scores *scores = &scorer->scores;
+    Verdict *verdicts = scorer->verdicts;
+    Confusion *confusions = scores->confusions;
+    int *pictures = ranks_gather(ranks, &scores->pictures, sizeof *pictures), earlier = 0;
+    for (int i = 0; i < ranks->index; i++)
+        earlier += pictures[i];
+    for (size_t i = 0; i < scores->detections; i++)
+        verdicts[i].picture += earlier;
+    scorer->verdicts = ranks_concatenate(ranks, verdicts, sizeof *verdicts, &scores->detections);
+    scores->confusions =
+        ranks_concatenate(ranks, confusions, sizeof *confusions, &scores->confusion_count);
+    scores->pictures = (int)ranks_total(ranks, scores->pictures);
+    for (int i = 0; i < scores->class_count; i++) {
+        Counts *counts = &scores->classes[i].score.counts;
+        counts->objects = (int)ranks_total(ranks, counts->objects);
+    }
+    free(pictures);
+    free(verdicts);
+    free(confusions);
+}
+
 bool evaluate(const Network *network, Device *device, const Dataset *dataset,
               const EvaluationOptions *options, Evaluation *evaluation, Error *error) {
     *evaluation = (Evaluation){0};
     DetectorOptions settings = options->detector;
     if (settings.program.batch == 0)
-        settings.program.batch = device->target.is_gpu ? min_int(GPU_BATCH, dataset->count) : 1;
+        settings.program.batch =
+            device->target.is_gpu ? clamp_int(dataset->count, 1, GPU_BATCH) : 1;
     Detector *detector = detector_create(network, device, &settings, error);
     if (!detector)
         return false;
@@ -162,6 +185,8 @@ bool evaluate(const Network *network, Device *device, const Dataset *dataset,
         free(run.batches[i].samples);
     pool_free(run.pool, discard);
     detector_free(detector);
+    if (ok && options->ranks)
+        merge_scorers(&run.scorer, options->ranks);
     evaluation->scores = scorer_finish(&run.scorer);
     if (!ok)
         scores_free(&evaluation->scores);

@@ -4,11 +4,13 @@
 #include "detect/detector.h"
 #include "detect/score.h"
 #include "formats/dataset.h"
+#include "ranks/ranks.h"
 
 typedef struct {
     DetectorOptions detector;
     ScoreOptions score;         // with `coco`, boxes are clipped to the picture
     void (*progress)(int done); // may be NULL
+    Ranks *ranks;               // unless NULL, the scores are of the pictures of them all
 } EvaluationOptions;
 
 typedef struct {

@@ -6,10 +6,6 @@
 #include "graph/training.h"
 #include "ops/layers.h"
 
-// Gradients are handed over once they have this many values: few enough that the update overlaps
-// the backward pass, and enough that it takes few launches.
-enum { BUCKET_VALUES = 1 << 22 };
-
 // What one reader adds to the gradient of some channels of a storage.
 typedef struct {
     int first_channel;
@@ -166,7 +162,7 @@ static void finish_parameter(Tape *tape, const TrainedParameter *parameter) {
     tape->bucket[tape->bucket_count++] =
         (ParameterGradient){parameter, gradient_of(tape, parameter->layer, parameter->values)};
     tape->bucket_values += parameter_size(parameter->parameter);
-    if (tape->bucket_values >= BUCKET_VALUES)
+    if (tape->bucket_values >= tape->graph->training->bucket_values)
         hand_over_bucket(tape);
 }
 

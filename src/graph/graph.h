@@ -58,6 +58,7 @@ struct Node {
     int last_layer; // the index of the last layer that was fused into it
     Tensor *inputs, *outputs;
     int input_count, output_count;
+    bool is_exchange; // an all-reduce or what waits for it, kept on a stream of their own
 
     // Set by the place pass.
     bool on_host;

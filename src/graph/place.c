@@ -62,7 +62,7 @@ static bool choose_device(const Placer *placer, Node *node, Error *error) {
                           "device=%s, but this run is on gpu:%d and nn does not split a network "
                           "between GPUs; pass --device %s, or change the key",
                           device, target->index, device);
-    node->on_host = strcmp(device, "cpu") == 0;
+    node->on_host = strcmp(device, "cpu") == 0 && !node->is_exchange;
     if (!node->on_host && target->runs && !target->runs(placer->graph, node)) {
         if (network_is_news(placer->graph->network, node->op))
             note("%s: %s has no GPU kernel and runs on the CPU",

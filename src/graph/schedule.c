@@ -156,15 +156,27 @@ static void follow_cfg(Scheduler *scheduler) {
     }
 }
 
+static bool has_exchange(const Graph *graph) {
+    for (int i = 0; i < graph->node_count; i++)
+        if (graph->nodes[i].is_exchange)
+            return true;
+    return false;
+}
+
+// An all-reduce lasts as long as the slowest rank takes, so the other streams never wait for its
+// own.
 static void schedule_automatically(Scheduler *scheduler) {
     const Graph *graph = scheduler->graph;
+    int exchange_stream =
+        has_exchange(graph) && scheduler->stream_limit > 1 ? --scheduler->stream_limit : 0;
     Clock overdue = clock_at_start(), tails = clock_at_start();
     for (int i = 0; i < graph->node_count; i++) {
         if (graph->training && i % TRAINING_LAG == 0) {
             overdue = tails;
-            memcpy(tails.finished, scheduler->tails, sizeof tails.finished);
+            memcpy(tails.finished, scheduler->tails, sizeof(int) * scheduler->stream_limit);
         }
-        enqueue(scheduler, i, choose_stream(scheduler, i), &overdue);
+        int stream = graph->nodes[i].is_exchange ? exchange_stream : choose_stream(scheduler, i);
+        enqueue(scheduler, i, stream, &overdue);
     }
 }
 
@@ -180,7 +192,7 @@ void graph_schedule(Graph *graph, int streams) {
     bool by_cfg =
         streams == STREAMS_CFG || (network_names_streams(graph->network) && !graph->training);
     int unlimited = by_cfg            ? MAX_STREAMS
-                    : graph->training ? TRAINING_STREAM_LIMIT
+                    : graph->training ? TRAINING_STREAM_LIMIT + has_exchange(graph)
                                       : AUTOMATIC_STREAM_LIMIT;
     Scheduler scheduler = {.graph = graph,
                            .stream_limit = streams > 0 ? min_int(streams, MAX_STREAMS) : unlimited,

@@ -3,6 +3,10 @@
 #include "base/alloc.h"
 #include "ops/yolo.h"
 
+// Gradients are handed over once they have this many values: few enough that the update overlaps
+// the backward pass, and enough that it takes few launches.
+enum { BUCKET_VALUES = 1 << 22 };
+
 // `values` belongs to one of the training's parameters, which lie in order.
 static int compare_parameters(const void *values, const void *item) {
     const float *own = ((const TrainedParameter *)item)->parameter->values;
@@ -58,6 +62,7 @@ void graph_begin_training(Graph *graph) {
                                   : shape_size(network_shape(network, network->layer_count - 1)),
                         NULL);
     training->costs = graph_add_state(graph, 1, 0, NULL);
+    training->bucket_values = BUCKET_VALUES;
     add_parameters(graph, training);
     graph->training = training;
 }

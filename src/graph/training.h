@@ -33,6 +33,8 @@ typedef struct {
     Tensor gradient; // negative, and summed over the mini-batch
 } ParameterGradient;
 
+typedef struct Exchange Exchange; // see train/exchange.h
+
 struct Training {
     Tensor progress;   // one Progress
     Tensor labels;     // for each picture, its Truths or its targets
@@ -42,6 +44,8 @@ struct Training {
     int parameter_count;
     // Adds the nodes that use a bucket of gradients, as soon as the backward pass has them.
     void (*use_gradients)(Graph *graph, const ParameterGradient *bucket, int count);
+    size_t bucket_values; // a bucket is full at this many
+    Exchange *exchange;   // NULL on a single rank
 };
 
 // The tensors of a loss node. It writes all of `delta`, which has its input's shape and is the

@@ -59,6 +59,10 @@ void device_release(Device *device, MemoryKind kind, void *memory, size_t bytes)
     device->allocated_bytes -= kind == MEMORY_DEVICE ? bytes : 0;
 }
 
+bool device_connect(Device *device, Ranks *ranks, Error *error) {
+    return !ranks || !device->backend->connect || device->backend->connect(device, ranks, error);
+}
+
 bool device_wait_for_stream(Device *device, int stream, int awaited, Error *error) {
     if (stream == awaited)
         return true;

@@ -5,6 +5,7 @@
 #include "graph/passes.h"
 #include "image/augment.h"
 #include "image/fit.h"
+#include "ranks/ranks.h"
 
 typedef struct Device Device;
 typedef struct Program Program;
@@ -52,6 +53,10 @@ typedef struct {
     bool (*replay)(Device *device, Recording *recording, Error *error);
     void (*release_recording)(Device *device, Recording *recording);
 
+    // A meeting, after which the device's all-reduces reach the other ranks' devices. It is NULL
+    // where the ranks themselves carry the values.
+    bool (*connect)(Device *device, Ranks *ranks, Error *error);
+
     // As the functions of these names do in plain C.
     bool (*augment_pictures)(Device *device, int stream, const Augmentation *augmentation,
                              Error *error);
@@ -83,6 +88,9 @@ Device *gpu_device(int index, Error *error);
 // These two keep the count of allocated bytes.
 void *device_allocate(Device *device, MemoryKind kind, size_t bytes, Error *error);
 void device_release(Device *device, MemoryKind kind, void *memory, size_t bytes);
+
+// For training on several ranks. `ranks` may be NULL.
+bool device_connect(Device *device, Ranks *ranks, Error *error);
 
 // Later work on `stream` waits for all that `awaited` has been given so far.
 bool device_wait_for_stream(Device *device, int stream, int awaited, Error *error);

@@ -7,17 +7,11 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/hash.h"
 
 enum { MAX_ENTRY_BYTES = 16 << 20 };
 
 // FNV-1a.
-static uint64_t hash_of(const char *text) {
-    uint64_t hash = 0xcbf29ce484222325U;
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * 0x100000001b3U;
-    return hash;
-}
-
 static char *cache_folder(void) {
     static const char *const places[][2] = {
         {"NN_CACHE", ""}, {"XDG_CACHE_HOME", "/nn"}, {"HOME", "/.cache/nn"}};
@@ -30,11 +24,12 @@ static char *cache_folder(void) {
 }
 
 static char *entry_path(const char *folder, const char *key) {
-    return must_format("%s/%016" PRIx64 ".plan", folder, hash_of(key));
+    return must_format("%s/%016" PRIx64 ".plan", folder, hash_text(HASH_START, key));
 }
 
 static char *entry_text(const char *key, const char *value) {
-    return must_format("nn plan 1 %016" PRIx64 "\n%s\n%s", hash_of(value), key, value);
+    return must_format("nn plan 1 %016" PRIx64 "\n%s\n%s", hash_text(HASH_START, value), key,
+                       value);
 }
 
 static char *checked_value(const char *text, const char *key) {

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "classify/accuracy.h"
 #include "detect/evaluate.h"
 #include "train/loader.h"
@@ -52,9 +53,13 @@ static bool check_sizes(const Rig *rig, Error *error) {
     return true;
 }
 
-static void report_failures(int count, const Error *first, bool is_trial) {
-    if (count > 0 && !is_trial)
-        warning("validation failed on %d pictures: %s", count, first->message);
+static void report_failures(Ranks *ranks, int count, const Error *first) {
+    size_t told = count > 0;
+    Error *firsts = ranks_concatenate(ranks, first, sizeof *first, &told);
+    count = (int)ranks_total(ranks, count);
+    if (count > 0)
+        warning("validation failed on %d pictures: %s", count, firsts->message);
+    free(firsts);
 }
 
 static bool score_detector(const Rig *rig, const Dataset *dataset, ProgramOptions program,
@@ -62,10 +67,13 @@ static bool score_detector(const Rig *rig, const Dataset *dataset, ProgramOption
     EvaluationOptions options = evaluation_defaults(rig->network, program);
     if (is_trial) // untrained weights see objects everywhere
         options.detector.threshold = 1;
+    else
+        options.ranks = rig->ranks;
     Evaluation evaluation;
     if (!evaluate(rig->network, rig->device, dataset, &options, &evaluation, error))
         return false;
-    report_failures(evaluation.failures, &evaluation.first_failure, is_trial);
+    if (!is_trial)
+        report_failures(rig->ranks, evaluation.failures, &evaluation.first_failure);
     *result = (float)evaluation.scores.overall.ap50;
     scores_free(&evaluation.scores);
     return true;
@@ -77,8 +85,11 @@ static bool score_classifier(const Rig *rig, const Dataset *dataset, ProgramOpti
     Accuracy accuracy;
     if (!measure_accuracy(rig->network, rig->device, dataset, &options, &accuracy, error))
         return false;
-    report_failures(accuracy.failures, &accuracy.first_failure, is_trial);
-    *result = (float)hit_rate(accuracy.overall.first, accuracy.overall.pictures);
+    if (!is_trial) {
+        report_failures(rig->ranks, accuracy.failures, &accuracy.first_failure);
+        int hits = (int)ranks_total(rig->ranks, accuracy.overall.first);
+        *result = (float)hit_rate(hits, rig->scored->count);
+    }
     free(accuracy.classes);
     return true;
 }
@@ -98,7 +109,9 @@ const char *rig_score_name(const Rig *rig) {
 }
 
 bool rig_validate(const Rig *rig, float *result, Error *error) {
-    return score(rig, rig->scored, false, result, error);
+    Share share = rank_share(rig->ranks, rig->scored->count);
+    Dataset own = {rig->scored->list, rig->scored->samples + share.first, share.count};
+    return score(rig, &own, false, result, error);
 }
 
 static bool try_validation(const Rig *rig, Error *error) {
@@ -112,13 +125,17 @@ static bool try_validation(const Rig *rig, Error *error) {
 }
 
 static bool try_subdivisions(Rig *rig, Error *error) {
-    TrainerOptions options = {rig->program, rig->subdivisions, rig->seed};
+    TrainerOptions options = {rig->program, rig->subdivisions, rig->seed, rig->ranks};
     options.program.batch = rig->mini_batch;
     if (!network_resize(rig->network, rig->largest.width, rig->largest.height, error))
         return false;
     rig->trainer = trainer_create(rig->network, rig->device, &options, error);
-    if (rig->trainer && (!rig->scored || try_validation(rig, error)))
+    bool ok = rig->trainer && (!rig->scored || try_validation(rig, error));
+    bool any_is_short = (ok || error->kind == ERROR_MEMORY) && ranks_any(rig->ranks, !ok);
+    if (ok && !any_is_short)
         return true;
+    if (ok)
+        error_set(error, ERROR_MEMORY, "another rank is short of memory");
     trainer_free(rig->trainer);
     rig->trainer = NULL;
     return false;
@@ -126,7 +143,8 @@ static bool try_subdivisions(Rig *rig, Error *error) {
 
 bool rig_build(Rig *rig, Error *error) {
     const Network *network = rig->network;
-    int pictures = pictures_per_iteration(network), asked = network->settings.subdivisions;
+    int pictures = pictures_per_iteration(network) / rank_count(rig->ranks);
+    int asked = network->settings.subdivisions;
     rig->cfg_size = network->input;
     rig->largest = size_for_iteration(network, rig->cfg_size, rig->seed, 1);
     if (!check_sizes(rig, error))
@@ -138,7 +156,7 @@ bool rig_build(Rig *rig, Error *error) {
         bool ok = try_subdivisions(rig, error);
         if (ok && rig->subdivisions > asked)
             note("memory is short, so subdivisions is %d instead of %d; the batch stays %d",
-                 rig->subdivisions, asked, pictures);
+                 rig->subdivisions, asked, pictures_per_iteration(network));
         if (ok || error->kind != ERROR_MEMORY)
             return ok;
     }

@@ -10,12 +10,13 @@ typedef struct {
     Device *device;
     const Dataset *scored; // NULL for no validation
     ProgramOptions program;
+    Ranks *ranks; // NULL for one
     uint64_t seed;
 
     // rig_build sets the rest.
     Trainer *trainer;
     Shape cfg_size, largest;
-    int mini_batch, subdivisions;
+    int mini_batch, subdivisions; // of this rank
 } Rig;
 
 // The [net] keys that only training needs.

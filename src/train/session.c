@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "train/agreement.h"
 #include "train/loader.h"
 #include "train/preview.h"
 #include "train/rig.h"
@@ -40,6 +41,10 @@ static int last_iteration(const Session *session) {
     return session->rig.network->settings.max_batches;
 }
 
+static bool writes(const Session *session) {
+    return rank_index(session->options.ranks) == 0;
+}
+
 static bool check_remaining(const Network *network, const SessionOptions *options, bool is_resumed,
                             Error *error) {
     uint64_t done = network->seen / (uint64_t)pictures_per_iteration(network);
@@ -70,8 +75,10 @@ static bool build_trainer(Session *session, Error *error) {
     session->standing = state.standing;
     rig->seed = state.standing.seed;
     bool is_resumed = state.bytes && session->options.start.resume;
-    ok = ok && check_remaining(rig->network, &session->options, is_resumed, error) &&
-         rig_build(rig, error) && (!state.bytes || restore_optimiser(rig->trainer, &state, error));
+    ok = ok && agree_on_start(rig->ranks, rig->network, &state, error) &&
+         check_remaining(rig->network, &session->options, is_resumed, error) &&
+         device_connect(rig->device, rig->ranks, error) && rig_build(rig, error) &&
+         (!state.bytes || restore_optimiser(rig->trainer, &state, error));
     if (ok && state.bytes)
         session->saved_iteration = session_iteration(session);
     free(state.bytes);
@@ -113,10 +120,22 @@ static bool start_records(Session *session, const Corpus *corpus, const LoaderOp
     return ok;
 }
 
+static bool check_data(const Session *session, Corpus *corpus, Error *error) {
+    const Rig *rig = &session->rig;
+    if (rig->ranks && corpus->faults.errors == 0) {
+        if (!agree_on_job(rig->network, rig->device, session->data, corpus, &session->options,
+                          error))
+            return false;
+        check_pictures_together(rig->ranks, &corpus->train, &corpus->faults);
+        check_pictures_together(rig->ranks, &corpus->valid, &corpus->faults);
+    }
+    return faults_allow_use(&corpus->faults, error);
+}
+
 static bool prepare(Session *session, Corpus *corpus, Error *error) {
     Rig *rig = &session->rig;
-    if (!check_training_settings(rig->network, error) ||
-        !faults_allow_use(&corpus->faults, error) || !check_folder(session->folder, error) ||
+    if (!check_training_settings(rig->network, error) || !check_data(session, corpus, error) ||
+        (writes(session) && !check_folder(session->folder, error)) ||
         !build_trainer(session, error))
         return false;
     int epochs = session->options.validation_epochs;
@@ -125,7 +144,7 @@ static bool prepare(Session *session, Corpus *corpus, Error *error) {
     session->validation_gap = (int)fmin(fmax(gap, LEAST_VALIDATION_GAP), INT_MAX);
     LoaderOptions loading = {rig->seed, rig->mini_batch, rig->largest, cache_bytes(session)};
     session->loader = loader_create(rig->network, rig->device, &corpus->train, &loading);
-    return start_records(session, corpus, &loading, error);
+    return !writes(session) || start_records(session, corpus, &loading, error);
 }
 
 Session *session_create(Network *network, Device *device, const DataFile *data, Corpus *corpus,
@@ -135,7 +154,7 @@ Session *session_create(Network *network, Device *device, const DataFile *data, 
                          .data = data,
                          .folder = options->start.folder,
                          .rig = {network, device, options->validates ? corpus_scored(corpus) : NULL,
-                                 options->program},
+                                 options->program, options->ranks},
                          .saved_iteration = -1};
     if (prepare(session, corpus, error))
         return session;
@@ -162,7 +181,8 @@ static bool queue_iteration(Session *session, Error *error) {
         View input;
         Labels labels;
         if (!trainer_input(rig->trainer, &input, error) ||
-            !loader_fill(session->loader, iteration, i * rig->mini_batch, &input, &labels, error) ||
+            !loader_fill(session->loader, iteration, trainer_position(rig->trainer), &input,
+                         &labels, error) ||
             !trainer_queue(rig->trainer, &labels, error))
             return false;
     }
@@ -181,6 +201,8 @@ static bool numbered_is_due(const Session *session, int iteration) {
 }
 
 static bool checkpoint_is_due(const Session *session, int iteration) {
+    if (!writes(session))
+        return false;
     if (session->data->savelast)
         return iteration % session->data->savelast == 0;
     double unsaved = clock_seconds() - session->saved_at;
@@ -196,7 +218,8 @@ static Ending ending_now(const Session *session, const SessionHooks *hooks) {
         return ENDING_OUT_OF_PATIENCE;
     if (iteration > 0 && iteration == session->options.stop_at)
         return ENDING_STOP_AT;
-    return *hooks->interrupted ? ENDING_INTERRUPTED : ENDING_NONE;
+    return ranks_any(session->options.ranks, *hooks->interrupted) ? ENDING_INTERRUPTED
+                                                                  : ENDING_NONE;
 }
 
 static bool take_result(Session *session, JournalEntry *entry, Error *error) {
@@ -222,12 +245,15 @@ static bool take_result(Session *session, JournalEntry *entry, Error *error) {
 
 static bool record(Session *session, const SessionHooks *hooks, const JournalEntry *entry,
                    Error *error) {
+    if (!writes(session))
+        return true;
     hooks->report(hooks->context, entry, &session->standing);
     return journal_add(&session->journal, entry, error);
 }
 
 static bool save_weights(const Session *session, const char *tag, Error *error) {
-    return checkpoint_save_weights(session->folder, session->rig.network, tag, error);
+    return !writes(session) ||
+           checkpoint_save_weights(session->folder, session->rig.network, tag, error);
 }
 
 static bool validate(Session *session, JournalEntry *entry, Error *error) {
@@ -268,7 +294,8 @@ static bool take_stock(Session *session, const SessionHooks *hooks, Ending *endi
         !validation_is_due(session, entry.iteration) || validate(session, &entry, &failure);
     *ending = ending_now(session, hooks);
     bool is_final = *ending == ENDING_FINISHED || *ending == ENDING_OUT_OF_PATIENCE;
-    bool saves = *ending || !scored || checkpoint_is_due(session, entry.iteration);
+    bool saves =
+        writes(session) && (*ending || !scored || checkpoint_is_due(session, entry.iteration));
     char number[16];
     snprintf(number, sizeof number, "%d", entry.iteration);
     bool ok =
@@ -296,9 +323,10 @@ static bool train(Session *session, const SessionHooks *hooks, Ending *ending, E
         int iteration = session_iteration(session);
         bool pauses = ending_now(session, hooks) || validation_is_due(session, iteration) ||
                       numbered_is_due(session, iteration) || checkpoint_is_due(session, iteration);
-        if (pauses && !take_stock(session, hooks, ending, error))
+        if (ranks_any(session->options.ranks, pauses) && !take_stock(session, hooks, ending, error))
             return false;
     }
+    ranks_meet(session->options.ranks); // none ends the job while rank 0 is still saving
     return true;
 }
 
@@ -320,6 +348,7 @@ bool session_run(Session *session, const SessionHooks *hooks, Ending *ending, Er
     session->saved_at = clock_seconds();
     if (train(session, hooks, ending, error))
         return true;
-    point_to_good_weights(session, error);
+    if (writes(session))
+        point_to_good_weights(session, error);
     return false;
 }

@@ -15,6 +15,7 @@ typedef struct {
     int stop_at;           // 0 for none
     int patience;          // validations without a better score; 0 for no limit
     int cache_mib;         // for decoded pictures; below 0 it follows the device's memory
+    Ranks *ranks;          // NULL for one. Rank 0 alone writes files and reports
 } SessionOptions;
 
 typedef enum {
@@ -35,7 +36,8 @@ typedef struct {
 typedef struct Session Session;
 
 // Checks all that can be checked before the first step, and creates the folder. The network needs
-// no weights, and the corpus must have all its parts. The arguments must outlive the session.
+// no weights, and the corpus must have all its parts, except that several ranks check the
+// pictures here. The arguments must outlive the session.
 Session *session_create(Network *network, Device *device, const DataFile *data, Corpus *corpus,
                         const SessionOptions *options, Error *error);
 void session_free(Session *session);

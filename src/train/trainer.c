@@ -1,6 +1,7 @@
 #include "train/trainer.h"
 
 #include "base/alloc.h"
+#include "train/exchange.h"
 #include "train/learned.h"
 #include "train/optimizer.h"
 #include "train/rate.h"
@@ -13,12 +14,17 @@ typedef struct {
     Event *costs_arrived;
 } PendingResult;
 
+typedef struct {
+    Program *program;
+    bool updates; // with several ranks, only an iteration's last mini-batch does
+} Variant;
+
 struct Trainer {
     Network *network;
     Device *device;
     TrainerOptions options;
-    Program **programs; // one for each size; the first lends its memory to the others
-    int program_count;
+    Variant *variants; // for each size; the first updates, and lends its memory to the others
+    int variant_count;
     Program *program;
 
     int iteration, subdivision; // how many have been queued
@@ -33,8 +39,20 @@ static const Training *training_of(const Trainer *trainer) {
     return trainer->program->graph->training;
 }
 
-static int iteration_pictures(const Trainer *trainer) {
+static Program *first_program(const Trainer *trainer) {
+    return trainer->variants[0].program;
+}
+
+static int rank_pictures(const Trainer *trainer) {
     return trainer->options.program.batch * trainer->options.subdivisions;
+}
+
+static int iteration_pictures(const Trainer *trainer) {
+    return rank_pictures(trainer) * rank_count(trainer->options.ranks);
+}
+
+static bool ends_iteration(const Trainer *trainer) {
+    return trainer->subdivision + 1 == trainer->options.subdivisions;
 }
 
 static size_t iteration_cost_count(const Trainer *trainer) {
@@ -66,11 +84,13 @@ static bool check_losses(const Graph *graph, Error *error) {
                "the network has no loss to train on; end it with [yolo], [softmax] or [cost]");
 }
 
-static bool add_program(Trainer *trainer, Error *error) {
+static bool add_program(Trainer *trainer, bool updates, Error *error) {
     ProgramOptions options = trainer->options.program;
-    options.lender = trainer->program_count ? trainer->programs[0] : NULL;
+    options.lender = trainer->variant_count ? first_program(trainer) : NULL;
     Graph *graph = graph_lower_training(trainer->network, options.batch);
     graph_add_optimizer(graph);
+    if (trainer->options.ranks)
+        graph_add_exchange(graph, trainer->options.ranks, trainer->options.subdivisions, updates);
     if (!check_losses(graph, error)) {
         graph_free(graph);
         return false;
@@ -78,7 +98,7 @@ static bool add_program(Trainer *trainer, Error *error) {
     Program *program = program_build(graph, trainer->device, &options, error);
     if (!program)
         return false;
-    APPEND(trainer->programs, trainer->program_count, program);
+    APPEND(trainer->variants, trainer->variant_count, (Variant){program, updates});
     trainer->program = program;
     return true;
 }
@@ -89,7 +109,8 @@ Trainer *trainer_create(Network *network, Device *device, const TrainerOptions *
     *trainer = (Trainer){network, device, .options = *options};
     uint64_t iteration = network->seen / (uint64_t)iteration_pictures(trainer);
     trainer->iteration = iteration < INT_MAX / 2 ? (int)iteration : INT_MAX / 2;
-    if (rate_policy_check(network, error) && add_program(trainer, error))
+    if (rate_policy_check(network, error) && add_program(trainer, true, error) &&
+        trainer_resize(trainer, network->input.width, network->input.height, error))
         trainer->costs = device_allocate(device, MEMORY_PINNED, costs_bytes(trainer), error);
     if (trainer->costs)
         return trainer;
@@ -114,9 +135,9 @@ void trainer_free(Trainer *trainer) {
         drop_oldest_result(trainer);
     if (trainer->costs)
         device_release(trainer->device, MEMORY_PINNED, trainer->costs, costs_bytes(trainer));
-    while (trainer->program_count)
-        program_free(trainer->programs[--trainer->program_count]);
-    free(trainer->programs);
+    while (trainer->variant_count)
+        program_free(trainer->variants[--trainer->variant_count].program);
+    free(trainer->variants);
     free(trainer);
 }
 
@@ -126,6 +147,11 @@ int trainer_box_limit(const Trainer *trainer) {
 
 int trainer_iteration(const Trainer *trainer) {
     return trainer->iteration;
+}
+
+int trainer_position(const Trainer *trainer) {
+    return rank_index(trainer->options.ranks) * rank_pictures(trainer) +
+           trainer->subdivision * trainer->options.program.batch;
 }
 
 Program *trainer_program(Trainer *trainer) {
@@ -141,18 +167,28 @@ bool trainer_resize(Trainer *trainer, int width, int height, Error *error) {
     if (!same_plane(network->input, (Shape){0, height, width}) &&
         !network_resize(network, width, height, error))
         return false;
-    for (int i = 0; i < trainer->program_count; i++) {
-        if (same_plane(input_shape(trainer->programs[i]), network->input)) {
-            trainer->program = trainer->programs[i];
+    bool updates = !trainer->options.ranks || ends_iteration(trainer);
+    for (int i = 0; i < trainer->variant_count; i++) {
+        const Variant *variant = &trainer->variants[i];
+        if (same_plane(input_shape(variant->program), network->input) &&
+            variant->updates == updates) {
+            trainer->program = variant->program;
             return true;
         }
     }
-    return add_program(trainer, error);
+    return add_program(trainer, updates, error);
+}
+
+// Nodes read their layers' settings, which follow the network's size.
+static bool choose_program(Trainer *trainer, Error *error) {
+    Shape size = input_shape(trainer->program);
+    return trainer_resize(trainer, size.width, size.height, error);
 }
 
 bool trainer_input(Trainer *trainer, View *input, Error *error) {
-    Program *program = trainer->program;
-    return program_device_view(program, program->graph->input, ACCESS_WRITE, input, error);
+    return choose_program(trainer, error) &&
+           program_device_view(trainer->program, trainer->program->graph->input, ACCESS_WRITE,
+                               input, error);
 }
 
 static Mirror *mirror_of(Trainer *trainer, Tensor tensor) {
@@ -182,14 +218,24 @@ static Progress next_progress(const Trainer *trainer) {
     int iteration = trainer->iteration + 1, pictures = iteration_pictures(trainer);
     Random random = random_seeded(options->seed);
     return (Progress){.random = random_branch(random, 0),
-                      .seen = (uint64_t)trainer->iteration * pictures +
-                              (uint64_t)trainer->subdivision * options->program.batch,
+                      .seen = (uint64_t)trainer->iteration * pictures + trainer_position(trainer),
                       .iteration = iteration,
                       .last_iteration = net->max_batches,
-                      .ends_iteration = trainer->subdivision + 1 == options->subdivisions,
+                      .ends_iteration = ends_iteration(trainer),
                       .pictures = pictures,
                       .rate = learning_rate_at(net, iteration, random_branch(random, 1)),
                       .average = average_action(trainer, iteration)};
+}
+
+// An all-reduce blocks its GPU until every rank has launched it, and some CUDA calls wait for all
+// the GPUs of a process. So no rank does anything else while they launch.
+static bool run_program(Trainer *trainer, Error *error) {
+    Ranks *ranks = ends_iteration(trainer) ? trainer->options.ranks : NULL;
+    ranks_meet(ranks);
+    if (!program_run(trainer->program, error))
+        return false;
+    ranks_meet(ranks);
+    return true;
 }
 
 // The next labels need not wait for what stream 0 is given after this run.
@@ -197,7 +243,7 @@ static bool run_mini_batch(Trainer *trainer, const Labels *labels, const Progres
                            Error *error) {
     const Training *training = training_of(trainer);
     return program_write_labels(trainer->program, labels, progress, error) &&
-           program_run(trainer->program, error) &&
+           run_program(trainer, error) &&
            mirror_end_use(mirror_of(trainer, training->progress), error) &&
            mirror_end_use(mirror_of(trainer, training->labels), error);
 }
@@ -225,13 +271,10 @@ static bool end_iteration(Trainer *trainer, const Progress *progress, Error *err
 }
 
 bool trainer_queue(Trainer *trainer, const Labels *labels, Error *error) {
-    Shape size = input_shape(trainer->program);
     Progress progress = next_progress(trainer);
     if (trainer->pending_count == MAX_PENDING_ITERATIONS)
         drop_oldest_result(trainer);
-    // Nodes read their layers' settings, which follow the network's size.
-    if (!trainer_resize(trainer, size.width, size.height, error) ||
-        !run_mini_batch(trainer, labels, &progress, error) ||
+    if (!choose_program(trainer, error) || !run_mini_batch(trainer, labels, &progress, error) ||
         !queue_costs(trainer, progress.iteration, error))
         return false;
     trainer->subdivision++;
@@ -250,6 +293,7 @@ bool trainer_take_result(Trainer *trainer, IterationResult *result, Error *error
     double sum = 0;
     for (size_t i = 0; i < iteration_cost_count(trainer); i++)
         sum += costs_of(trainer, result->iteration)[i];
+    sum = ranks_total(trainer->options.ranks, sum);
     result->loss =
         (float)(sum / training_of(trainer)->costs.channels / iteration_pictures(trainer));
     drop_oldest_result(trainer);
@@ -262,22 +306,22 @@ bool trainer_has_average(const Trainer *trainer) {
 
 bool trainer_store_weights(Trainer *trainer, WeightsVersion version, Error *error) {
     bool averaged = version == WEIGHTS_AVERAGED && trainer->has_average;
-    if (!learned_store_weights(trainer->program, averaged, error))
+    if (!learned_store_weights(first_program(trainer), averaged, error))
         return false;
     trainer->network->seen = (uint64_t)trainer->iteration * iteration_pictures(trainer);
     return true;
 }
 
 size_t trainer_state_count(const Trainer *trainer) {
-    return learned_moment_count(trainer->program);
+    return learned_moment_count(first_program(trainer));
 }
 
 bool trainer_get_state(Trainer *trainer, float *state, Error *error) {
-    return learned_get_moments(trainer->program, state, error);
+    return learned_get_moments(first_program(trainer), state, error);
 }
 
 bool trainer_set_state(Trainer *trainer, const float *state, Error *error) {
     trainer->has_average =
         trainer->iteration > 0 && averages_at(&trainer->network->settings, trainer->iteration);
-    return learned_set_moments(trainer->program, state, error);
+    return learned_set_moments(first_program(trainer), state, error);
 }

@@ -10,6 +10,9 @@ typedef struct {
     ProgramOptions program; // its batch is the mini-batch
     int subdivisions;
     uint64_t seed; // for dropout and policy=random
+    // NULL for one rank. Each has `subdivisions` mini-batches of an iteration, and all must create
+    // their trainers, queue and take results alike.
+    Ranks *ranks;
 } TrainerOptions;
 
 typedef struct {
@@ -31,6 +34,8 @@ void trainer_free(Trainer *trainer);
 int trainer_box_limit(const Trainer *trainer);
 // How many iterations have been queued in full, those of earlier runs included.
 int trainer_iteration(const Trainer *trainer);
+// Where the next mini-batch starts in its iteration's batch.
+int trainer_position(const Trainer *trainer);
 // The program for the present size.
 Program *trainer_program(Trainer *trainer);
 
