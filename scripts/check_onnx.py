@@ -3,7 +3,8 @@
 
     scripts/check_onnx.py CFG [CFG ...] --pictures A.png B.png [--set net.width=320]
 
-A cfg with no weights beside it gets seeded ones. It needs numpy, onnx, onnxruntime and pillow.
+A cfg with no weights beside it gets seeded ones. A classifier's input must be square, or nn would
+crop the pictures. It needs numpy, onnx, onnxruntime and pillow.
 """
 
 import argparse
