@@ -1,6 +1,7 @@
 // Augmentation, and the loader that plans it.
 #include "train/loader.h"
 
+#include "base/file.h"
 #include "image/decode.h"
 #include "support/fake_device.h"
 #include "support/networks.h"
@@ -141,6 +142,27 @@ TEST(without_augmentation_a_picture_is_unchanged) {
     for (size_t i = 0; i < image_bytes(&image); i++)
         CHECK_NEAR(view_pixel(&batch.pictures, i / 3)[i % 3], image.pixels[i] / 255., 1e-4);
     image_free(&image);
+}
+
+static Batch load_photo(int orientation) {
+    const char *photo = shared_path(text_of("images/exif/Landscape_%d.jpg", orientation));
+    size_t size;
+    char *bytes = file_read(photo, 16 << 20, &size, &failure);
+    MUST(bytes && file_write("photo.jpg", bytes, size, &failure));
+    free(bytes);
+    write_text("photo.txt", "0 .5 .5 .2 .2\n");
+    write_text("train.txt", "photo.jpg\n");
+    return load_batch(write_toy_cfg("letter_box=1\n", ""), plain_way());
+}
+
+// The two differ in a printed digit and in their JPEG noise.
+TEST(a_turned_photo_is_trained_on_upright) {
+    Batch upright = load_photo(1), turned = load_photo(6);
+    const float *a = upright.pictures.data, *b = turned.pictures.data;
+    double difference = 0;
+    for (size_t i = 0; i < value_count(&upright); i++)
+        difference += fabsf(a[i] - b[i]);
+    CHECK_NEAR(difference / (double)value_count(&upright), 0, 0.02);
 }
 
 TEST(colours_change_in_hsv) {
