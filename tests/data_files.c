@@ -6,8 +6,6 @@
 #include "base/file.h"
 #include "support/test.h"
 
-#define BOM "\xef\xbb\xbf"
-
 static void check_two_labels(const char *path) {
     static const Truth expected[] = {{{0.5F, 0.25F, 0.125F, 1}, 1},
                                      {{0.75F, 0.5F, 0.5F, 0.25F}, 0}};
@@ -23,7 +21,7 @@ static void check_two_labels(const char *path) {
 TEST(labels_are_read_however_they_were_saved) {
     static const char *const forms[] = {
         "1 0.5 0.25 0.125 1\n0 0.75 0.5 0.5 0.25\n",
-        BOM "1 0.5 0.25 0.125 1\r\n\r\n0 0.75 0.5 0.5 0.25",
+        "\ufeff1 0.5 0.25 0.125 1\r\n\r\n0 0.75 0.5 0.5 0.25",
         "1 0.5 0.25 0.125 1\r0 0.75 0.5 0.5 0.25\r",
         "  1\t.5\t.25\t.125\t1.  \n0\xc2\xa0 0.75  0.5 0.5 0.25 # a cat\n",
         "1 0,5 0,25 0,125 1\n0 0,75 0,5 0,5 0,25\n",
@@ -95,7 +93,7 @@ TEST(lists_are_read_however_they_were_saved) {
     const char *picture = write_text("set/мои фото/a, b.jpg", "");
     static const char *const forms[] = {
         "set/мои фото/a, b.jpg\n",
-        BOM "set/мои фото/a, b.jpg \r\n\r\n",
+        "\ufeffset/мои фото/a, b.jpg \r\n\r\n",
         "# pictures\nset\\мои фото\\a, b.jpg",
         "\"set/мои фото/a, b.jpg\",,\n,,\n",
         "мои фото/a, b.jpg\n",
@@ -114,7 +112,7 @@ TEST(data_files_are_read_however_they_were_saved) {
     const char *list = write_text("set/my lists/train#1.txt", "");
     static const char *const forms[] = {
         "classes=3\ntrain=set/my lists/train#1.txt\n",
-        BOM "classes = 3 \r\n\r\n; lists\r\n  train\t=  set\\my lists\\train#1.txt",
+        "\ufeffclasses = 3 \r\n\r\n; lists\r\n  train\t=  set\\my lists\\train#1.txt",
         "classes= 3 # cells\ntrain = \"set/my lists/train#1.txt\" # new\nvalid=\n",
         "classes=3\ntrain=my lists/train#1.txt\n",
     };
