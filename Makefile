@@ -80,7 +80,7 @@ test: deps
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 sanitize:
 	@$(MAKE) --no-print-directory test GPU=0 BUILD=$(BUILD)/sanitize PROGRAM=$(BUILD)/sanitize/nn \
-	    CFLAGS='-O2 -g1 -fno-omit-frame-pointer $(SANITIZERS)'
+	    CFLAGS='-O1 -g1 -fno-omit-frame-pointer $(SANITIZERS)'
 
 clean:
 	rm -rf $(BUILD) $(PROGRAM)
