@@ -68,6 +68,7 @@ TEST(partial_needs_the_layers_that_it_keeps) {
     CHECK_CONTAINS(CHECK_STATUS(NN("partial", "toy.cfg", "toy.weights", "more", "7"), 2).err,
                    "from 1 to 6");
     CHECK(!path_exists("more"));
+    CHECK_STATUS(NN("partial", "toy.cfg", "toy.weights", "./toy.weights", "1"), 2);
 }
 
 TEST(demo_reports_and_draws_every_frame) {

@@ -31,6 +31,11 @@ TEST(boxes_come_from_left_to_right_with_their_best_class_first) {
                   darknet_print_labels, &sighting);
 }
 
+TEST(a_label_that_is_wider_than_its_picture_is_clipped) {
+    Sighting wide = {"a.jpg", 8, 8, &(Detection){{0.25F, 0.5F, 1.25F, 0.5F}, 1, 0, 0}, 1, &names};
+    CHECK_PRINTED("0 0.4375 0.5000 0.8750 0.5000\n", darknet_print_labels, &wide);
+}
+
 TEST(json_is_darknets_but_escaped) {
     Sighting one = {sighting.path, 200, 80, objects + 1, 1, &names}, none = {.names = &names};
     CHECK_PRINTED(

@@ -43,11 +43,11 @@ static bool is_media(const char *path) {
 static bool take_model_files(Run *run, ModelRequest *request, Error *error) {
     const char **words = run->operands.items;
     int count = run->operands.count;
+    if (path_has_extension(words[0], "data"))
+        return FAIL_AS(error, ERROR_USAGE, "%s: nn detect takes no .data file", words[0]);
     if (!path_has_extension(words[0], "cfg json weights") &&
         !(count > 1 && path_has_extension(words[1], "weights")))
         return true;
-    if (path_has_extension(words[0], "data"))
-        return FAIL_AS(error, ERROR_USAGE, "%s: nn detect takes no .data file", words[0]);
     if (count < 3 || is_media(words[1]) || path_is_folder(words[1]))
         return FAIL_AS(error, ERROR_USAGE, "write the cfg, then its weights, then the inputs");
     request->cfg = words[0];

@@ -82,6 +82,9 @@ static void print_label(FILE *stream, const Sighting *sighting, const Detection 
                         bool extended) {
     (void)sighting, (void)count, (void)extended;
     Box box = classes->box;
+    // Darknet clips nothing here, but a number outside 0 to 1 would make the label a fault.
+    if (fminf(box.x, box.y) < 0 || fmaxf(fmaxf(box.x, box.y), fmaxf(box.width, box.height)) > 1)
+        box = box_clipped(box);
     fprintf(stream, "%d %2.4f %2.4f %2.4f %2.4f\n", classes->class_id, box.x, box.y, box.width,
             box.height);
 }

@@ -1,9 +1,12 @@
+#include "base/path.h"
 #include "cli/darknet/commands.h"
 #include "formats/weights.h"
 
 static const Option partial_flags[] = {DONT_SHOW_FLAG, {0}};
 
 static bool cut(Network *network, const char *const *operands, Error *error) {
+    if (same_file(operands[2], operands[0]) || same_file(operands[2], operands[1]))
+        return FAIL_AS(error, ERROR_USAGE, "%s is an input; write to another file", operands[2]);
     int wanted, present;
     if (!parse_int(&(Option){.least = 1, .most = network->layer_count}, operands[3], &wanted,
                    error)) {
