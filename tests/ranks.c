@@ -199,6 +199,12 @@ TEST(a_fault_in_any_share_is_reported) {
     CHECK_CONTAINS(CHECK_STATUS(TRAIN("--device=cpu,cpu"), 1).err, "train.txt:23: images/22.png");
 }
 
+TEST(a_trace_shows_the_all_reduces) {
+    write_toy("subdivisions=2\n");
+    CHECK_STATUS(TRAIN("--device=cpu,cpu", "--trace=step.json"), 0);
+    CHECK_CONTAINS(read_text("step.json"), "all-reduce");
+}
+
 // Each of the layers fills a bucket.
 TEST(all_reduces_have_their_own_stream_beside_the_backward_pass) {
     const char *layer = "[conv]\nfilters=1024\nbatch_normalize=1\nactivation=leaky\n";

@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/model.h"
 #include "cli/ranks.h"
+#include "cli/steps.h"
 #include "cli/terminal.h"
 #include "train/rig.h"
 
@@ -18,7 +19,7 @@ typedef struct {
 } OptionalInt;
 
 typedef struct {
-    const char *out;
+    const char *out, *trace;
     OptionalInt seed, cache;
     int stop_at, patience, timeout;
     bool deterministic, resume, clear, no_validation;
@@ -48,6 +49,8 @@ static const Option train_options[] = {
            .help = "Device memory for decoded pictures (default: a quarter of what is free)"),
     OPTION("--timeout", "SECONDS", parse_int, TrainSettings, timeout, .least = 1, .most = INT_MAX,
            .help = "End the job if a rank waits this long for the others (default: 300)"),
+    OPTION("--trace", "FILE", parse_text, TrainSettings, trace,
+           .help = "At the end, write one step as a trace that Perfetto opens"),
     {0},
 };
 
@@ -124,6 +127,13 @@ static bool conclude(const Session *session, Ending ending, const Display *displ
     return true;
 }
 
+// All ranks take the step, and the first keeps its trace.
+static bool trace_step(Session *session, const TrainRequest *request, Error *error) {
+    Program *program = session_last_step(session, error);
+    const char *path = rank_index(request->options.ranks) == 0 ? request->trace : "/dev/null";
+    return program && write_trace(program, path, error);
+}
+
 static bool run_session(Session *session, const TrainRequest *request, const Network *network,
                         int pictures, Error *error) {
     Display display = {request, network, .started = clock_seconds(),
@@ -138,7 +148,9 @@ static bool run_session(Session *session, const TrainRequest *request, const Net
     bool ok = session_run(session, &(SessionHooks){show_iteration, &display, &interrupted}, &ending,
                           error);
     progress_clear();
-    return ok && conclude(session, ending, &display, error);
+    bool traces = request->trace && session_iteration(session) > display.first_iteration;
+    return ok && conclude(session, ending, &display, error) &&
+           (!traces || trace_step(session, request, error));
 }
 
 static bool train_model(const Model *model, const DataFile *data, const TrainRequest *request,
@@ -212,7 +224,8 @@ static bool run_train(const Arguments *arguments, Error *error) {
                               .patience = own->patience,
                               .cache_mib = own->cache.is_given ? own->cache.value : -1};
     options.program.deterministic = own->deterministic;
-    TrainRequest request = {operands->items[0], operands->items[1], options, NULL, own->timeout};
+    TrainRequest request = {operands->items[0], operands->items[1], options, NULL,
+                            own->timeout,       own->trace};
     return train_network(arguments, request, error);
 }
 

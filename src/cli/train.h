@@ -16,7 +16,8 @@ typedef struct {
     SessionOptions options; // a NULL folder stands for the DATA file's backup=
     // Replaces nn's progress line, unless it is NULL.
     void (*report)(const JournalEntry *entry, Pace pace);
-    int timeout; // as a RankJob's
+    int timeout;       // as a RankJob's
+    const char *trace; // the file for a trace of one step, or NULL
 } TrainRequest;
 
 // Takes --device, --set and --batch from the arguments. A signal makes it save, and then fail.

@@ -37,6 +37,12 @@ const Standing *session_standing(const Session *session) {
     return &session->standing;
 }
 
+Program *session_last_step(Session *session, Error *error) {
+    Program *program = trainer_program(session->rig.trainer);
+    Shape size = tensor_shape(program->graph, program->graph->input);
+    return network_resize(session->rig.network, size.width, size.height, error) ? program : NULL;
+}
+
 static int last_iteration(const Session *session) {
     return session->rig.network->settings.max_batches;
 }

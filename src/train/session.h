@@ -45,6 +45,8 @@ void session_free(Session *session);
 // The iterations that are done, those of earlier runs included.
 int session_iteration(const Session *session);
 const Standing *session_standing(const Session *session);
+// The step that ran last, with the network at its size. Running it again spoils the session.
+Program *session_last_step(Session *session, Error *error);
 
 // After a failure the folder still holds the last good checkpoint, and the message names it.
 bool session_run(Session *session, const SessionHooks *hooks, Ending *ending, Error *error);
