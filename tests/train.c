@@ -7,7 +7,8 @@
 #include "support/toy.h"
 
 #define TRAIN(...) NN("train", "toy.data", "toy.cfg", "--device=cpu", "--threads=1", __VA_ARGS__)
-#define TRAIN_PLAINLY(...) NN("train", "toy.data", "toy.cfg", "--device=cpu:plain", __VA_ARGS__)
+#define TRAIN_EXACTLY(...)                                                                         \
+    NN("train", "toy.data", "toy.cfg", "--device=cpu", "--deterministic", __VA_ARGS__)
 
 static void write_toy(const char *net_lines, const char *head_lines) {
     write_toy_data();
@@ -43,9 +44,9 @@ TEST(it_learns_and_its_scores_are_those_of_eval) {
 
 TEST(the_seed_decides_the_run_and_threads_and_the_cache_do_not) {
     write_toy("mosaic=1\nhue=.1\n", "");
-    CHECK_STATUS(TRAIN_PLAINLY("--out=a", "--seed=0", "--threads=1"), 0);
-    CHECK_STATUS(TRAIN_PLAINLY("--out=b", "--seed=0", "--threads=3", "--cache=0"), 0);
-    CHECK_STATUS(TRAIN_PLAINLY("--out=c", "--seed=5", "--threads=1"), 0);
+    CHECK_STATUS(TRAIN_EXACTLY("--out=a", "--seed=0", "--threads=1"), 0);
+    CHECK_STATUS(TRAIN_EXACTLY("--out=b", "--seed=0", "--threads=3", "--cache=0"), 0);
+    CHECK_STATUS(TRAIN_EXACTLY("--out=c", "--seed=5", "--threads=1"), 0);
     CHECK_STATUS(RUN("cmp", "a/toy_final.weights", "b/toy_final.weights"), 0);
     CHECK_STATUS(RUN("cmp", "a/toy_final.weights", "c/toy_final.weights"), 1);
 }

@@ -37,7 +37,7 @@ static const Option train_options[] = {
     OPTION("--seed", "N", parse_optional, TrainSettings, seed, .most = INT_MAX,
            .help = "Decides the first weights and every picture (default: 1)"),
     FLAG_OPTION("--deterministic", TrainSettings, deterministic,
-                "On a GPU, use only kernels that give the same bytes on every run"),
+                "Give the same bytes on every GPU run, and on any number of CPU threads"),
     FLAG_OPTION("--resume", TrainSettings, resume, "Go on from the checkpoint in --out, if any"),
     FLAG_OPTION("--clear", TrainSettings, clear, "Count the iterations of WEIGHTS from 0 again"),
     OPTION("--stop-at", "ITERATION", parse_int, TrainSettings, stop_at, .least = 1, .most = INT_MAX,

@@ -35,13 +35,29 @@ static int team_size(void) {
     return min_int(omp_get_max_threads(), MAX_TEAM);
 }
 
+// Returns the number that it replaces.
+static int use_openmp_threads(int threads) {
+    int previous = omp_get_max_threads();
+    omp_set_num_threads(threads);
+    return previous;
+}
+
+// The order of oneDNN's sums follows the number of its threads.
+static bool plan_with_onednn(const Program *program, Kernel *kernel) {
+    kernel->call_threads = program->options.deterministic ? 1 : kernel->team->threads;
+    int previous = use_openmp_threads(kernel->call_threads);
+    bool planned = plan_onednn(kernel);
+    use_openmp_threads(previous);
+    return planned;
+}
+
 static void plan_step(Program *program, Step *step, Kernel *kernel) {
     Plan *plan = program->kernels;
     *kernel = (Kernel){.step = step, .team = &plan->team, .name = "plain C"};
     step->kernel = kernel;
     if (!vectors_of(program->device)->plan(kernel))
-        plan->team.borrows_openmp |=
-            plan_onednn(kernel) || node_bytes(program->graph, step->node) >= SMALL_STEP_BYTES;
+        plan->team.borrows_openmp |= plan_with_onednn(program, kernel) ||
+                                     node_bytes(program->graph, step->node) >= SMALL_STEP_BYTES;
 }
 
 // Only constant weights can be packed once. Other kernels need their buffer just while they run.
@@ -114,17 +130,23 @@ static void discard(Device *device, Program *program) {
 }
 
 static void run_plain(const Kernel *kernel) {
-    int threads = omp_get_max_threads();
-    omp_set_num_threads(kernel->team->borrows_openmp ? kernel->team->threads : 1);
+    int previous = use_openmp_threads(kernel->team->borrows_openmp ? kernel->team->threads : 1);
     kernel->step->node->op->run(kernel->step);
-    omp_set_num_threads(threads);
+    use_openmp_threads(previous);
+}
+
+static bool run_call(const Kernel *kernel, Error *error) {
+    int previous = use_openmp_threads(kernel->call_threads);
+    bool ok = kernel->call(kernel, error);
+    use_openmp_threads(previous);
+    return ok;
 }
 
 static bool launch(Device *device, int stream, const Step *step, Error *error) {
     (void)device, (void)stream;
     const Kernel *kernel = step->kernel;
     if (kernel->call)
-        return kernel->call(kernel, error);
+        return run_call(kernel, error);
     if (!kernel->compute.run) {
         run_plain(kernel);
         return true;

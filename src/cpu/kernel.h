@@ -17,6 +17,7 @@ struct Kernel {
     // `pack` runs only once, and the buffer keeps what it wrote.
     Job pack, compute, merge;
     bool (*call)(const Kernel *kernel, Error *error); // instead of jobs
+    int call_threads;
 
     size_t buffer_floats, scratch_floats; // the buffer is for all threads, and scratch for each
     float *buffer;
