@@ -3,7 +3,8 @@
 #include "kernels/kernels.h"
 #include "ops.h"
 
-static const GpuOp *const op_lists[] = {basic_ops, convolution_ops, layer_ops};
+static const GpuOp *const op_lists[] = {basic_ops, convolution_ops, layer_ops, training_ops,
+                                        trained_convolution_ops};
 
 static const GpuOp *find_op(const Node *node) {
     for (int i = 0; !node->on_host && i < COUNT_OF(op_lists); i++)
@@ -29,6 +30,15 @@ static bool check_sizes(const Graph *graph, Error *error) {
     return true;
 }
 
+static bool prepare_step(Gpu *gpu, Program *program, Step *step, Error *error) {
+    const GpuOp *op = find_op(step->node);
+    if (!op || !op->staged.launch)
+        return !op || !op->prepare || op->prepare(gpu, program, step, error);
+    GpuStream *stream = gpu_stream(gpu, 0, error);
+    return stream && gpu_reserve_workspace(gpu, step->node->stream,
+                                           op->staged.workspace_bytes(stream->queue, step), error);
+}
+
 static bool prepare(Device *device, Program *program, Error *error) {
     Gpu *gpu = gpu_of(device);
     if (!check_sizes(program->graph, error))
@@ -36,8 +46,7 @@ static bool prepare(Device *device, Program *program, Error *error) {
     gpu_count_program(gpu, 1);
     program->kernels = gpu;
     for (Step *step = program->steps; step < program->steps + program->graph->node_count; step++) {
-        const GpuOp *op = find_op(step->node);
-        if (op && op->prepare && !op->prepare(gpu, program, step, error)) {
+        if (!prepare_step(gpu, program, step, error)) {
             const Layer *layer = step->node->layer;
             error_prepend(error, "%s: layer %d: ", cfg_place(layer->section, NULL).text,
                           layer->index);
@@ -69,6 +78,8 @@ static bool launch(Device *device, int stream, const Step *step, Error *error) {
         return false;
     if (!op)
         return CUDA_OK(cudaLaunchHostFunc(entry->queue.stream, run_on_host, (void *)step), error);
+    if (op->staged.launch)
+        return CUDA_OK(op->staged.launch(entry->queue, step, entry->workspace), error);
     return op->kernel ? CUDA_OK(op->kernel(entry->queue, step), error)
                       : op->launch(gpu_of(device), entry, step, error);
 }

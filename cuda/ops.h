@@ -8,6 +8,11 @@ typedef struct {
     const Op *op;
     // For an op that is one kernel and needs nothing else.
     cudaError_t (*kernel)(Queue queue, const Step *step);
+    // For one whose kernels hand their results on through the stream's workspace.
+    struct {
+        cudaError_t (*launch)(Queue queue, const Step *step, void *workspace);
+        size_t (*workspace_bytes)(Queue queue, const Step *step);
+    } staged;
 
     // For the others. All but `launch` may be NULL. `prepare` may keep what it likes in
     // step->kernel, and must create the handles that `launch` takes, for the node's stream and for
@@ -21,7 +26,8 @@ typedef struct {
 } GpuOp;
 
 // Each list ends with an entry that has no op. backend.c has the list of lists.
-extern const GpuOp basic_ops[], convolution_ops[], layer_ops[];
+extern const GpuOp basic_ops[], convolution_ops[], layer_ops[], training_ops[],
+    trained_convolution_ops[];
 
 // In nccl.c.
 bool gpu_connect(Device *device, Ranks *ranks, Error *error);

@@ -84,12 +84,21 @@ TEST(shortcuts_pass_the_gradient_check) {
             check_layers(text_of("%s[shortcut]\nfrom=0,-1\n%s\n", sources[i], keys[j]));
 }
 
-TEST(random_graphs_give_the_same_gradients_compiled) {
-    for (uint64_t seed = 0; seed < 60; seed++) {
+static void check_random_graphs(Device *gpu, uint64_t count) {
+    for (uint64_t seed = 0; seed < count; seed++) {
         set_case("seed %d:\n%s", (int)seed, random_cfg(seed, 12));
         Network *network = network_from_text(random_cfg(seed, 12));
         ProgramOptions options = {.compile.precision = PRECISION_FP32, .batch = 3};
-        check_gradients_against_plain(network, &fake_device(seed)->device, options, 1e-3);
+        check_gradients_against_plain(network, gpu ? gpu : &fake_device(seed)->device, options,
+                                      1e-3);
         network_free(network);
     }
+}
+
+TEST(random_graphs_give_the_same_gradients_compiled) {
+    check_random_graphs(NULL, 60);
+}
+
+TEST(gpu_gives_the_gradients_of_random_graphs) {
+    check_random_graphs(test_gpu(), 12);
 }

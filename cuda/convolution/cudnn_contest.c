@@ -103,7 +103,7 @@ static void remember_contest(const Contest *contest, const char *rivals, Tuning 
     free(plan);
 }
 
-static bool has_cudnn(void) {
+bool has_cudnn(void) {
     static atomic_flag told = ATOMIC_FLAG_INIT;
     Error reason;
     if (load_cudnn(&reason))

@@ -38,6 +38,9 @@ char *kernel_cached_choice(const Gpu *gpu, const ConvolutionKernel *kernel, cons
 void kernel_cache_choice(const Gpu *gpu, const ConvolutionKernel *kernel, const char *rivals,
                          Tuning tuning, const char *choice);
 
+// Tells the user, once, if it is missing.
+bool has_cudnn(void);
+
 bool choose_own_kernel(Gpu *gpu, ConvolutionKernel *kernel, Tuning tuning, Error *error);
 // Replaces the kernel that choose_own_kernel chose, if cuDNN has a faster one.
 bool challenge_with_cudnn(Gpu *gpu, ConvolutionKernel *kernel, Tuning tuning, Error *error);

@@ -123,6 +123,8 @@ struct Upsample {
     __device__ Lanes operator()(Site site) const {
         int top = (int)stride.divide(site.y) * block, left = (int)stride.divide(site.x) * block;
         Lanes sum = {};
+        if (top >= input.height || left >= input.width) // as the gradient of block sums
+            return sum;
 #pragma unroll 1
         for (int y = top; y < top + block; y++) {
 #pragma unroll 1

@@ -5,11 +5,12 @@
 #include "cli/steps.h"
 #include "detect/detector.h"
 #include "runtime/timing.h"
+#include "train/trainer.h"
 
 enum { MOST_RUNS = 500, LEAST_RUNS = 3 };
 
 typedef struct {
-    bool layers;
+    bool train, layers;
     const char *trace;
     float seconds;
 } BenchOptions;
@@ -20,6 +21,8 @@ typedef struct {
     Image *pictures;
     Detector *detector; // NULL for a network that finds no boxes, which has the feed instead
     Feed feed;
+    Trainer *trainer; // with --train, which has the feed too
+    Labels labels;
 } Subject;
 
 typedef struct {
@@ -43,6 +46,19 @@ static bool make_pictures(Subject *subject, Error *error) {
     return true;
 }
 
+static bool create_trainer(Subject *subject, Network *network, Device *device,
+                           const Arguments *arguments, Error *error) {
+    int batch = max_int(network->settings.batch / network->settings.subdivisions, 1);
+    TrainerOptions options = {.program = program_options_from(arguments, batch, TUNING_FULL),
+                              .subdivisions = 1};
+    subject->trainer = trainer_create(network, device, &options, error);
+    if (!subject->trainer)
+        return false;
+    subject->program = trainer_program(subject->trainer);
+    subject->labels = labels_at_random(network, options.program.batch, random_seeded(1));
+    return true;
+}
+
 static bool subject_create(Subject *subject, const Model *model, const Arguments *arguments,
                            Error *error) {
     Device *device = model->devices[0];
@@ -50,6 +66,9 @@ static bool subject_create(Subject *subject, const Model *model, const Arguments
                                .threshold = arguments->thresh,
                                .nms_threshold = arguments->nms};
     *subject = (Subject){.feed = feed_create(device)};
+    if (((const BenchOptions *)arguments->own)->train)
+        return create_trainer(subject, model->network, device, arguments, error) &&
+               make_pictures(subject, error);
     if (network_class_count(model->network) == 0) {
         subject->program = program_compile(model->network, device, &options.program, error);
     } else {
@@ -64,7 +83,10 @@ static void subject_free(Subject *subject) {
         image_free(&subject->pictures[i]);
     free(subject->pictures);
     feed_free(&subject->feed);
-    if (subject->detector)
+    labels_free(&subject->labels);
+    if (subject->trainer)
+        trainer_free(subject->trainer);
+    else if (subject->detector)
         detector_free(subject->detector);
     else
         program_free(subject->program);
@@ -76,9 +98,15 @@ static bool run_end_to_end(Subject *subject, Error *error) {
     if (subject->detector)
         return detector_submit(subject->detector, subject->pictures, graph->batch, error) &&
                detector_collect(subject->detector, error);
-    return feed_load(&subject->feed, subject->pictures, graph->batch,
-                     tensor_shape(graph, graph->input), FIT_STRETCH, error) &&
-           feed_run(&subject->feed, program, error) &&
+    if (!feed_load(&subject->feed, subject->pictures, graph->batch,
+                   tensor_shape(graph, graph->input), FIT_STRETCH, error))
+        return false;
+    IterationResult result;
+    if (subject->trainer)
+        return feed_fit(&subject->feed, program, error) &&
+               trainer_queue(subject->trainer, &subject->labels, error) &&
+               trainer_take_result(subject->trainer, &result, error);
+    return feed_run(&subject->feed, program, error) &&
            mirror_host(&program->mirrors[graph->outputs[0].tensor.storage], ACCESS_READ, error);
 }
 
@@ -175,6 +203,8 @@ static bool run_bench(const Arguments *arguments, Error *error) {
 }
 
 static const Option bench_options[] = {
+    FLAG_OPTION("--train", BenchOptions, train,
+                "Time a training step: forward, loss, backward, update"),
     FLAG_OPTION("--layers", BenchOptions, layers, "Time each step too, with FLOP/s and bytes/s"),
     OPTION("--trace", "FILE", parse_text, BenchOptions, trace,
            .help = "Write one run as a trace that Perfetto opens"),
@@ -190,7 +220,8 @@ const Command bench_command = {
     .details =
         "It runs one batch at the cfg's size, with seeded random weights if none are given.\n"
         "The median has the input on the device already. End to end runs from 8-bit\n"
-        "pixels in host memory to boxes in host memory.\n",
+        "pixels in host memory to boxes in host memory, or with --train to the loss. There\n"
+        "the batch is the cfg's mini-batch unless --batch is given.\n",
     .examples = "  nn bench yolov4.cfg --batch 32 --format json\n"
                 "  nn bench yolov4.cfg --layers --trace trace.json\n",
     .least_operands = 1,

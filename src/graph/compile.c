@@ -30,17 +30,19 @@ bool graph_compile(Graph *graph, const Target *target, const CompileOptions *opt
             return false;
         graph_prune(graph);
     }
-    if (!graph_place(graph, target, options->precision, error))
+    // Gradients need bf16's range.
+    bool takes_bf16 = graph->training && target->is_gpu && !options->precision;
+    if (!graph_place(graph, target, takes_bf16 ? PRECISION_BF16 : options->precision, error))
         return false;
     if (!options->unfused) {
         if (target->merges_convolutions && !network_names_streams(graph->network))
             graph_merge_siblings(graph);
-        if (graph->training && target->is_gpu) {
-            graph_round_weights(graph);
+        if (graph->training && target->is_gpu)
             graph_accumulate_in_place(graph, target);
-        }
         graph_elide_copies(graph, target);
     }
+    if (target->is_gpu)
+        graph_pack_weights(graph);
     // The CPU runs one node at a time, on all its threads, and less memory is live that way.
     graph_schedule(graph, target->is_gpu ? options->streams : 1);
     graph_plan_memory(graph);

@@ -43,15 +43,15 @@ void graph_merge_siblings(Graph *graph);
 // Gives each node a device and a precision, and inserts each copy and cast once.
 bool graph_place(Graph *graph, const Target *target, Precision precision, Error *error);
 
-// Rounds each convolution's fp32 weights once, for its forward and backward nodes in half
-// precision.
-void graph_round_weights(Graph *graph);
-
 // Lets a convolution add its input's gradient onto what other readers of that input gave.
 void graph_accumulate_in_place(Graph *graph, const Target *target);
 
 // Lets producers write straight into their slice of a concatenation.
 void graph_elide_copies(Graph *graph, const Target *target);
+
+// Puts a node first that packs the weights of a GPU's unfused convolutions, which may have changed
+// since the last run.
+void graph_pack_weights(Graph *graph);
 
 // Gives each node a stream, and the fewest waits that order every edge.
 void graph_schedule(Graph *graph, int streams);

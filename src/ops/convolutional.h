@@ -44,6 +44,9 @@ extern const Op convolution_input_gradient_op;  // its second is the weights
 extern const Op convolution_weight_gradient_op; // its second is the convolution's input
 void convolution_backward(Tape *tape, const Node *node, Tensor gradient);
 
+// It lists weights as its inputs and its outputs, so that it comes before all their readers.
+extern const Op pack_weights_op;
+
 // On a GPU an input gradient may add to what its output holds, which is then its third input.
 static inline bool accumulates(const Node *input_gradient) {
     return input_gradient->input_count > 2;

@@ -18,45 +18,24 @@ static void run_dropout(const Step *step) {
     }
 }
 
-typedef struct {
-    int left, top, side; // with side 0, nothing is dropped
-} Square;
-
-// Blocks grow in size and in number over the first 85 % of training. A channel loses at most one.
-static Square dropped_square(const Step *step, int picture, int channel) {
-    const DropoutSettings *settings = step->settings;
+static Square square_of(const Step *step, int picture, int channel) {
     const Progress *progress = progress_in(&step->inputs[1]);
-    int width = step->inputs[0].width, height = step->inputs[0].height;
-    int shorter = min_int(width, height);
-    float ramp = fminf((float)progress->iteration / (0.85F * (float)progress->last_iteration), 1);
-    float full_side = settings->dropblock_size_rel > 0
-                          ? settings->dropblock_size_rel * (float)shorter
-                          : (float)settings->dropblock_size_abs;
-    int side = clamp_int((int)(ramp * full_side), 1, shorter);
-    float seed_chance = ramp * settings->probability / (float)(side * side);
-    Random random = random_branch(dropout_random(progress, step->node->layer->index, picture),
-                                  (uint64_t)channel);
-    if (random_uniform(&random, 0, 1) < powf(1 - seed_chance, (float)width * (float)height))
-        return (Square){0};
-    int left = random_below(&random, width - side + 1);
-    return (Square){left, random_below(&random, height - side + 1), side};
+    Random random = dropout_random(progress, step->node->layer->index, picture);
+    return dropped_square(step->settings, progress, &step->inputs[0],
+                          random_branch(random, (uint64_t)channel));
 }
 
 static void drop_blocks(const Step *step, int picture) {
     const View *input = &step->inputs[0], *output = &step->outputs[0];
     float all = (float)output->height * (float)output->width * (float)output->channels, kept = all;
     for (int c = 0; c < output->channels; c++)
-        kept -= powf((float)dropped_square(step, picture, c).side, 2);
+        kept -= powf((float)square_of(step, picture, c).side, 2);
     for (int c = 0; c < output->channels; c++) {
-        Square square = dropped_square(step, picture, c);
-        for (int y = 0; y < output->height; y++) {
-            for (int x = 0; x < output->width; x++) {
-                bool dropped = x >= square.left && x < square.left + square.side &&
-                               y >= square.top && y < square.top + square.side;
+        Square square = square_of(step, picture, c);
+        for (int y = 0; y < output->height; y++)
+            for (int x = 0; x < output->width; x++)
                 view_at(output, picture, y, x)[c] =
-                    dropped ? 0 : view_at(input, picture, y, x)[c] * all / kept;
-            }
-        }
+                    square_covers(square, y, x) ? 0 : view_at(input, picture, y, x)[c] * all / kept;
     }
 }
 

@@ -41,7 +41,7 @@ bool feed_load(Feed *feed, const Image *images, int count, Shape input, FitMode 
            mirror_start_upload(&feed->pixels, error);
 }
 
-bool feed_run(Feed *feed, Program *program, Error *error) {
+bool feed_fit(Feed *feed, Program *program, Error *error) {
     Device *device = program->device;
     Fitting fitting = {.pixels = mirror_device(&feed->pixels, ACCESS_READ, 0, error),
                        .placements = mirror_device(&feed->placements, ACCESS_READ, 0, error),
@@ -50,5 +50,9 @@ bool feed_run(Feed *feed, Program *program, Error *error) {
            program_device_view(program, program->graph->input, ACCESS_WRITE, &fitting.input,
                                error) &&
            device->backend->fit_pictures(device, 0, &fitting, error) &&
-           mirror_end_use(&feed->pixels, error) && program_run(program, error);
+           mirror_end_use(&feed->pixels, error);
+}
+
+bool feed_run(Feed *feed, Program *program, Error *error) {
+    return feed_fit(feed, program, error) && program_run(program, error);
 }

@@ -1,14 +1,6 @@
 #include "train/optimizer.h"
 
-enum { INPUTS_PER_PARAMETER = 3, PARALLEL_VALUES = 1 << 14 };
-
-UpdatedParameter updated_parameter(const Step *step, int index) {
-    const Update *update = step->settings;
-    const View *gradient = &step->inputs[1 + INPUTS_PER_PARAMETER * index];
-    const View *outputs = &step->outputs[2 * (size_t)index];
-    return (UpdatedParameter){update->parameters[index], gradient->data, outputs[0].data,
-                              outputs[1].data, (size_t)outputs[1].channels};
-}
+enum { PARALLEL_VALUES = 1 << 14 };
 
 static void run_update(const Step *step) {
     const Update *update = step->settings;

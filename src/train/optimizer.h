@@ -42,7 +42,14 @@ typedef struct {
     size_t size;
 } UpdatedParameter;
 
-UpdatedParameter updated_parameter(const Step *step, int index);
+static inline UpdatedParameter updated_parameter(const Step *step, int index) {
+    const View *gradient = &step->inputs[1 + 3 * index], *values = gradient + 1,
+               *moments = gradient + 2;
+    UpdatedParameter parameter = {((const Update *)step->settings)->parameters[index],
+                                  (const float *)gradient->data, (float *)values->data,
+                                  (float *)moments->data, (size_t)moments->channels};
+    return parameter;
+}
 
 // Adam's corrections for moments that start from zero.
 typedef struct {

@@ -15,5 +15,7 @@ typedef struct {
 bool program_write_labels(Program *program, const Labels *labels, const Progress *progress,
                           Error *error);
 
-// For benchmarks and tests: a box of any size, anywhere in the picture.
-Truth random_truth(Random *random, int classes);
+// For benchmarks and tests: up to a dozen boxes of any size in each picture, or one class for each.
+Labels labels_at_random(const Network *network, int batch, Random random);
+// Only for those.
+void labels_free(Labels *labels);

@@ -2,27 +2,7 @@
 
 #include "support/test.h"
 
-enum { CHECKED_VALUES = 10, MOST_BOXES = 12 };
-
-Labels seeded_labels(const Network *network, int batch, uint64_t seed) {
-    Random random = random_seeded(seed);
-    int limit = network_box_limit(network);
-    if (limit == 0) {
-        int classes = (int)shape_size(network_shape(network, network->layer_count - 1));
-        float *targets = scratch((size_t)batch * classes, sizeof *targets);
-        for (int picture = 0; picture < batch; picture++)
-            targets[picture * classes + random_below(&random, classes)] = 1;
-        return (Labels){.targets = targets};
-    }
-    Truth *boxes = scratch((size_t)batch * limit, sizeof *boxes);
-    int *counts = scratch((size_t)batch, sizeof *counts);
-    for (int picture = 0; picture < batch; picture++) {
-        counts[picture] = 1 + random_below(&random, min_int(limit, MOST_BOXES));
-        for (int i = 0; i < counts[picture]; i++)
-            boxes[picture * limit + i] = random_truth(&random, network_class_count(network));
-    }
-    return (Labels){boxes, counts, NULL};
-}
+enum { CHECKED_VALUES = 10 };
 
 // Its weights are exact in every precision.
 static void run_probe(const Step *step) {
@@ -51,7 +31,7 @@ static void keep_gradients(Graph *graph, const ParameterGradient *bucket, int co
     }
 }
 
-static Program *compile_gradients(const Network *network, Device *device, ProgramOptions options) {
+Program *gradient_program(const Network *network, Device *device, ProgramOptions options) {
     Graph *graph = graph_lower_training(network, options.batch);
     graph->training->use_gradients = keep_gradients;
     bool has_loss = graph->training->costs.channels > 0;
@@ -60,9 +40,10 @@ static Program *compile_gradients(const Network *network, Device *device, Progra
     Program *program = program_build(graph, device, &options, &failure);
     MUST(program);
     write_seeded_input(program);
-    Labels labels = seeded_labels(network, options.batch, 4);
+    Labels labels = labels_at_random(network, options.batch, random_seeded(LABELS_SEED));
     Progress progress = {random_seeded(5), .iteration = 90, .last_iteration = 100};
     MUST(program_write_labels(program, &labels, &progress, &failure));
+    labels_free(&labels);
     return program;
 }
 
@@ -92,7 +73,7 @@ static Gradients run_for_gradients(Program *program) {
 }
 
 Gradients compute_gradients(const Network *network, Device *device, ProgramOptions options) {
-    Program *program = compile_gradients(network, device, options);
+    Program *program = gradient_program(network, device, options);
     Gradients gradients = run_for_gradients(program);
     program_free(program);
     return gradients;
@@ -140,7 +121,7 @@ static void check_parameter(Program *program, const TrainedParameter *parameter,
 
 void check_gradients(const char *cfg) {
     Network *network = network_from_text(cfg);
-    Program *program = compile_gradients(network, plain_device(), (ProgramOptions){.batch = 2});
+    Program *program = gradient_program(network, plain_device(), (ProgramOptions){.batch = 2});
     const Training *training = program->graph->training;
     Gradients gradients = run_for_gradients(program);
     for (int i = 0; i < gradients.count; i++)

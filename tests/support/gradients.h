@@ -6,8 +6,7 @@
 #include "support/networks.h"
 #include "train/trainer.h"
 
-// Boxes, or one class for each picture. They last until the test ends.
-Labels seeded_labels(const Network *network, int batch, uint64_t seed);
+enum { LABELS_SEED = 4 };
 
 typedef struct {
     double cost;
@@ -15,6 +14,8 @@ typedef struct {
     int count;
 } Gradients;
 
+// Ready to run, with no update. Free it with program_free.
+Program *gradient_program(const Network *network, Device *device, ProgramOptions options);
 Gradients compute_gradients(const Network *network, Device *device, ProgramOptions options);
 
 // Fails unless plain C's gradients match differences of the cost, at batch 2. A loss's delta must

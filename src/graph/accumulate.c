@@ -1,4 +1,4 @@
-// Two passes that spare a GPU some memory traffic in training. They follow the place pass.
+// Adding gradients up in place, which spares a GPU some memory traffic.
 #include "base/alloc.h"
 #include "graph/backward.h"
 #include "graph/passes.h"
@@ -6,41 +6,6 @@
 #include "ops/layers.h"
 
 enum { NO_NODE = -1 };
-
-static bool reads_weights_in_half(const Node *node) {
-    return (node->op == &convolution_op || node->op == &convolution_input_gradient_op) &&
-           (node->precision == PRECISION_FP16 || node->precision == PRECISION_BF16);
-}
-
-static Tensor add_rounded_copy(Graph *graph, const Node *reader, ValueType type) {
-    Tensor master = reader->inputs[CONVOLUTION_WEIGHTS];
-    const Storage *storage = &graph->storages[master.storage];
-    Tensor rounded = graph_add_storage(
-        graph, (Storage){.batch = storage->batch, .shape = storage->shape, .type = type});
-    graph_add_writer(graph, reader->layer, &copy_op, NULL, &master, 1, rounded)->precision =
-        reader->precision;
-    return rounded;
-}
-
-void graph_round_weights(Graph *graph) {
-    Tensor *rounded = NEW_ARRAY(Tensor, graph->storage_count);
-    Node *nodes = graph->nodes;
-    int count = graph->node_count;
-    graph->nodes = NULL;
-    graph->node_count = 0;
-    for (Node *node = nodes; node < nodes + count; node++) {
-        if (reads_weights_in_half(node)) {
-            ValueType type = graph->storages[node->outputs[0].storage].type;
-            Tensor *copy = &rounded[node->inputs[CONVOLUTION_WEIGHTS].storage];
-            if (!copy->channels || graph->storages[copy->storage].type != type)
-                *copy = add_rounded_copy(graph, node, type);
-            node->inputs[CONVOLUTION_WEIGHTS] = *copy;
-        }
-        APPEND(graph->nodes, graph->node_count, *node);
-    }
-    free(nodes);
-    free(rounded);
-}
 
 typedef struct {
     Graph *graph;

@@ -1,0 +1,170 @@
+// Work on each channel over all pixels. A thread keeps to eight channels, so that what belongs to
+// them stays in its registers while it streams through the tensor.
+#pragma once
+
+#include "kernels/lanes.cuh"
+#include "train/sums.cuh"
+
+constexpr int COLUMN_BLOCKS_PER_MULTIPROCESSOR = 3, LOADS_IN_FLIGHT = 4;
+
+// Views that are all bf16 and vectorized.
+struct PackedAccess {
+    using Loaded = uint4;
+
+    static bool suits(const View &view) {
+        return view.type == VALUE_BF16 && view_is_vectorized(&view);
+    }
+    __device__ static uint4 *at(const View &view, size_t pixel, int channel) {
+        return (uint4 *)((uint16_t *)view.data + pixel * view.pitch + channel);
+    }
+    __device__ static Loaded load(const View &view, size_t pixel, int channel) {
+        return *at(view, pixel, channel);
+    }
+    __device__ static Lanes unpack(Loaded loaded) {
+        return unpack_lanes(VALUE_BF16, loaded);
+    }
+    __device__ static void store(const View &view, size_t pixel, int channel, const Lanes &lanes) {
+        *at(view, pixel, channel) = pack_lanes(VALUE_BF16, lanes);
+    }
+    static constexpr int PIXELS_AT_ONCE = LOADS_IN_FLIGHT;
+};
+
+struct AnyAccess {
+    using Loaded = Lanes;
+
+    __device__ static Loaded load(const View &view, size_t pixel, int channel) {
+        return load_lanes(view, pixel, channel);
+    }
+    __device__ static Lanes unpack(const Loaded &loaded) {
+        return loaded;
+    }
+    __device__ static void store(const View &view, size_t pixel, int channel, const Lanes &lanes) {
+        store_lanes(view, pixel, channel, lanes);
+    }
+    static constexpr int PIXELS_AT_ONCE = 1;
+};
+
+// A block is `rows` of `across` threads. Blocks side by side take the same pixels, and the grid's
+// rows of blocks are called slices.
+struct Columns {
+    unsigned pixels, across, rows, groups, slices;
+    int channels;
+
+    Columns(Queue queue, const View &view)
+        : pixels((unsigned)view_pixel_count(&view)), channels(view.channels) {
+        int vectors = divide_up(channels, LANES);
+        groups = divide_up(vectors, BLOCK_THREADS / LANES);
+        across = divide_up(vectors, (int)groups);
+        rows = BLOCK_THREADS / across;
+        slices = clamp_int(COLUMN_BLOCKS_PER_MULTIPROCESSOR * queue.multiprocessors / (int)groups,
+                           1, divide_up((int)pixels, (int)rows * LOADS_IN_FLIGHT));
+    }
+
+    Grid grid() const {
+        return {dim3(groups, slices), BLOCK_THREADS};
+    }
+
+    // The first of the thread's eight.
+    __device__ int first_channel() const {
+        return (int)(blockIdx.x * across + threadIdx.x % across) * LANES;
+    }
+
+    // Work that is done once for each of a block's channels goes to one thread. The others get -1.
+    __device__ int single_channel() const {
+        int channel = (int)(blockIdx.x * across * LANES + threadIdx.x);
+        return threadIdx.x < across * LANES && channel < channels ? channel : -1;
+    }
+
+    // Gives each thread its eight of the values that were worked out for single channels.
+    template <int COUNT>
+    __device__ void share(const float (&single)[COUNT], Lanes (&own)[COUNT]) const {
+        __shared__ __align__(16) Lanes shared[COUNT][BLOCK_THREADS / LANES];
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            shared[i][threadIdx.x / LANES].at[threadIdx.x % LANES] = single[i];
+        __syncthreads();
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            own[i] = shared[i][threadIdx.x % across];
+    }
+
+    // Calls visit(pixel, lanes of `first`, lanes of `second`). The second may have no data. Going
+    // against the direction of the kernel before finds its last pixels still in the cache.
+    template <typename Access, bool BACKWARDS, int AT_ONCE = Access::PIXELS_AT_ONCE, typename Visit>
+    __device__ __forceinline__ void walk(const View &first, const View &second, Visit visit) const {
+        int channel = first_channel();
+        unsigned row = threadIdx.x / across, stride = slices * rows;
+        if (row >= rows || channel >= channels)
+            return;
+        auto pixel_at = [&](unsigned position) {
+            return BACKWARDS ? pixels - 1 - position : position;
+        };
+        for (unsigned start = blockIdx.y * rows + row; start < pixels; start += AT_ONCE * stride) {
+            typename Access::Loaded loaded[AT_ONCE][2] = {};
+#pragma unroll
+            for (int i = 0; i < AT_ONCE; i++) {
+                unsigned pixel = pixel_at(min(start + i * stride, pixels - 1));
+                loaded[i][0] = Access::load(first, pixel, channel);
+                if (second.data)
+                    loaded[i][1] = Access::load(second, pixel, channel);
+            }
+#pragma unroll
+            for (int i = 0; i < AT_ONCE; i++)
+                if (start + i * stride < pixels)
+                    visit(pixel_at(start + i * stride), Access::unpack(loaded[i][0]),
+                          Access::unpack(loaded[i][1]));
+        }
+    }
+
+    // Adds up the block's rows. `partials` has a pair for each channel of each slice.
+    __device__ void store_sums(const Lanes (&sums)[2], float2 *partials) const {
+        __shared__ __align__(16) float shared[2][BLOCK_THREADS * LANES];
+        ((Lanes *)shared[0])[threadIdx.x] = sums[0];
+        ((Lanes *)shared[1])[threadIdx.x] = sums[1];
+        __syncthreads();
+        int channel = single_channel();
+        if (channel < 0)
+            return;
+        float2 total = {};
+#pragma unroll 8
+        for (unsigned row = 0; row < rows; row++) {
+            total.x += shared[0][row * across * LANES + threadIdx.x];
+            total.y += shared[1][row * across * LANES + threadIdx.x];
+        }
+        partials[(size_t)blockIdx.y * channels + channel] = total;
+    }
+};
+
+constexpr int FINISHED_CHANNELS = 4; // by one block
+
+template <typename Finish>
+__global__ void finish_channels(Columns columns, const float2 *partials, Finish finish) {
+    constexpr unsigned ROWS = BLOCK_THREADS / FINISHED_CHANNELS;
+    int channel = (int)(blockIdx.x * FINISHED_CHANNELS + threadIdx.x % FINISHED_CHANNELS);
+    const float2 *column = partials + min(channel, columns.channels - 1);
+    float2 total = {};
+    await_earlier_kernels();
+    for (unsigned first = threadIdx.x / FINISHED_CHANNELS; first < columns.slices;
+         first += LANES * ROWS) {
+        float2 terms[LANES];
+        FOR_LANES (i)
+            terms[i] = first + i * ROWS < columns.slices
+                           ? column[(size_t)(first + i * ROWS) * columns.channels]
+                           : float2{};
+        FOR_LANES (i)
+            total = {total.x + terms[i].x, total.y + terms[i].y};
+    }
+    total.x = sum_over_block<BLOCK_THREADS>(total.x, FINISHED_CHANNELS);
+    total.y = sum_over_block<BLOCK_THREADS>(total.y, FINISHED_CHANNELS);
+    if (threadIdx.x < FINISHED_CHANNELS && channel < columns.channels)
+        finish(channel, total);
+}
+
+// Calls finish(channel, its two sums over all slices).
+template <typename Finish>
+cudaError_t launch_finish(Queue queue, const Columns &columns, const void *partials,
+                          Finish finish) {
+    return launch(queue, finish_channels<Finish>,
+                  {(unsigned)divide_up(columns.channels, FINISHED_CHANNELS), BLOCK_THREADS},
+                  columns, (const float2 *)partials, finish);
+}

@@ -1,0 +1,20 @@
+// Sums across the threads of a block, in a fixed order.
+#pragma once
+
+#include "kernels/launch.cuh"
+
+// The total over the threads whose numbers are equal modulo `columns`, which divides the warp. All
+// THREADS call it, and the first `columns` get the result.
+template <unsigned THREADS, typename Value>
+__device__ Value sum_over_block(Value value, unsigned columns = 1) {
+    __shared__ Value of_warps[THREADS / WARP][WARP];
+    for (unsigned distance = WARP / 2; distance >= columns; distance /= 2)
+        value += __shfl_down_sync(~0U, value, distance);
+    __syncthreads();
+    of_warps[threadIdx.x / WARP][threadIdx.x % WARP] = value;
+    __syncthreads();
+    if (threadIdx.x < columns)
+        for (unsigned warp = 1; warp < THREADS / WARP; warp++)
+            value += of_warps[warp][threadIdx.x];
+    return value;
+}
