@@ -8,13 +8,33 @@
 
 enum { PARTS = 6 };
 
-static bool agrees(const Network *network, Precision precision, Values expected, double tolerance) {
-    ProgramOptions options = {.compile.precision = precision, .batch = 1};
-    double error = relative_error(run_network(network, test_gpu(), options), expected);
-    if (!(error <= tolerance))
-        print_message("%s in %s is off by %g\n", network->cfg->path, precision_names[precision],
-                      error);
-    return error <= tolerance;
+// Kept layers come last in `expected`, and a run may leave them out.
+static bool agrees(const Network *network, ProgramOptions options, Values expected) {
+    Precision precision = options.compile.precision;
+    Values outputs = run_network(network, test_gpu(), options);
+    expected.count = outputs.count;
+    double error = relative_error(outputs, expected);
+    bool near = error <= 4 * precision_tolerance(precision);
+    if (!near)
+        print_message("%s in %s, keeping %d layers, is off by %g\n", network->cfg->path,
+                      precision_names[precision], options.kept_count, error);
+    return near;
+}
+
+// With seeded weights a fault in an early layer fades on its way, so inner layers are compared too.
+static int count_wrong_runs(const Network *network) {
+    int count = network->layer_count, inner[] = {count / 8, count / 4, count / 2, count * 3 / 4};
+    ProgramOptions keeping = {.compile.precision = PRECISION_FP16,
+                              .batch = 1,
+                              .kept_layers = inner,
+                              .kept_count = COUNT_OF(inner)};
+    Values expected = run_plainly(network, keeping);
+    int wrong = !agrees(network, keeping, expected);
+    wrong += !agrees(network, (ProgramOptions){.compile.precision = PRECISION_FP16, .batch = 1},
+                     expected);
+    return wrong + !agrees(network,
+                           (ProgramOptions){.compile.precision = PRECISION_FP32, .batch = 1},
+                           expected);
 }
 
 // In parts, which can run side by side.
@@ -26,9 +46,7 @@ static void check_part(int part) {
         set_case("%s", paths[i]);
         Network *network = small_stock_network(paths[i]);
         MUST(weights_randomize(network, 1, &failure));
-        Values expected = run_plainly(network, (ProgramOptions){.batch = 1});
-        wrong += !agrees(network, PRECISION_FP32, expected, 1e-3);
-        wrong += !agrees(network, PRECISION_FP16, expected, 0.03);
+        wrong += count_wrong_runs(network);
         network_free(network);
     }
     assert_int_equal(wrong, 0);
