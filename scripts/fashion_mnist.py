@@ -55,6 +55,13 @@ def lay_out(source: Path, folder: Path) -> Path:
     return data
 
 
+def run_in(folder: Path, *command: str | Path) -> bytes:
+    result = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=False)
+    if result.returncode != 0:
+        sys.exit(1)  # nn has said why
+    return result.stdout
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("folder", type=Path, help="for the pictures and the run")
@@ -67,11 +74,10 @@ def main() -> None:
 
     nn, cfg, folder = arguments.nn.resolve(), arguments.cfg.resolve(), arguments.folder
     data = lay_out(arguments.source, folder).name
-    train = [nn, "train", data, cfg, "--out", "run", *training_options]
-    subprocess.run(train, cwd=folder, check=True)
+    run_in(folder, nn, "train", data, cfg, "--out", "run", *training_options)
     # Not the best weights: the test set chose those.
-    score = [nn, "eval", data, cfg, f"run/{cfg.stem}_final.weights", "--format", "json"]
-    result = json.loads(subprocess.check_output(score, cwd=folder))
+    weights = f"run/{cfg.stem}_final.weights"
+    result = json.loads(run_in(folder, nn, "eval", data, cfg, weights, "--format", "json"))
     print(f"top-1 {result['top1']:.2%}, top-5 {result['top5']:.2%} of {result['pictures']}")
     if result["top1"] < TARGET:
         sys.exit(f"that is under {TARGET:.0%}")

@@ -232,3 +232,12 @@ TEST(bad_settings_get_their_line_and_the_fix) {
         CHECK_CONTAINS(failure.message, cases[i][1]);
     }
 }
+
+TEST(training_warns_of_the_colour_keys_of_crop_unless_they_do_nothing) {
+    Network *network =
+        network_from_text(cfg_text((Shape){3, 2, 2}, "[crop]\nexposure=1\nsaturation=2"));
+    MUST(network_check_training_keys(network, &failure));
+    CHECK_CONTAINS(messages(), "test.cfg:7: nn trains without saturation");
+    assert_int_equal(occurrences(messages(), "\n"), 1);
+    network_free(network);
+}

@@ -1,11 +1,13 @@
 // Any layer on any device, in any precision.
 #include <string.h>
 
+#include "ops/activation.h"
 #include "ops/layers.h"
 #include "ops/maxpool.h"
 #include "support/cases.h"
 #include "support/fake_device.h"
 #include "support/gradients.h"
+#include "support/records.h"
 
 enum { RANDOM_LAYERS = 8 };
 
@@ -127,4 +129,42 @@ TEST(the_cpu_runs_a_network_that_was_written_for_gpus) {
     check_against_plain(network, cpu_device(), (ProgramOptions){.batch = 1}, 1e-5);
     assert_string_equal(messages(), "");
     network_free(network);
+}
+
+// Layer 1 overflows fp16, and an activation or a pool might swallow that before the head.
+static const char *overflowing_cfg(const char *activation) {
+    const char *layer = text_of("[conv]\nfilters=32\nsize=3\npad=1\nactivation=%s\n", activation);
+    return cfg_text(
+        (Shape){3, 16, 16},
+        text_of("[conv]\nfilters=32\nactivation=linear\n[upsample]\nstride=1\nscale=1e7\n"
+                "%s[maxpool]\nsize=2\nstride=2\n%s[conv]\nfilters=6\n"
+                "[yolo]\nclasses=1\nanchors=4,4\nnew_coords=1\n",
+                layer, layer));
+}
+
+static void check_overflows_reach_the_head(Device *device) {
+    for (int i = 0; activation_names[i]; i++) {
+        const char *name = activation_names[i];
+        set_case("%s", name);
+        Network *network =
+            network_from_text(overflowing_cfg(text_of("%.*s", (int)strcspn(name, "|"), name)));
+        Values head = run_network(
+            network, device, (ProgramOptions){.compile.precision = PRECISION_FP16, .batch = 1});
+        for (size_t j = 0; j < head.count; j++)
+            CHECK(isnan(head.values[j]));
+        network_free(network);
+    }
+}
+
+TEST(no_activation_hides_an_overflow) {
+    check_overflows_reach_the_head(&fake_device(1)->device);
+}
+
+TEST(gpu_reports_an_overflow_and_its_way_out_works) {
+    check_overflows_reach_the_head(test_gpu());
+    write_text("test.cfg", overflowing_cfg("relu6"));
+    CHECK_STATUS(NN("export", "test.cfg", "--weights=test.weights"), 0);
+#define DETECT "detect", "test.cfg", "test.weights", write_spot_picture("a.png", 0), "--device=gpu"
+    CHECK_CONTAINS(CHECK_STATUS(NN(DETECT), 1).err, "overflowed half precision");
+    CHECK_STATUS(NN(DETECT, "--precision=bf16"), 0);
 }

@@ -178,7 +178,7 @@ bool keys_check_training(const Key *keys, const CfgSection *section, Error *erro
         const CfgEntry *entry = cfg_find(section, key->name);
         if (!entry)
             continue;
-        if (key->type == KEY_OMITTED && strtod(entry->value, NULL) != 0)
+        if (key->type == KEY_OMITTED && strtod(entry->value, NULL) != key->least)
             warning("%s: nn trains without %s; the result may differ from Darknet's",
                     cfg_place(section, key->name).text, key->name);
         union {

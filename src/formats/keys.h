@@ -25,7 +25,7 @@ typedef enum {
     KEY_TEXT,    // a const char * into the cfg
     KEY_IGNORED, // Darknet knows it; it changes nothing in nn
     KEY_REFUSED, // nn cannot do what it asks: an error unless it is 0
-    KEY_OMITTED, // it changes Darknet's training and not nn's: training warns unless it is 0
+    KEY_OMITTED, // it changes Darknet's training and not nn's: training warns unless it is `least`
     KEY_DIVIDER, // no key: only training reads those that follow it in the table
 } KeyType;
 
@@ -54,6 +54,7 @@ enum { MAX_EXTENT = 32768, MAX_CHANNELS = 1 << 20 };
 #define IGNORED_KEY(key) {key, .type = KEY_IGNORED}
 #define REFUSED_KEY(key) {key, .type = KEY_REFUSED}
 #define OMITTED_KEY(key) {key, .type = KEY_OMITTED}
+#define OMITTED_FACTOR_KEY(key) {key, .type = KEY_OMITTED, .least = 1}
 #define TRAINING_KEYS_FOLLOW {"", .type = KEY_DIVIDER}
 // clang-format on
 

@@ -29,8 +29,8 @@ static const Key keys[] = {
     FLAG_KEY(CropSettings, flip, "0"),
     FLAG_KEY(CropSettings, noadjust, "0"),
     OMITTED_KEY("angle"),
-    IGNORED_KEY("saturation"),
-    IGNORED_KEY("exposure"),
+    OMITTED_FACTOR_KEY("saturation"),
+    OMITTED_FACTOR_KEY("exposure"),
     OMITTED_KEY("shift"),
     {0},
 };
