@@ -6,15 +6,16 @@
 // Pixels along the picture's diagonal for each step in the size of text and lines.
 #define PIXELS_PER_SCALE 600.0F
 
-static int pixel_at(float fraction, int extent) {
-    return (int)fminf(fmaxf(fraction * (float)extent, 0), (float)(extent - 1));
+static int edge_at(float fraction, int least, int most, int extent) {
+    return (int)fminf(fmaxf(roundf(fraction * (float)extent), (float)least), (float)most);
 }
 
 Area box_area(Box box, const Image *image) {
-    int left = pixel_at(box.x - box.width / 2, image->width);
-    int top = pixel_at(box.y - box.height / 2, image->height);
-    return (Area){left, top, max_int(pixel_at(box.x + box.width / 2, image->width) - left, 0) + 1,
-                  max_int(pixel_at(box.y + box.height / 2, image->height) - top, 0) + 1};
+    int width = image->width, height = image->height;
+    int left = edge_at(box.x - box.width / 2, 0, width - 1, width);
+    int top = edge_at(box.y - box.height / 2, 0, height - 1, height);
+    return (Area){left, top, edge_at(box.x + box.width / 2, left + 1, width, width) - left,
+                  edge_at(box.y + box.height / 2, top + 1, height, height) - top};
 }
 
 // Steps of the golden ratio round the hues keep classes apart. All are light, for black text.

@@ -5,7 +5,7 @@
 #include "formats/names.h"
 #include "image/image.h"
 
-// The pixels that the box touches: within the picture, and at least one.
+// The box in whole pixels: within the picture, and at least one.
 Area box_area(Box box, const Image *image);
 
 // Draws on an RGB picture a box for each object, with its name and confidence.

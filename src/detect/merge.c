@@ -1,5 +1,5 @@
 // Each sighting's box becomes the mean of those that agree with it. The best supported boxes then
-// suppress the others.
+// suppress the others, and whole boxes go before cut ones.
 #include "detect/merge.h"
 
 #include "base/alloc.h"
@@ -7,7 +7,6 @@
 #define SAME_OBJECT_IOU 0.45F
 // A cut box is a part of another if they share this much of the smaller.
 #define PART_SHARE 0.6F
-#define CUT_WEIGHT 0.5F
 
 typedef struct {
     const Sighting **items;
@@ -63,10 +62,10 @@ static Candidate take_vote(const Grid *centres, const Sighting *own) {
         for (int j = 0; j < cell->count; j++) {
             const Detection *voter = &cell->items[j]->detection;
             float iou = voter->class_id == own->detection.class_id ? box_iou(box, voter->box) : 0;
-            if (iou <= SAME_OBJECT_IOU)
+            // A part would shrink a whole box.
+            if (iou <= SAME_OBJECT_IOU || (cell->items[j]->is_cut && !own->is_cut))
                 continue;
-            float weight =
-                voter->confidence * (cell->items[j]->is_cut && !own->is_cut ? CUT_WEIGHT : 1);
+            float weight = voter->confidence;
             sum = (Box){sum.x + weight * voter->box.x, sum.y + weight * voter->box.y,
                         sum.width + weight * voter->box.width,
                         sum.height + weight * voter->box.height};
@@ -74,15 +73,17 @@ static Candidate take_vote(const Grid *centres, const Sighting *own) {
             support += weight * iou;
         }
     }
-    Candidate candidate = {*own, own->is_cut ? support * CUT_WEIGHT : support};
+    Candidate candidate = {*own, support};
     if (total > 0)
         candidate.sighting.detection.box =
             (Box){sum.x / total, sum.y / total, sum.width / total, sum.height / total};
     return candidate;
 }
 
-static int by_support(const void *left, const void *right) {
+static int by_trust(const void *left, const void *right) {
     const Candidate *a = left, *b = right;
+    if (a->sighting.is_cut != b->sighting.is_cut)
+        return a->sighting.is_cut ? 1 : -1;
     if (a->support != b->support)
         return a->support > b->support ? -1 : 1;
     return detection_precedes(&b->sighting.detection, &a->sighting.detection) -
@@ -115,7 +116,7 @@ int merge_sightings(const Sighting *sightings, int count, int columns, int rows,
     Candidate *candidates = NEW_ARRAY(Candidate, count);
     for (int i = 0; i < count; i++)
         candidates[i] = take_vote(&centres, &sightings[i]);
-    qsort(candidates, (size_t)count, sizeof *candidates, by_support);
+    qsort(candidates, (size_t)count, sizeof *candidates, by_trust);
     int found = 0;
     for (int i = 0; i < count; i++) {
         const Sighting *sighting = &candidates[i].sighting;

@@ -6,6 +6,9 @@
 #include "detect/tiles.h"
 #include "runtime/kept.h"
 
+// A batch of large pictures goes early, since their pixels are held several times over.
+enum { ENOUGH_BATCH_BYTES = 256 << 20 };
+
 // A frame on its way. Without tiling, its only tile is the whole picture.
 typedef struct Task {
     Frame *frame;
@@ -128,7 +131,9 @@ static bool can_submit(Pipeline *pipeline) {
 // A frame that has failed takes up a turn too, so that failures cannot pile up.
 static bool gather_tiles(Pipeline *pipeline, Batch *batch, Image *images, Error *error) {
     batch->count = 0;
-    for (int turn = 0; turn < detector_batch(batch->detector) && can_submit(pipeline); turn++) {
+    size_t bytes = 0;
+    int turns = detector_batch(batch->detector);
+    while (turns-- > 0 && bytes < ENOUGH_BATCH_BYTES && can_submit(pipeline)) {
         Task *task = pipeline->unsubmitted ? pipeline->unsubmitted : start_task(pipeline);
         if (!task)
             continue;
@@ -138,6 +143,7 @@ static bool gather_tiles(Pipeline *pipeline, Batch *batch, Image *images, Error 
             images[batch->count] = task->frame->image;
         else if (!image_crop(&task->frame->image, tile, &images[batch->count], error))
             return false;
+        bytes += image_bytes(&images[batch->count]);
         batch->tasks[batch->count++] = task;
     }
     return true;
