@@ -45,7 +45,7 @@ static bool take_model_files(Run *run, ModelRequest *request, Error *error) {
     int count = run->operands.count;
     if (path_has_extension(words[0], "data"))
         return FAIL_AS(error, ERROR_USAGE, "%s: nn detect takes no .data file", words[0]);
-    if (!path_has_extension(words[0], "cfg json weights") &&
+    if (!path_has_extension(words[0], "cfg json weights data") &&
         !(count > 1 && path_has_extension(words[1], "weights")))
         return true;
     if (count < 3 || is_media(words[1]) || path_is_folder(words[1]))

@@ -76,11 +76,9 @@ static InputStatus next_piped(Inputs *inputs, bool may_wait, Input *input) {
     while (piped == PIPED_LINE && !*(line = trim_blanks(line)));
     if (piped == PIPED_NOT_YET || piped == PIPED_END)
         return piped == PIPED_END ? INPUT_ENDED : INPUT_NOT_YET;
-    if (piped == PIPED_LINE)
-        *input = (Input){find_written_path(line, ""), .is_video = is_video(line)};
-    else
-        *input = (Input){must_strdup(STANDARD_INPUT), .is_video = piped == PIPED_VIDEO,
-                         .problem = piped == PIPED_FAILED ? must_strdup(error.message) : NULL};
+    char *path = piped == PIPED_LINE ? find_written_path(line, "") : must_strdup(STANDARD_INPUT);
+    *input = (Input){path, .is_video = piped == PIPED_VIDEO || is_video(path),
+                     .problem = piped == PIPED_FAILED ? must_strdup(error.message) : NULL};
     if (inputs->options.names_outputs)
         output_names_assign(&inputs->names, NULL, input);
     return INPUT_GIVEN;

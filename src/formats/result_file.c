@@ -103,7 +103,6 @@ bool result_file_resume(ResultFile *file, Error *error) {
                FAIL(error, "%s: cannot read it: %s", file->path, strerror(errno));
     bool ok = remember_lines(file, stream, error);
     fclose(stream);
-    file->earlier_failures -= file->last && file->last->failed;
     return ok;
 }
 

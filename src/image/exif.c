@@ -23,19 +23,26 @@ static bool has_text(Block block, size_t offset, const char *text) {
            memcmp(block.bytes + offset, text, strlen(text)) == 0;
 }
 
+int tiff_tag(const uint8_t *bytes, size_t size, int tag) {
+    Block tiff = {bytes, size, false};
+    tiff.little_endian = has_text(tiff, 0, "II");
+    if (!tiff.little_endian && !has_text(tiff, 0, "MM"))
+        return 0;
+    size_t directory = number_at(tiff, 4, 4), count = number_at(tiff, directory, 2);
+    for (size_t i = 0; i < count; i++) {
+        size_t entry = directory + 2 + i * TIFF_ENTRY_BYTES;
+        if (number_at(tiff, entry, 2) == (size_t)tag)
+            return (int)number_at(tiff, entry + 8, 2);
+    }
+    return 0;
+}
+
 // EXIF data is a TIFF header and directory, sometimes behind a label.
 static int orientation_at(Block file, size_t start) {
     start += has_text(file, start, "Exif") ? 6 : 0;
-    if (!has_text(file, start, "II") && !has_text(file, start, "MM"))
-        return UPRIGHT;
-    Block tiff = {file.bytes + start, file.size - start, has_text(file, start, "II")};
-    size_t directory = number_at(tiff, 4, 4), count = number_at(tiff, directory, 2);
-    for (size_t i = 0; i < count; i++) {
-        size_t entry = directory + 2 + i * TIFF_ENTRY_BYTES, value = number_at(tiff, entry + 8, 2);
-        if (number_at(tiff, entry, 2) == ORIENTATION_TAG && value >= 1 && value <= 8)
-            return (int)value;
-    }
-    return UPRIGHT;
+    int value =
+        start < file.size ? tiff_tag(file.bytes + start, file.size - start, ORIENTATION_TAG) : 0;
+    return value >= 1 && value <= 8 ? value : UPRIGHT;
 }
 
 static int jpeg_orientation(Block file) {
