@@ -88,3 +88,8 @@ int spotted_cell(const Record *record) {
     Box box = record->objects[0].box;
     return (int)(4 * box.y / (float)record->height) * 4 + (int)(4 * box.x / (float)record->width);
 }
+
+void require_ffmpeg(void) {
+    if (RUN("sh", "-c", "command -v ffmpeg").status != 0)
+        skip_test("it needs ffmpeg");
+}

@@ -37,5 +37,10 @@ void write_spot_model(void);
 
 // A black 64 x 64 picture in which one of the 16 cells is red. It gives its path.
 const char *write_spot_picture(const char *path, int cell);
+// Runs ffmpeg, which must succeed. The test is skipped if there is none.
+#define FFMPEG(...)                                                                                \
+    (require_ffmpeg(), CHECK_STATUS(RUN("ffmpeg", "-v", "error", "-y", __VA_ARGS__), 0))
+void require_ffmpeg(void);
+
 // Which cell the record's only object is in.
 int spotted_cell(const Record *record);
