@@ -7,16 +7,13 @@
 #include "ops/shortcut.h"
 #include "ops/upsample.h"
 #include "ops/yolo.h"
-#include "train/exchange.h"
 
 const GpuOp basic_ops[] = {
     {.op = &activation_op, .kernel = launch_activation},
     {.op = &add_op, .kernel = launch_add},
-    {.op = &all_reduce_op, .launch = gpu_all_reduce},
     {.op = &avgpool_op, .kernel = launch_avgpool},
     {.op = &batchnorm_op, .kernel = launch_batchnorm},
     {.op = &bias_op, .kernel = launch_bias},
-    {.op = &blend_op, .kernel = launch_blend},
     {.op = &copy_op, .kernel = launch_copy},
     {.op = &maxpool_op, .kernel = launch_maxpool},
     {.op = &multiply_op, .kernel = launch_multiply},

@@ -198,13 +198,13 @@ TEST(the_average_starts_half_way_and_takes_over_before_the_end) {
 }
 
 // What four iterations at changing sizes add to the weights.
-static Values learned_on(Device *device, const char *keys, ProgramOptions program) {
+static Values learned_on(Device *device, const char *keys, ProgramOptions program, Ranks *ranks) {
     static const int widths[] = {24, 16, 24, 20};
     Network *network = network_with(keys, normalized_layers);
     program.batch = 4;
     Values change = weights_of(network);
-    Trainer *trainer =
-        begin(network, device, (TrainerOptions){.program = program, .subdivisions = 2});
+    Trainer *trainer = begin(
+        network, device, (TrainerOptions){.program = program, .subdivisions = 2, .ranks = ranks});
     for (int i = 0; i < COUNT_OF(widths); i++) {
         MUST(trainer_resize(trainer, widths[i], 16, &failure));
         iterate(trainer);
@@ -218,14 +218,36 @@ static Values learned_on(Device *device, const char *keys, ProgramOptions progra
 
 static void check_learning(Device *device, const char *keys, ProgramOptions options,
                            double tolerance) {
-    Values expected = learned_on(plain_device(), keys, (ProgramOptions){.compile.unfused = true});
-    CHECK_NEAR(relative_error(learned_on(device, keys, options), expected), 0, tolerance);
+    Values expected =
+        learned_on(plain_device(), keys, (ProgramOptions){.compile.unfused = true}, NULL);
+    CHECK_NEAR(relative_error(learned_on(device, keys, options, NULL), expected), 0, tolerance);
 }
 
 TEST(streams_and_shared_memory_do_not_change_what_is_learned) {
     for (uint64_t seed = 0; seed < 4; seed++)
         check_learning(&fake_device(seed)->device, "",
                        (ProgramOptions){.compile.precision = PRECISION_FP32}, 1e-3);
+}
+
+// A rank that is alone still fills buckets and sums them, on a GPU through NCCL.
+static void check_exchange(Device *device) {
+    Ranks ranks;
+    ranks_join_threads(&ranks, 1);
+    MUST(device_connect(device, &ranks, &failure));
+    Values learned =
+        learned_on(device, "", (ProgramOptions){.compile.precision = PRECISION_FP32}, &ranks);
+    ranks_leave(&ranks);
+    Values expected = learned_on(plain_device(), "", (ProgramOptions){0}, NULL);
+    CHECK_NEAR(relative_error(learned, expected), 0, 1e-3);
+}
+
+TEST(the_exchange_stream_does_not_change_what_is_learned) {
+    for (uint64_t seed = 0; seed < 4; seed++)
+        check_exchange(&fake_device(seed)->device);
+}
+
+TEST(gpu_learns_the_same_through_nccl) {
+    check_exchange(test_gpu());
 }
 
 TEST(gpu_learns_what_plain_c_does) {
@@ -237,10 +259,11 @@ TEST(gpu_learns_what_plain_c_does) {
 
 TEST(gpu_learns_the_same_bytes_when_deterministic) {
     ProgramOptions options = {.tuning = TUNING_FULL, .deterministic = true};
-    Values first = learned_on(test_gpu(), "", options);
+    Values first = learned_on(test_gpu(), "", options, NULL);
     for (int i = 0; i < 3; i++) {
         options.compile.streams = i;
         options.debug_sync = i == 2;
-        CHECK_ALL_NEAR(learned_on(test_gpu(), "", options).values, first.values, first.count, 0);
+        CHECK_ALL_NEAR(learned_on(test_gpu(), "", options, NULL).values, first.values, first.count,
+                       0);
     }
 }

@@ -7,6 +7,7 @@
 
 C_LINKAGE cudaError_t launch_activation_gradient(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_avgpool_gradient(Queue queue, const Step *step);
+C_LINKAGE cudaError_t launch_blend(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_dropblock(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_dropout(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_factor_gradient(Queue queue, const Step *step);

@@ -8,12 +8,15 @@
 #include "ops/maxpool.h"
 #include "ops/normalize.h"
 #include "ops/yolo_loss.h"
+#include "train/exchange.h"
 #include "train/kernels.h"
 #include "train/optimizer.h"
 
 const GpuOp training_ops[] = {
     {.op = &activation_gradient_op, .kernel = launch_activation_gradient},
+    {.op = &all_reduce_op, .launch = gpu_all_reduce},
     {.op = &avgpool_gradient_op, .kernel = launch_avgpool_gradient},
+    {.op = &blend_op, .kernel = launch_blend},
     {.op = &dropblock_op, .kernel = launch_dropblock},
     {.op = &dropout_op, .kernel = launch_dropout},
     {.op = &factor_gradient_op, .kernel = launch_factor_gradient},
