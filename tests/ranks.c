@@ -165,7 +165,7 @@ TEST(a_stuck_rank_ends_the_job) {
 }
 
 TEST(an_interrupted_rank_has_them_all_save) {
-    CHECK_CONTAINS(signal_second_rank(SIGTERM, "--timeout=60"), "interrupted at iteration");
+    CHECK_CONTAINS(signal_second_rank(SIGUSR1, "--timeout=60"), "interrupted at iteration");
 }
 
 static void check_refusal(const char *data, const char *option, const char *subject) {
