@@ -12,18 +12,20 @@
 enum { RUN = 1024 };
 
 static bool list_folder(List *list, const char *folder, Error *error) {
-    FoundFiles found = {0};
+    FoundFiles found;
+    found_files_begin(&found);
     find_input_files(&found, folder, &(InputOptions){0});
     *list = (List){0};
     bool ok = true;
-    for (const FoundFile *file = found.items; file < found.items + found.count; file++) {
-        ok = ok && (!file->problem || FAIL(error, "%s", file->problem));
-        if (path_has_extension(file->path, PICTURE_EXTENSIONS))
-            APPEND(list->entries, list->count, (ListEntry){must_strdup(file->path), 0});
-        free(file->path);
-        free(file->problem);
+    found_files_end(&found);
+    FileCursor cursor = {0};
+    for (FoundFile file; found_files_next(&found, &cursor, &file);) {
+        ok = ok && (!file.problem || FAIL(error, "%s", file.problem));
+        if (path_has_extension(file.path, PICTURE_EXTENSIONS))
+            APPEND(list->entries, list->count, (ListEntry){must_strdup(file.path), 0});
     }
-    free(found.items);
+    free(cursor.path);
+    free(found.bytes);
     if (!ok)
         list_free(list);
     return ok;

@@ -21,12 +21,11 @@ typedef struct {
     int name_start;
 } FolderSearch;
 
-// It takes the path and the problem over.
-static void add_file(FoundFiles *found, char *path, char *problem) {
-    APPEND(found->items, found->count, (FoundFile){path, problem, (int)(path_name(path) - path)});
+static void add_file(FoundFiles *found, const char *path, const char *problem) {
+    found_files_add(found, (FoundFile){path, problem, (int)(path_name(path) - path)});
 }
 
-static bool is_visible_subfolder(const FolderSearch *search, const Folder *folder) {
+static bool should_enter(const FolderSearch *search, const Folder *folder) {
     for (int i = 0; i < COUNT_OF(search->options->output_folders); i++) {
         const char *outputs = search->options->output_folders[i];
         if (outputs && same_file(outputs, folder->path)) {
@@ -48,18 +47,20 @@ static void search_folder(const FolderSearch *search, const Folder *folder) {
     FoundFiles *found = search->found;
     struct dirent **entries = NULL;
     int count = scandir(folder->path, &entries, is_not_hidden, alphasort);
-    if (count < 0)
-        add_file(found, must_strdup(folder->path),
-                 must_format("%s: cannot read the folder: %s", folder->path, strerror(errno)));
+    if (count < 0) {
+        char *problem =
+            must_format("%s: cannot read the folder: %s", folder->path, strerror(errno));
+        add_file(found, folder->path, problem);
+        free(problem);
+    }
     for (int i = 0; i < count; i++) {
         char *path = path_join(folder->path, entries[i]->d_name);
         if (entries[i]->d_type != DT_REG && path_is_folder(path)) {
             Folder inner = {path, folder};
-            if (is_visible_subfolder(search, &inner))
+            if (should_enter(search, &inner))
                 search_folder(search, &inner);
         } else if (path_has_extension(path, PICTURE_EXTENSIONS " " VIDEO_EXTENSIONS)) {
-            APPEND(found->items, found->count,
-                   (FoundFile){must_strdup(path), NULL, search->name_start});
+            found_files_add(found, (FoundFile){path, NULL, search->name_start});
         }
         free(path);
         free(entries[i]);
@@ -67,33 +68,35 @@ static void search_folder(const FolderSearch *search, const Folder *folder) {
     free(entries);
 }
 
-static void add_folder(FoundFiles *found, const char *path, const InputOptions *options) {
+static bool add_folder(FoundFiles *found, const char *path, const InputOptions *options,
+                       Error *error) {
     size_t length = strlen(path);
     FolderSearch search = {found, options, (int)length + (path[length - 1] != '/')};
     int before = found->count;
     search_folder(&search, &(Folder){path, NULL});
-    if (found->count == before)
-        add_file(found, must_strdup(path),
-                 must_format("%s: the folder holds no pictures or videos", path));
+    return found->count > before || FAIL(error, "%s: the folder holds no pictures or videos", path);
 }
 
-static void add_list(FoundFiles *found, const char *path) {
-    List list;
-    Error error;
-    if (!list_read(&list, path, &error))
-        add_file(found, must_strdup(path), must_strdup(error.message));
-    else if (list.count == 0)
-        add_file(found, must_strdup(path), must_format("%s: the list is empty", path));
-    for (int i = 0; i < list.count; i++)
-        add_file(found, list.entries[i].path, NULL);
-    free(list.entries);
+static bool add_list(FoundFiles *found, const char *path, Error *error) {
+    TextFile text;
+    if (!text_open(&text, path, MAX_LIST_BYTES, error))
+        return false;
+    int before = found->count;
+    for (char *entry; (entry = list_next_path(&text, path)); free(entry))
+        add_file(found, entry, NULL);
+    text_close(&text);
+    return found->count > before || FAIL(error, "%s: the list is empty", path);
 }
 
 void find_input_files(FoundFiles *found, const char *operand, const InputOptions *options) {
+    Error error;
+    bool ok = true;
     if (path_is_folder(operand))
-        add_folder(found, operand, options);
+        ok = add_folder(found, operand, options, &error);
     else if (path_has_extension(operand, "txt list"))
-        add_list(found, operand);
+        ok = add_list(found, operand, &error);
     else
-        add_file(found, must_strdup(operand), NULL);
+        add_file(found, operand, NULL);
+    if (!ok)
+        add_file(found, operand, error.message);
 }

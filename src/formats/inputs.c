@@ -1,5 +1,6 @@
 #include "formats/inputs.h"
 
+#include <malloc.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -13,7 +14,8 @@
 struct Inputs {
     InputOptions options;
     FoundFiles files;
-    int next_file;
+    FileCursor cursor;
+    bool at_standard_input;
     long position; // among all inputs, of every shard
     OutputNames names;
     PipedLines piped;
@@ -31,40 +33,41 @@ static bool shard_takes(Shard shard, long position) {
     return shard.count == 0 || position % shard.count == shard.index;
 }
 
+InputCount inputs_count(const Inputs *inputs) {
+    InputCount count = {0};
+    long position = 0;
+    FileCursor cursor = {0};
+    for (FoundFile file; found_files_next(&inputs->files, &cursor, &file);) {
+        if (is_standard_input(&file))
+            count.open_ended = true;
+        else if (shard_takes(inputs->options.shard, position++))
+            ++*(is_video(file.path) ? &count.videos : &count.pictures);
+    }
+    free(cursor.path);
+    return count;
+}
+
 Inputs *inputs_open(const char *const *operands, int count, const InputOptions *options) {
     Inputs *inputs = NEW(Inputs);
     inputs->options = *options;
+    found_files_begin(&inputs->files);
     for (int i = 0; i < count; i++)
         find_input_files(&inputs->files, operands[i], options);
+    found_files_end(&inputs->files);
     if (options->names_outputs)
         inputs->names = output_names_create(&inputs->files);
+    malloc_trim(0); // a long listing leaves much behind
     return inputs;
 }
 
 void inputs_close(Inputs *inputs) {
     if (!inputs)
         return;
-    for (int i = inputs->next_file; i < inputs->files.count; i++) {
-        free(inputs->files.items[i].path);
-        free(inputs->files.items[i].problem);
-    }
-    free(inputs->files.items);
+    free(inputs->files.bytes);
+    free(inputs->cursor.path);
     output_names_free(&inputs->names);
     piped_lines_free(&inputs->piped);
     free(inputs);
-}
-
-InputCount inputs_count(const Inputs *inputs) {
-    InputCount count = {0};
-    long position = inputs->position;
-    for (int i = inputs->next_file; i < inputs->files.count; i++) {
-        const FoundFile *file = &inputs->files.items[i];
-        if (is_standard_input(file))
-            count.open_ended = true;
-        else if (shard_takes(inputs->options.shard, position++))
-            ++*(is_video(file->path) ? &count.videos : &count.pictures);
-    }
-    return count;
 }
 
 static InputStatus next_piped(Inputs *inputs, bool may_wait, Input *input) {
@@ -86,21 +89,19 @@ static InputStatus next_piped(Inputs *inputs, bool may_wait, Input *input) {
 
 // Every shard names every input, so that all agree on the names.
 static InputStatus next_of_any_shard(Inputs *inputs, bool may_wait, Input *input) {
-    for (; inputs->next_file < inputs->files.count; inputs->next_file++) {
-        const FoundFile *file = &inputs->files.items[inputs->next_file];
-        if (!is_standard_input(file)) {
-            *input = (Input){file->path, file->problem, .is_video = is_video(file->path)};
-            if (inputs->options.names_outputs)
-                output_names_assign(&inputs->names, file->path + file->name_start, input);
-            inputs->next_file++;
-            return INPUT_GIVEN;
-        }
-        InputStatus status = next_piped(inputs, may_wait, input);
-        if (status != INPUT_ENDED)
+    FoundFile file;
+    do {
+        InputStatus status =
+            inputs->at_standard_input ? next_piped(inputs, may_wait, input) : INPUT_ENDED;
+        if (status != INPUT_ENDED || !found_files_next(&inputs->files, &inputs->cursor, &file))
             return status;
-        free(file->path);
-    }
-    return INPUT_ENDED;
+        inputs->at_standard_input = is_standard_input(&file);
+    } while (inputs->at_standard_input);
+    *input = (Input){must_strdup(file.path), file.problem ? must_strdup(file.problem) : NULL,
+                     .is_video = is_video(file.path)};
+    if (inputs->options.names_outputs)
+        output_names_assign(&inputs->names, file.path + file.name_start, input);
+    return INPUT_GIVEN;
 }
 
 InputStatus inputs_next(Inputs *inputs, bool may_wait, Input *input) {

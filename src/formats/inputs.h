@@ -29,7 +29,7 @@ typedef struct {
     void *context;
 } InputOptions;
 
-// Of the inputs that are still to come.
+// Of the shard's inputs.
 typedef struct {
     int pictures, videos;
     bool open_ended; // standard input adds to them

@@ -4,7 +4,6 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
-#include "base/text.h"
 
 char *tidy_path(const char *written) {
     size_t length = strlen(written);
@@ -32,18 +31,23 @@ char *find_written_path(const char *written, const char *container) {
     return found ? beside : tidied;
 }
 
+char *list_next_path(TextFile *text, const char *list) {
+    for (char *line; (line = text_next_line(text));) {
+        line = trim_blanks(line);
+        bool is_empty_row = line[strspn(line, ",;\t\" ")] == '\0';
+        if (!is_empty_row && (line[0] != '#' || path_exists(line)))
+            return find_written_path(line, list);
+    }
+    return NULL;
+}
+
 bool list_read(List *list, const char *path, Error *error) {
     *list = (List){0};
     TextFile text;
     if (!text_open(&text, path, MAX_LIST_BYTES, error))
         return false;
-    for (char *line; (line = text_next_line(&text));) {
-        line = trim_blanks(line);
-        bool is_empty_row = line[strspn(line, ",;\t\" ")] == '\0';
-        if (!is_empty_row && (line[0] != '#' || path_exists(line)))
-            APPEND(list->entries, list->count,
-                   (ListEntry){find_written_path(line, path), text.line_number});
-    }
+    for (char *entry; (entry = list_next_path(&text, path));)
+        APPEND(list->entries, list->count, (ListEntry){entry, text.line_number});
     text_close(&text);
     return true;
 }

@@ -25,43 +25,6 @@ static bool lies_within(const char *path, const char *folder) {
     return strncmp(path, folder, strlen(folder)) == 0 && path[strlen(folder)] == '/';
 }
 
-static int by_short_name(const void *left, const void *right) {
-    const FoundFile *a = left, *b = right;
-    return strcmp(a->path + a->name_start, b->path + b->name_start);
-}
-
-static bool short_names_collide(const FoundFiles *files) {
-    FoundFile *sorted = NEW_ARRAY(FoundFile, files->count + 1);
-    for (int i = 0; i < files->count; i++)
-        sorted[i] = files->items[i];
-    qsort(sorted, (size_t)files->count, sizeof *sorted, by_short_name);
-    bool collide = false;
-    for (int i = 1; !collide && i < files->count; i++)
-        collide = by_short_name(&sorted[i - 1], &sorted[i]) == 0 &&
-                  strcmp(sorted[i - 1].path, sorted[i].path) != 0;
-    free(sorted);
-    return collide;
-}
-
-static char *find_common_folder(const OutputNames *names, const FoundFiles *files) {
-    char *common = full_path(names, files->items[0].path);
-    for (int i = 0; i < files->count; i++) {
-        char *path = full_path(names, files->items[i].path);
-        while (*common && !lies_within(path, common))
-            *strrchr(common, '/') = '\0';
-        free(path);
-    }
-    return common;
-}
-
-OutputNames output_names_create(const FoundFiles *files) {
-    char *folder = getcwd(NULL, 0);
-    OutputNames names = {.working_folder = folder ? folder : must_strdup("")};
-    if (short_names_collide(files))
-        names.common_folder = find_common_folder(&names, files);
-    return names;
-}
-
 typedef struct {
     char *name, *owner;
 } Claim;
@@ -84,20 +47,51 @@ void output_names_free(OutputNames *names) {
     free(names->common_folder);
 }
 
-// A name that another file has gains the extension: after a.jpg, the stem of a.png is "a.png".
-static char *claim_name(void **tree, char *name, const char *owner) {
-    const char *extension = *path_extension(owner) ? path_extension(owner) : "_";
-    for (Claim **taken; (taken = tfind(&(Claim){.name = name}, tree, by_name));) {
-        if (strcmp((*taken)->owner, owner) == 0)
-            return name;
-        free(name);
-        name = must_format("%s%s", (*taken)->name, extension);
-    }
+// Fails if another file has the name.
+static bool try_claim(void **tree, const char *name, const char *owner) {
     Claim *claim = NEW(Claim);
     *claim = (Claim){must_strdup(name), must_strdup(owner)};
-    if (!tsearch(claim, tree, by_name))
+    Claim **found = tsearch(claim, tree, by_name);
+    if (!found)
         fatal("out of memory");
+    if (*found != claim)
+        claim_free(claim);
+    return strcmp((*found)->owner, owner) == 0;
+}
+
+// A name that another file has gains the extension: after a.jpg, the stem of a.png is "a.png".
+static char *claim_name(void **tree, char *name, const char *owner) {
+    while (!try_claim(tree, name, owner)) {
+        char *longer =
+            must_format("%s%s", name, *path_extension(owner) ? path_extension(owner) : "_");
+        free(name);
+        name = longer;
+    }
     return name;
+}
+
+OutputNames output_names_create(const FoundFiles *files) {
+    char *folder = getcwd(NULL, 0), *common = NULL;
+    OutputNames names = {.working_folder = folder ? folder : must_strdup("")};
+    void *short_names = NULL;
+    bool distinct = true;
+    FileCursor cursor = {0};
+    for (FoundFile file; found_files_next(files, &cursor, &file);) {
+        char *path = full_path(&names, file.path);
+        distinct = distinct && try_claim(&short_names, file.path + file.name_start, path);
+        if (!common)
+            common = must_strdup(path);
+        while (*common && !lies_within(path, common))
+            *strrchr(common, '/') = '\0';
+        free(path);
+    }
+    free(cursor.path);
+    tdestroy(short_names, claim_free);
+    if (distinct)
+        free(common);
+    else
+        names.common_folder = common;
+    return names;
 }
 
 void output_names_assign(OutputNames *names, const char *short_name, Input *input) {

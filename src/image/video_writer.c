@@ -53,7 +53,7 @@ static bool start_encoder(VideoWriter *writer, Error *error) {
     const char *const arguments[] = {"-f",       "ivf",         "-c:v",
                                      "ppm",      "-i",          "pipe:0",
                                      "-vsync",   "passthrough", "-enc_time_base",
-                                     "-1",       "-vf",         "pad=ceil(iw/2)*2:ceil(ih/2)*2",
+                                     "1:60000",  "-vf",         "pad=ceil(iw/2)*2:ceil(ih/2)*2",
                                      "-pix_fmt", "yuv420p",     "-preset",
                                      "veryfast", "-y",          target,
                                      NULL};
