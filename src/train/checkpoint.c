@@ -121,25 +121,3 @@ bool checkpoint_save_weights(const char *folder, const Network *network, const c
     free(stem);
     return ok;
 }
-
-static bool save_state(const char *folder, const Network *network, Trainer *trainer,
-                       const Standing *standing, Error *error) {
-    size_t count = trainer_state_count(trainer);
-    float *optimiser = try_alloc(max_size(count, 1) * sizeof *optimiser, error);
-    char *path = checkpoint_path(folder, network, "last.state");
-    bool ok = optimiser && trainer_get_state(trainer, optimiser, error) &&
-              state_write(path, network, standing, optimiser, count, error);
-    free(path);
-    free(optimiser);
-    return ok;
-}
-
-bool checkpoint_save(const char *folder, Network *network, Trainer *trainer,
-                     const Standing *standing, Error *error) {
-    if (!save_state(folder, network, trainer, standing, error) ||
-        !checkpoint_save_weights(folder, network, "last", error))
-        return false;
-    return !trainer_has_average(trainer) ||
-           (trainer_store_weights(trainer, WEIGHTS_AVERAGED, error) &&
-            checkpoint_save_weights(folder, network, "ema", error));
-}

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "train/state.h"
-#include "train/trainer.h"
 
 typedef struct {
     const char *folder;
@@ -25,7 +24,3 @@ bool checkpoint_start(Network *network, const StartOptions *options, TrainingSta
 // The network's weights, as STEM_TAG.weights.
 bool checkpoint_save_weights(const char *folder, const Network *network, const char *tag,
                              Error *error);
-// Writes _last.state and _last.weights, and _ema.weights if there is an average. The network must
-// hold the trainer's weights.
-bool checkpoint_save(const char *folder, Network *network, Trainer *trainer,
-                     const Standing *standing, Error *error);

@@ -8,6 +8,7 @@
 #include "train/loader.h"
 #include "train/preview.h"
 #include "train/rig.h"
+#include "train/saver.h"
 
 // Darknet's.
 enum { SAVE_LAST = 100, LEAST_VALIDATION_GAP = 100, VALIDATION_EPOCHS = 4 };
@@ -24,9 +25,8 @@ struct Session {
     Journal journal;
     Standing standing;
     int validation_gap;
-
-    int saved_iteration; // of the checkpoint in the folder, or -1 if it holds none of this run
-    double saved_at, saving_seconds;
+    Saver saver;
+    double saved_at; // when the last checkpoint was begun
 };
 
 int session_iteration(const Session *session) {
@@ -86,7 +86,7 @@ static bool build_trainer(Session *session, Error *error) {
          device_connect(rig->device, rig->ranks, error) && rig_build(rig, error) &&
          (!state.bytes || restore_optimiser(rig->trainer, &state, error));
     if (ok && state.bytes)
-        session->saved_iteration = session_iteration(session);
+        session->saver.saved_iteration = session_iteration(session);
     free(state.bytes);
     return ok;
 }
@@ -161,7 +161,7 @@ Session *session_create(Network *network, Device *device, const DataFile *data, 
                          .folder = options->start.folder,
                          .rig = {network, device, options->validates ? corpus_scored(corpus) : NULL,
                                  options->program, options->ranks},
-                         .saved_iteration = -1};
+                         .saver = saver_create(options->start.folder)};
     if (prepare(session, corpus, error))
         return session;
     session_free(session);
@@ -171,6 +171,7 @@ Session *session_create(Network *network, Device *device, const DataFile *data, 
 void session_free(Session *session) {
     if (!session)
         return;
+    saver_free(&session->saver);
     trainer_free(session->rig.trainer);
     loader_free(session->loader);
     journal_close(&session->journal);
@@ -213,7 +214,7 @@ static bool checkpoint_is_due(const Session *session, int iteration) {
         return iteration % session->data->savelast == 0;
     double unsaved = clock_seconds() - session->saved_at;
     return unsaved > MOST_UNSAVED_SECONDS ||
-           (iteration % SAVE_LAST == 0 && unsaved > WORK_PER_SAVE * session->saving_seconds);
+           (iteration % SAVE_LAST == 0 && unsaved > WORK_PER_SAVE * session->saver.saving_seconds);
 }
 
 static Ending ending_now(const Session *session, const SessionHooks *hooks) {
@@ -257,11 +258,6 @@ static bool record(Session *session, const SessionHooks *hooks, const JournalEnt
     return journal_add(&session->journal, entry, error);
 }
 
-static bool save_weights(const Session *session, const char *tag, Error *error) {
-    return !writes(session) ||
-           checkpoint_save_weights(session->folder, session->rig.network, tag, error);
-}
-
 static bool validate(Session *session, JournalEntry *entry, Error *error) {
     if (!rig_validate(&session->rig, &entry->score, error))
         return false;
@@ -274,22 +270,21 @@ static bool validate(Session *session, JournalEntry *entry, Error *error) {
     standing->best_score = entry->score;
     standing->best_iteration = entry->iteration;
     standing->stale_validations = 0;
-    return save_weights(session, "best", error);
+    return true;
 }
 
-static bool save_checkpoint(Session *session, Error *error) {
-    double start = clock_seconds();
-    if (!checkpoint_save(session->folder, session->rig.network, session->rig.trainer,
-                         &session->standing, error))
-        return false;
-    session->saved_iteration = session_iteration(session);
-    session->saved_at = clock_seconds();
-    session->saving_seconds = session->saved_at - start;
-    return journal_draw(&session->journal, error);
+static bool save(Session *session, Saves saves, Error *error) {
+    const Rig *rig = &session->rig;
+    if (!writes(session))
+        return true;
+    if (saves.last)
+        session->saved_at = clock_seconds();
+    return saver_start(&session->saver, saves, rig->network, rig->trainer, &session->standing,
+                       error) &&
+           (!saves.last || journal_draw(&session->journal, error));
 }
 
-// With the device idle. The checkpoint comes last, so that a run that resumes from it has nothing
-// of this iteration left to do.
+// With the device idle.
 static bool take_stock(Session *session, const SessionHooks *hooks, Ending *ending, Error *error) {
     JournalEntry entry;
     if (!take_result(session, &entry, error) ||
@@ -299,16 +294,11 @@ static bool take_stock(Session *session, const SessionHooks *hooks, Ending *endi
     bool scored =
         !validation_is_due(session, entry.iteration) || validate(session, &entry, &failure);
     *ending = ending_now(session, hooks);
-    bool is_final = *ending == ENDING_FINISHED || *ending == ENDING_OUT_OF_PATIENCE;
-    bool saves =
-        writes(session) && (*ending || !scored || checkpoint_is_due(session, entry.iteration));
-    char number[16];
-    snprintf(number, sizeof number, "%d", entry.iteration);
-    bool ok =
-        record(session, hooks, &entry, error) &&
-        (!numbered_is_due(session, entry.iteration) || save_weights(session, number, error)) &&
-        (!is_final || save_weights(session, "final", error)) &&
-        (!saves || save_checkpoint(session, error));
+    Saves saves = {.best = session->standing.best_iteration == entry.iteration,
+                   .numbered = numbered_is_due(session, entry.iteration),
+                   .final = *ending == ENDING_FINISHED || *ending == ENDING_OUT_OF_PATIENCE,
+                   .last = *ending || !scored || checkpoint_is_due(session, entry.iteration)};
+    bool ok = record(session, hooks, &entry, error) && save(session, saves, error);
     if (!scored)
         *error = failure;
     return ok && scored;
@@ -318,10 +308,10 @@ static bool take_stock(Session *session, const SessionHooks *hooks, Ending *endi
 static bool train(Session *session, const SessionHooks *hooks, Ending *ending, Error *error) {
     *ending = ending_now(session, hooks);
     if (*ending != ENDING_NONE) // a kill may have come between the last checkpoint's files
-        return save_checkpoint(session, error);
+        return save(session, (Saves){.last = true}, error);
     while (*ending == ENDING_NONE) {
         JournalEntry entry;
-        if (!queue_iteration(session, error))
+        if (!queue_iteration(session, error) || !saver_poll(&session->saver, error))
             return false;
         if (trainer_pending_results(session->rig.trainer) > 1 &&
             !(take_result(session, &entry, error) && record(session, hooks, &entry, error)))
@@ -332,7 +322,6 @@ static bool train(Session *session, const SessionHooks *hooks, Ending *ending, E
         if (ranks_any(session->options.ranks, pauses) && !take_stock(session, hooks, ending, error))
             return false;
     }
-    ranks_meet(session->options.ranks); // none ends the job while rank 0 is still saving
     return true;
 }
 
@@ -340,9 +329,10 @@ static bool train(Session *session, const SessionHooks *hooks, Ending *ending, E
 static void point_to_good_weights(const Session *session, Error *error) {
     const Network *network = session->rig.network;
     char *path = checkpoint_path(session->folder, network, "last.weights");
-    int iteration = session->saved_iteration;
+    int iteration = session->saver.saved_iteration;
     Error unsaved;
-    if (iteration < 0 && !path_exists(path) && save_weights(session, "last", &unsaved))
+    if (iteration < 0 && !path_exists(path) &&
+        checkpoint_save_weights(session->folder, network, "last", &unsaved))
         iteration = (int)(network->seen / (uint64_t)pictures_per_iteration(network));
     if (iteration >= 0)
         error_append(error, "\nThe last good weights, of iteration %d, are in %s.", iteration,
@@ -352,8 +342,12 @@ static void point_to_good_weights(const Session *session, Error *error) {
 
 bool session_run(Session *session, const SessionHooks *hooks, Ending *ending, Error *error) {
     session->saved_at = clock_seconds();
-    if (train(session, hooks, ending, error))
+    if (train(session, hooks, ending, error) && saver_finish(&session->saver, error)) {
+        ranks_meet(session->options.ranks); // none ends the job while rank 0 is still saving
         return true;
+    }
+    Error later;
+    saver_finish(&session->saver, &later);
     if (writes(session))
         point_to_good_weights(session, error);
     return false;

@@ -6,6 +6,7 @@
 #include "train/checkpoint.h"
 #include "train/corpus.h"
 #include "train/journal.h"
+#include "train/trainer.h"
 
 typedef struct {
     StartOptions start;
