@@ -17,7 +17,7 @@ static const char *write_clip(const char *path, const char *codec) {
     write_spot_model();
     for (int i = 0; i < FRAMES; i++)
         write_spot_picture(text_of("frames/%d.png", i), i);
-    FFMPEG("-i", "frames/%d.png", "-vf", "setpts=N*N", "-vsync", "passthrough", "-c:v", codec,
+    FFMPEG("-i", "frames/%d.png", "-vf", "setpts=N*N", "-fps_mode", "passthrough", "-c:v", codec,
            "-q:v", "2", text_of("file:%s", path));
     return path;
 }

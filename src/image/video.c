@@ -16,7 +16,7 @@ enum { PIPE_BYTES = 1 << 20 };
 // Frames come as PPM pictures. Before each, a filter prints its time in microseconds to a second
 // pipe; it prints only frames that have metadata.
 #define FRAME_OUTPUT                                                                               \
-    "-map", "0:v:0", "-vsync", "passthrough", "-enc_time_base", "1:1000000", "-vf",                \
+    "-map", "0:v:0", "-fps_mode", "passthrough", "-enc_time_base", "1:1000000", "-vf",             \
         "settb=AVTB,metadata=delete,metadata=add:key=nn:value=1,"                                  \
         "metadata=print:direct=1:file='pipe\\:3'",                                                 \
         "-sws_flags", "bicubic+accurate_rnd+full_chroma_int", "-pix_fmt", "rgb24", "-c:v", "ppm",  \

@@ -50,12 +50,12 @@ static bool start_encoder(VideoWriter *writer, Error *error) {
         return FAIL(error, "cannot create a socket: %s", strerror(errno));
     char *target = must_format("file:%s", writer->path);
     // Players want 4:2:0 colour, which needs even sizes.
-    const char *const arguments[] = {"-f",       "ivf",         "-c:v",
-                                     "ppm",      "-i",          "pipe:0",
-                                     "-vsync",   "passthrough", "-enc_time_base",
-                                     "1:60000",  "-vf",         "pad=ceil(iw/2)*2:ceil(ih/2)*2",
-                                     "-pix_fmt", "yuv420p",     "-preset",
-                                     "veryfast", "-y",          target,
+    const char *const arguments[] = {"-f",        "ivf",         "-c:v",
+                                     "ppm",       "-i",          "pipe:0",
+                                     "-fps_mode", "passthrough", "-enc_time_base",
+                                     "1:60000",   "-vf",         "pad=ceil(iw/2)*2:ceil(ih/2)*2",
+                                     "-pix_fmt",  "yuv420p",     "-preset",
+                                     "veryfast",  "-y",          target,
                                      NULL};
     bool ok = ffmpeg_start(&writer->ffmpeg, arguments, (FfmpegStreams){ends[0], -1, -1}, error);
     free(target);
