@@ -226,7 +226,7 @@ TEST(targets_are_the_smoothed_shares_of_the_pixels) {
     CHECK_NEAR(mixed, 60, 20);
 }
 
-static void check_training(const char *device) {
+static void check_training(const char *training_devices, const char *device) {
     for (int i = 0; i < 18; i++)
         write_colour(text_of("%s/%s/%d.png", i < 12 ? "train" : "valid", colours[i % 3], i), i % 3,
                      10 + i);
@@ -236,8 +236,9 @@ static void check_training(const char *device) {
                             "[conv]\nfilters=8\nbatch_normalize=0\nactivation=leaky\n"
                             "[local_response_norm]\n[maxpool]\nstride=4\n"
                             "[connected]\noutput=3\nactivation=linear\n[softmax]\n");
-    CHECK_CONTAINS(CHECK_STATUS(NN("train", "set.data", "small.cfg", "--out=run", device), 0).err,
-                   "top1 1.0000");
+    CHECK_CONTAINS(
+        CHECK_STATUS(NN("train", "set.data", "small.cfg", "--out=run", training_devices), 0).err,
+        "top1 1.0000");
     assert_string_equal(read_text("run/classes.names"), "blue\ngreen\nred\n");
     const char *out = CHECK_STATUS(NN("eval", "set.data", "small.cfg", "run/small_final.weights",
                                       "--format=json", device),
@@ -248,12 +249,16 @@ static void check_training(const char *device) {
 }
 
 TEST(a_classifier_trains_from_a_folder_for_each_class) {
-    check_training("--device=cpu");
+    check_training("--device=cpu", "--device=cpu");
+}
+
+TEST(a_classifier_trains_on_two_ranks) {
+    check_training("--device=cpu,cpu", "--device=cpu");
 }
 
 TEST(gpu_classifier_trains_from_a_folder_for_each_class) {
     test_gpu();
-    check_training("--device=gpu");
+    check_training("--device=gpu", "--device=gpu");
 }
 
 TEST(eval_counts_wrong_and_unreadable_pictures_by_darknets_labels) {

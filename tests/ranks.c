@@ -20,7 +20,6 @@
     "env", "LSAN_OPTIONS=detect_leaks=0", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader",           \
         "OMPI_MCA_oob_tcp_if_include=lo", "mpirun", "--allow-run-as-root", "--oversubscribe",      \
         "--bind-to", "none"
-#define TRAIN_ON_TWO(...) RUN(MPIRUN_WORDS, "-n", "2", TRAIN_WORDS, "--device=cpu", __VA_ARGS__)
 
 static void write_toy(const char *net_lines) {
     write_toy_data();
@@ -68,7 +67,10 @@ static void check_same_as_one_rank(const char *device, int subdivisions, double 
 TEST(two_processes_compute_what_one_does) {
     need_mpi();
     write_toy("");
-    const char *err = CHECK_STATUS(TRAIN_ON_TWO("--out=run"), 0).err;
+    Outcome outcome = RUN(MPIRUN_WORDS, "-n", "1", TRAIN_WORDS, "--device=cpu", ":", "-n", "1",
+                          TRAIN_WORDS, "--device=cpu", "--out=unused");
+    const char *err = CHECK_STATUS(outcome, 0).err;
+    CHECK(!path_exists("unused"));
     CHECK_CONTAINS(err, "finished at");
     CHECK(!strstr(strstr(err, "finished at") + 1, "finished at"));
     check_same_as_one_rank("--device=cpu", 2, 1e-3);
@@ -118,7 +120,9 @@ TEST(the_shares_of_validation_add_up_to_eval) {
 TEST(a_checkpoint_resumes_on_any_number_of_ranks) {
     need_mpi();
     write_toy("adam=1\nema_alpha=.9\n");
-    CHECK_STATUS(TRAIN_ON_TWO("--stop-at=7", "--set=net.subdivisions=2"), 0);
+    CHECK_STATUS(RUN(MPIRUN_WORDS, "-n", "2", TRAIN_WORDS, "--device=cpu", "--stop-at=7",
+                     "--set=net.subdivisions=2"),
+                 0);
     CHECK_STATUS(TRAIN("--device=cpu", "--resume", "--stop-at=14", "--set=net.subdivisions=4"), 0);
     CHECK_STATUS(TRAIN("--device=cpu,cpu,cpu,cpu", "--resume"), 0);
     check_same_as_one_rank("--device=cpu", 4, 1e-2);

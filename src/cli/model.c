@@ -51,20 +51,32 @@ static bool load_files(Model *model, const Arguments *arguments, const ModelRequ
            (!request->needs_names || load_names(model, names, error));
 }
 
+int listed_device_count(const char *list) {
+    int count = 1;
+    for (; *list; list++)
+        count += *list == ',';
+    return count;
+}
+
+Device *open_listed_device(const char *list, int index, Error *error) {
+    for (int i = 0; i < index; i++)
+        list = strchr(list, ',') + 1;
+    char *name = must_format("%s%.*s", index && isdigit((unsigned char)*list) ? "gpu:" : "",
+                             (int)strcspn(list, ","), list);
+    Device *device = device_open(name, error);
+    free(name);
+    return device;
+}
+
 bool open_devices(const char *list, Device *devices[MAX_DEVICES], int *count, Error *error) {
-    char *copy = must_strdup(list), *rest = copy;
+    *count = listed_device_count(list);
+    if (*count > MAX_DEVICES)
+        return FAIL_AS(error, ERROR_USAGE, "--device takes at most %d devices", MAX_DEVICES);
     bool ok = true;
-    for (*count = 0; ok && rest && *count < MAX_DEVICES; ++*count) {
-        const char *item = strsep(&rest, ",");
-        char *name =
-            must_format("%s%s", *count && isdigit((unsigned char)*item) ? "gpu:" : "", item);
-        devices[*count] = device_open(name, error);
-        ok = devices[*count] != NULL;
-        free(name);
+    for (int i = 0; ok && i < *count; i++) {
+        devices[i] = open_listed_device(list, i, error);
+        ok = devices[i] != NULL;
     }
-    if (ok && rest)
-        ok = FAIL_AS(error, ERROR_USAGE, "--device takes at most %d devices", MAX_DEVICES);
-    free(copy);
     return ok;
 }
 

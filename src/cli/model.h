@@ -31,3 +31,5 @@ void model_free(Model *model);
 Network *load_network(const Arguments *arguments, const char *cfg, Error *error);
 // `list` is what --device takes. "gpu:0,1" is short for "gpu:0,gpu:1".
 bool open_devices(const char *list, Device *devices[MAX_DEVICES], int *count, Error *error);
+int listed_device_count(const char *list);
+Device *open_listed_device(const char *list, int index, Error *error);

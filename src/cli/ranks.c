@@ -1,6 +1,5 @@
 #include "cli/ranks.h"
 
-#include <ctype.h>
 #include <omp.h>
 #include <pthread.h>
 #include <string.h>
@@ -89,12 +88,11 @@ static pthread_t start_thread(void *(*run)(void *), void *argument) {
 }
 
 static void run_crew(Crew *crew) {
-    Member members[MAX_DEVICES];
+    Member members[MAX_DEVICES] = {{.crew = crew}};
     pthread_t watchdog = start_thread(watch, crew);
-    for (int i = 0; i < crew->count; i++) {
+    for (int i = 1; i < crew->count; i++) {
         members[i] = (Member){crew, .index = i};
-        if (i > 0)
-            members[i].thread = start_thread(run_member, &members[i]);
+        members[i].thread = start_thread(run_member, &members[i]);
     }
     run_member(&members[0]);
     for (int i = 1; i < crew->count; i++)
@@ -105,20 +103,11 @@ static void run_crew(Crew *crew) {
 
 // The ranks of a machine take the listed devices in turn, or else its GPUs.
 static Device *open_local_device(const char *list, int local_index, Error *error) {
-    int count = 1;
+    int count;
     bool is_any = strcmp(list, "auto") == 0 || strcmp(list, "gpu") == 0;
     if (is_any && gpu_count(&count, error))
         return gpu_device(local_index % count, error);
-    count = 1;
-    for (const char *comma = list; (comma = strchr(comma, ',')); comma++)
-        count++;
-    for (int i = 0; i < local_index % count; i++)
-        list = strchr(list, ',') + 1;
-    char *name = must_format("%s%.*s", isdigit((unsigned char)*list) ? "gpu:" : "",
-                             (int)strcspn(list, ","), list);
-    Device *device = device_open(name, error);
-    free(name);
-    return device;
+    return open_listed_device(list, local_index % listed_device_count(list), error);
 }
 
 static bool join_processes(Crew *crew, Error *error) {
@@ -148,7 +137,7 @@ static bool join_threads(Crew *crew, Error *error) {
 
 bool run_on_ranks(const Arguments *arguments, RankJob job, Error *error) {
     bool is_launched = launched_processes() > 1;
-    if (!is_launched && !strchr(arguments->device, ','))
+    if (!is_launched && listed_device_count(arguments->device) == 1)
         return job.run(arguments, NULL, job.context, error);
     job.timeout = job.timeout ? job.timeout : DEFAULT_RANK_TIMEOUT;
     Crew crew = {arguments, .job = job};

@@ -30,7 +30,7 @@
 // clang-format on
 
 typedef struct {
-#define DECLARE(name) __typeof__(dnnl_##name) *name; // NOLINT(bugprone-macro-parentheses)
+#define DECLARE(name) __typeof__(dnnl_##name) *name;
     ONEDNN_FUNCTIONS(DECLARE)
 #undef DECLARE
     dnnl_engine_t engine;
