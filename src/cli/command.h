@@ -23,9 +23,5 @@ typedef struct {
 // `words` are those after the command's name, and end with NULL.
 bool command_run(const Command *command, char *const *words, Error *error);
 
-extern const Command detect_command, classify_command;
-extern const Command bench_command;
-extern const Command devices_command, export_command;
-extern const Command info_command;
-extern const Command devices_command;
-extern const Command train_command, check_command, eval_command, anchors_command;
+extern const Command detect_command, classify_command, train_command, check_command, eval_command,
+    anchors_command, bench_command, info_command, export_command, devices_command;

@@ -12,8 +12,8 @@
 
 // In the order of the help.
 static const Command *const commands[] = {
-    &detect_command, &classify_command, &bench_command, &info_command,    &export_command,
-    &train_command,  &check_command,    &eval_command,  &anchors_command, &devices_command,
+    &detect_command,  &classify_command, &train_command, &check_command,  &eval_command,
+    &anchors_command, &bench_command,    &info_command,  &export_command, &devices_command,
 };
 
 static void print_help(FILE *stream) {

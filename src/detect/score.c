@@ -232,7 +232,7 @@ static void sum_classes(Scores *scores) {
 Scores scorer_finish(Scorer *scorer) {
     Scores scores = scorer->scores;
     Verdict *verdicts = scorer->verdicts;
-    if (verdicts)
+    if (scores.detections > 0)
         qsort(verdicts, scores.detections, sizeof *verdicts, compare_verdicts);
     for (size_t first = 0, end = 0; first < scores.detections; first = end) {
         int class_id = verdicts[first].class_id;

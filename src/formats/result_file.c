@@ -119,7 +119,7 @@ static bool fail_to_write(const ResultFile *file, Error *error) {
 bool result_file_open(ResultFile *file, Error *error) {
     if (file->path && !make_folders_above(file->path, error))
         return false;
-    if (file->whole_bytes && truncate(file->path, file->whole_bytes) != 0)
+    if (file->path && file->whole_bytes && truncate(file->path, file->whole_bytes) != 0)
         return fail_to_write(file, error);
     file->stream = file->path ? fopen(file->path, file->whole_bytes ? "ae" : "we") : stdout;
     if (!file->stream)
@@ -130,8 +130,9 @@ bool result_file_open(ResultFile *file, Error *error) {
 }
 
 void result_file_add(ResultFile *file, const char *input, const char *lines) {
-    if (file->last && file->last->lines && find_input(file, key_of(file, input)) == file->last)
-        for (; *lines && file->last->lines; file->last->lines--)
+    EarlierInput *last = file->last;
+    if (last && last->lines && find_input(file, key_of(file, input)) == last)
+        for (; *lines && last->lines; last->lines--)
             lines = strchr(lines, '\n') + 1;
     if (!*lines)
         return;

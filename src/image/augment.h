@@ -117,7 +117,8 @@ PORTABLE Rgb sample_blurred(const Patch *patch, const View *input, float across,
 // Shifts the hue, scales saturation and value, and brings the result from 0..255 to 0..1.
 PORTABLE Rgb distort_colour(Rgb colour, const Patch *patch) {
     float red = colour.values[0], green = colour.values[1], blue = colour.values[2];
-    float most = greater(red, greater(green, blue)), range = most - lesser(red, lesser(green, blue));
+    float most = greater(red, greater(green, blue)),
+          range = most - lesser(red, lesser(green, blue));
     float sixths = range == 0      ? 0
                    : most == red   ? (green - blue) / range
                    : most == green ? 2 + (blue - red) / range

@@ -40,7 +40,7 @@ static double policy_rate(const NetSettings *net, int iteration, Random random) 
     case POLICY_POLY:
         return base * pow(fmax(1 - (double)iteration / net->max_batches, 0), net->power);
     case POLICY_SIGMOID: return base / (1 + exp((double)net->gamma * (iteration - net->step)));
-    case POLICY_RANDOM: return base * pow(random_uniform(&random, 0, 1), net->power);
+    case POLICY_RANDOM: return base * pow((double)random_uniform(&random, 0, 1), net->power);
     case POLICY_SGDR:
         return least + (base - least) * (1 + cos(M_PI * place_in_cycle(net, iteration))) / 2;
     default: return base;

@@ -64,6 +64,7 @@ static Trial begin_trial(const Problem *problem, Precision precision) {
     for (int i = 0; i < trial.program->graph->node_count; i++)
         if (trial.program->steps[i].node->op == &fused_convolution_op)
             trial.kernel = trial.program->steps[i].kernel;
+    CHECK(trial.kernel);
     write_seeded_input(trial.program);
     return trial;
 }
