@@ -47,6 +47,7 @@ static const char *const element_cases[] = {
     LINEAR(20) "stride=2\n[shortcut]\nfrom=0,-1\nweights_type=per_feature\n",
     "[upsample]\n[shortcut]\nfrom=0\nweights_type=per_channel\nweights_normalization=relu\n",
     "[maxpool]\nsize=1\nstride=2\nantialiasing=1\n",
+    LINEAR(12) "size=3\n" LINEAR(12) "size=3\nshare_index=1\nstride=2\nantialiasing=2\npad=1\n",
     CONNECTED(300) "[softmax]\n",
     NULL};
 
@@ -104,6 +105,9 @@ static void check_on(Device *device, const char *const *cases) {
         }
         network_free(network);
     }
+    // Only the tests' own loss may have fallen back to the CPU.
+    assert_int_equal(occurrences(messages(), "has no GPU kernel"),
+                     occurrences(messages(), "probe has no GPU kernel"));
 }
 
 TEST(they_agree_with_plain_c_on_a_fake_device) {

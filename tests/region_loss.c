@@ -38,7 +38,7 @@ static double penalty(const float *values) {
                0.01 * (half_square(logistic(at[0]) - 0.5) + half_square(logistic(at[1]) - 0.5) +
                        half_square(at[2]) + half_square(at[3]));
     const float *own = values + OWN_SLOT * SLOT;
-    return sum + 5 * half_square(logistic(own[4]) - 1) + 3 * log(1 + exp(own[5] - own[6])) +
+    return sum + 5 * half_square(logistic(own[4]) - 1) + 3 * log(1 + exp((double)own[5] - own[6])) +
            2 * (half_square(logistic(own[0]) - 0.2) + half_square(logistic(own[1]) - 0.45) +
                 half_square(own[2] - log(0.75)) + half_square(own[3] - log(0.8)));
 }

@@ -250,6 +250,23 @@ TEST(gpu_learns_the_same_through_nccl) {
     check_exchange(test_gpu());
 }
 
+// They go before the usual layers. The last two read weights that lie on the other side.
+static const char layers_on_both_sides[] =
+    CONV("device=cpu\nbatch_normalize=1") CONV("batch_normalize=1") CONV("device=cpu")
+        CONV("device=cpu\nshare_index=1\nbatch_normalize=1") CONV("share_index=2");
+
+TEST(layers_on_the_cpu_learn_beside_those_on_a_device) {
+    for (uint64_t seed = 0; seed < 2; seed++)
+        check_learning(&fake_device(seed)->device, layers_on_both_sides,
+                       (ProgramOptions){.compile.precision = PRECISION_FP32}, 1e-3);
+}
+
+TEST(gpu_and_cpu_layers_learn_together) {
+    check_learning(test_gpu(), layers_on_both_sides,
+                   (ProgramOptions){.compile.precision = PRECISION_FP32}, 1e-3);
+    check_learning(test_gpu(), layers_on_both_sides, (ProgramOptions){0}, 0.05);
+}
+
 TEST(gpu_learns_what_plain_c_does) {
     ProgramOptions exact = {.compile.precision = PRECISION_FP32};
     check_learning(test_gpu(), "", exact, 1e-3);
