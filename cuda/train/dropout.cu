@@ -13,7 +13,7 @@ struct Dropout {
     float probability;
 
     __device__ Lanes operator()(Site site) const {
-        Random random = dropout_random(progress, layer, site.picture);
+        Random random = layer_random(progress, layer, site.picture);
         size_t first = view_pixel_index(&input, 0, site.y, site.x) * input.channels + site.channel;
         Lanes lanes = load_lanes(input, site.pixel, site.channel);
         FOR_LANES (i)
@@ -29,7 +29,7 @@ __global__ void drop_blocks(View input, View output, DropoutSettings settings,
     __shared__ float factor;
     int picture = (int)blockIdx.y, channel = (int)blockIdx.x * LANES;
     await_earlier_kernels();
-    Random random = dropout_random(progress, layer, picture);
+    Random random = layer_random(progress, layer, picture);
     float dropped = 0, all = (float)input.height * (float)input.width * (float)input.channels;
     for (int c = (int)threadIdx.x; c < input.channels; c += BLOCK_THREADS) {
         Square square = dropped_square(&settings, progress, &input, random_branch(random, c));

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "graph/training.h"
+#include "ops/connected.h"
 #include "ops/convolutional.h"
 
 Graph *graph_create(const Network *network, int batch) {
@@ -138,12 +139,14 @@ static double convolution_flops(const Graph *graph, Tensor output, Tensor weight
     return 2 * tensor_size(graph, output) / output.channels * tensor_size(graph, weights);
 }
 
+// A connected layer counts as a convolution of one pixel.
 double node_flops(const Graph *graph, const Node *node) {
-    if (node->op == &convolution_op || node->op == &fused_convolution_op)
+    if (node->op == &convolution_op || node->op == &fused_convolution_op ||
+        node->op == &connected_op)
         return convolution_flops(graph, node->outputs[0], node->inputs[CONVOLUTION_WEIGHTS]);
-    if (node->op == &convolution_input_gradient_op)
+    if (node->op == &convolution_input_gradient_op || node->op == &connected_input_gradient_op)
         return convolution_flops(graph, node->inputs[0], node->inputs[CONVOLUTION_WEIGHTS]);
-    if (node->op == &convolution_weight_gradient_op)
+    if (node->op == &convolution_weight_gradient_op || node->op == &connected_weight_gradient_op)
         return convolution_flops(graph, node->inputs[0], node->outputs[0]);
     return tensor_size(graph, node->outputs[0]);
 }

@@ -77,6 +77,12 @@ PORTABLE const Progress *progress_in(const View *view) {
     return (const Progress *)view->data;
 }
 
+// For what one layer draws for one picture of the mini-batch.
+PORTABLE Random layer_random(const Progress *progress, int layer, int picture) {
+    return random_branch(random_branch(progress->random, progress->seen + picture),
+                         (uint64_t)layer);
+}
+
 PORTABLE const Truth *truths_in(const View *labels, int picture) {
     return (const Truth *)view_pixel(labels, (size_t)picture);
 }

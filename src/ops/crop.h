@@ -1,7 +1,7 @@
 // [crop]: the centre of the input, or in training a random part, mapped from [0, 1] to [-1, 1].
 #pragma once
 
-#include "ops/dropout.h"
+#include "graph/training.h"
 #include "ops/elements.h"
 
 typedef struct {
@@ -33,7 +33,7 @@ PORTABLE float cropped_value(const void *settings, const View *inputs, const Vie
 
 PORTABLE CropPlace random_crop_place(const CropSettings *crop, const View *progress,
                                      const View *whole, int picture) {
-    Random random = dropout_random(progress_in(progress), crop->layer_index, picture);
+    Random random = layer_random(progress_in(progress), crop->layer_index, picture);
     CropPlace place;
     place.top = random_below(&random, whole->height - crop->crop_height + 1);
     place.left = random_below(&random, whole->width - crop->crop_width + 1);

@@ -9,8 +9,8 @@ static void run_dropout(const Step *step) {
     size_t pixels = (size_t)output->height * output->width;
 #pragma omp parallel for
     for (size_t pixel = 0; pixel < view_pixel_count(output); pixel++) {
-        Random random = dropout_random(progress_in(&step->inputs[1]), step->node->layer->index,
-                                       (int)(pixel / pixels));
+        Random random = layer_random(progress_in(&step->inputs[1]), step->node->layer->index,
+                                     (int)(pixel / pixels));
         for (int c = 0; c < output->channels; c++)
             view_pixel(output, pixel)[c] =
                 view_pixel(input, pixel)[c] * dropout_factor(random, settings->probability,
@@ -20,7 +20,7 @@ static void run_dropout(const Step *step) {
 
 static Square square_of(const Step *step, int picture, int channel) {
     const Progress *progress = progress_in(&step->inputs[1]);
-    Random random = dropout_random(progress, step->node->layer->index, picture);
+    Random random = layer_random(progress, step->node->layer->index, picture);
     return dropped_square(step->settings, progress, &step->inputs[0],
                           random_branch(random, (uint64_t)channel));
 }

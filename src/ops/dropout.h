@@ -12,11 +12,6 @@ typedef struct {
 // gradient.
 extern const Op dropout_op, dropblock_op;
 
-PORTABLE Random dropout_random(const Progress *progress, int layer, int picture) {
-    return random_branch(random_branch(progress->random, progress->seen + picture),
-                         (uint64_t)layer);
-}
-
 // For the value at `index` within its picture.
 PORTABLE float dropout_factor(Random of_picture, float probability, size_t index) {
     Random random = random_branch(of_picture, index);
