@@ -78,6 +78,8 @@ test: deps
 	NN_PROGRAM=$(abspath $(PROGRAM)) $(TESTS) $(if $(ONLY),'$(ONLY)')
 
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+# Up to GCC 13, the leak checker can crash on the thread-local data of a library loaded at run time.
+sanitize: export ASAN_OPTIONS := intercept_tls_get_addr=0
 sanitize:
 	@$(MAKE) --no-print-directory test GPU=0 BUILD=$(BUILD)/sanitize PROGRAM=$(BUILD)/sanitize/nn \
 	    CFLAGS='-O1 -g1 -fno-omit-frame-pointer $(SANITIZERS)'

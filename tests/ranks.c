@@ -18,12 +18,13 @@
 // On this machine alone. Open MPI leaks, so the ranks that are threads check for leaks.
 #define MPIRUN_WORDS                                                                               \
     "env", "LSAN_OPTIONS=detect_leaks=0", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader",           \
-        "OMPI_MCA_oob_tcp_if_include=lo", "mpirun", "--allow-run-as-root", "--oversubscribe",      \
-        "--bind-to", "none"
+        "OMPI_MCA_oob_tcp_if_include=lo", "OMPI_MCA_odls_base_sigkill_timeout=0", "mpirun",        \
+        "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"
 
+// At a higher rate, differences in rounding grow from one iteration to the next.
 static void write_toy(const char *net_lines) {
     write_toy_data();
-    write_toy_cfg(text_of("%slearning_rate=.001\nmosaic=1\nhue=.1\n", net_lines), "random=1\n");
+    write_toy_cfg(text_of("%slearning_rate=.0001\nmosaic=1\nhue=.1\n", net_lines), "random=1\n");
 }
 
 static void need_mpi(void) {
@@ -89,7 +90,7 @@ TEST(two_gpus_compute_what_one_does) {
         skip_test("there is only one GPU");
     write_toy("subdivisions=2\n");
     CHECK_STATUS(TRAIN("--device=gpu:0,1", "--precision=fp32"), 0);
-    check_same_as_one_rank("--device=gpu", 4, 1e-2);
+    check_same_as_one_rank("--device=gpu", 4, 2e-3);
 }
 
 // NCCL lets ranks share a card if it takes them for different machines.
@@ -102,7 +103,7 @@ TEST(two_processes_on_a_gpu_compute_what_one_does) {
     CHECK_STATUS(RUN(MPIRUN_WORDS, "-n", "2", "sh", "-c", as_host, "sh", TRAIN_WORDS,
                      "--device=gpu", "--precision=fp32"),
                  0);
-    check_same_as_one_rank("--device=gpu", 4, 1e-2);
+    check_same_as_one_rank("--device=gpu", 4, 2e-3);
 }
 
 TEST(the_shares_of_validation_add_up_to_eval) {
@@ -173,9 +174,8 @@ TEST(an_interrupted_rank_has_them_all_save) {
 }
 
 static void check_refusal(const char *data, const char *option, const char *subject) {
-    Outcome outcome = RUN(MPIRUN_WORDS, "--mca", "odls_base_sigkill_timeout", "0", "-n", "1",
-                          TRAIN_WORDS, "--device=cpu", ":", "-n", "1", nn_program(), "train", data,
-                          "toy.cfg", "--device=cpu", option);
+    Outcome outcome = RUN(MPIRUN_WORDS, "-n", "1", TRAIN_WORDS, "--device=cpu", ":", "-n", "1",
+                          nn_program(), "train", data, "toy.cfg", "--device=cpu", option);
     CHECK_CONTAINS(CHECK_STATUS(outcome, 1).err, text_of("ranks 0 and 1 disagree on %s", subject));
     CHECK(!path_exists("run"));
 }
