@@ -27,7 +27,8 @@ $(BUILD)/tests/cuda/%.c.o: NN_CPPFLAGS += $(CUDA_CPPFLAGS)
 $(BUILD)/cuda/device_table.c.o: $(BUILD)/nvcc.stamp
 
 # wgmma exists on this one architecture only.
-$(BUILD)/cuda/convolution/hopper_%.cu.o: ARCH_FLAGS := $(call gencode,90a,sm)
+$(BUILD)/cuda/convolution/hopper_%.cu.o $(BUILD)/cuda/train/hopper_%.cu.o: \
+    ARCH_FLAGS := $(call gencode,90a,sm)
 
 $(BUILD)/nvcc.stamp: FORCE
 	$(call stamp,$(NVCC) $(NVCCFLAGS) $(CUDA_ARCHS) $(WERROR))

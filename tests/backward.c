@@ -1,5 +1,7 @@
 // Each op's backward against differences of a cost, and the passes against none.
+#include "graph/backward.h"
 #include "ops/activation.h"
+#include "ops/layers.h"
 #include "support/cases.h"
 #include "support/fake_device.h"
 #include "support/gradients.h"
@@ -82,6 +84,23 @@ TEST(shortcuts_pass_the_gradient_check) {
     for (int i = 0; i < COUNT_OF(sources); i++)
         for (int j = 0; j < COUNT_OF(keys); j++)
             check_layers(text_of("%s[shortcut]\nfrom=0,-1\n%s\n", sources[i], keys[j]));
+}
+
+// As in yolov4-tiny, one half of layer 0 has a reader that the other lacks.
+TEST(gradients_of_a_split_tensor_add_up_with_no_sum_or_copy) {
+    Network *network = network_from_text(
+        cfg_text((Shape){3, 6, 8},
+                 LINEAR(16) "[route]\nlayers=0\ngroups=2\ngroup_id=1\n" LINEAR(
+                     8) "[route]\nlayers=0,-1\n" LINEAR(6) "[yolo]\nclasses=1\nanchors=2,3\n"));
+    ProgramOptions options = {.compile.precision = PRECISION_FP32, .batch = 2};
+    Device *device = &fake_device(1)->device;
+    Program *program = gradient_program(network, device, options);
+    for (int i = 0; i < program->graph->node_count; i++)
+        CHECK(program->graph->nodes[i].op != &copy_op &&
+              program->graph->nodes[i].op != &gradient_sum_op);
+    program_free(program);
+    check_gradients_against_plain(network, device, options, 1e-4);
+    network_free(network);
 }
 
 static void check_random_graphs(Device *gpu, uint64_t count) {

@@ -98,8 +98,8 @@ __device__ inline void await_products() {
 template <int COUNT>
 __device__ __forceinline__ void pin(float (&sums)[COUNT]) {
 #pragma unroll
-    for (float &sum : sums)
-        asm volatile("" : "+f"(sum)::"memory");
+    for (int i = 0; i < COUNT; i++)
+        asm volatile("" : "+f"(sums[i])::"memory");
 }
 
 // clang-format off

@@ -21,6 +21,9 @@ struct HopperJob {
     bool reversed;
 };
 
+cudaError_t describe_input(CUtensorMap *map, const Convolution &convolution,
+                           const TileSizes &sizes);
+
 // Stages in shared memory. Each has a barrier for when it is full and one for when it is free.
 struct Ring {
     uint32_t barriers, memory, stage_bytes, stages;

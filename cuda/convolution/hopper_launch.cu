@@ -37,6 +37,8 @@ cudaError_t find_map_encoder(PFN_cuTensorMapEncodeIm2col_v12000 *encode) {
 #endif
 }
 
+} // namespace
+
 // The copy engine walks the corners of the windows, line after line and picture after picture, and
 // gives zeros for what lies outside.
 cudaError_t describe_input(CUtensorMap *map, const Convolution &convolution,
@@ -64,8 +66,6 @@ cudaError_t describe_input(CUtensorMap *map, const Convolution &convolution,
                CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     return result == CUDA_SUCCESS ? cudaSuccess : cudaErrorInvalidValue;
 }
-
-} // namespace
 
 bool hopper_has_tile(int rows, int filters) {
     return find_instance(rows, filters);

@@ -45,9 +45,10 @@ struct AnyAccess {
 };
 
 // A block is `rows` of `across` threads. Blocks side by side take the same pixels, and the grid's
-// rows of blocks are called slices.
+// rows of blocks, called slices, take tiles of pixels in turn.
 struct Columns {
     unsigned pixels, across, rows, groups, slices;
+    unsigned least_depth = 0; // of a tile, in pixels for each thread
     int channels;
 
     Columns(Queue queue, const View &view)
@@ -58,6 +59,16 @@ struct Columns {
         rows = BLOCK_THREADS / across;
         slices = clamp_int(COLUMN_BLOCKS_PER_MULTIPROCESSOR * queue.multiprocessors / (int)groups,
                            1, divide_up((int)pixels, (int)rows * LOADS_IN_FLIGHT));
+    }
+
+    // With no sums to keep few, a large tensor has a block for each tile, so none finishes late.
+    void spread() {
+        constexpr int DEPTH = 2 * LOADS_IN_FLIGHT;
+        int tiles = divide_up((int)pixels, (int)rows * DEPTH);
+        if (tiles > 2 * (int)slices) {
+            least_depth = DEPTH;
+            slices = min_int(tiles, UINT16_MAX);
+        }
     }
 
     Grid grid() const {
@@ -93,26 +104,29 @@ struct Columns {
     template <typename Access, bool BACKWARDS, int AT_ONCE = Access::PIXELS_AT_ONCE, typename Visit>
     __device__ __forceinline__ void walk(const View &first, const View &second, Visit visit) const {
         int channel = first_channel();
-        unsigned row = threadIdx.x / across, stride = slices * rows;
+        unsigned row = threadIdx.x / across, tile = max(least_depth, AT_ONCE) * rows;
         if (row >= rows || channel >= channels)
             return;
         auto pixel_at = [&](unsigned position) {
             return BACKWARDS ? pixels - 1 - position : position;
         };
-        for (unsigned start = blockIdx.y * rows + row; start < pixels; start += AT_ONCE * stride) {
-            typename Access::Loaded loaded[AT_ONCE][2] = {};
+        for (unsigned top = blockIdx.y * tile; top < pixels; top += slices * tile) {
+#pragma unroll 1
+            for (unsigned start = top + row; start < top + tile; start += AT_ONCE * rows) {
+                typename Access::Loaded loaded[AT_ONCE][2] = {};
 #pragma unroll
-            for (int i = 0; i < AT_ONCE; i++) {
-                unsigned pixel = pixel_at(min(start + i * stride, pixels - 1));
-                loaded[i][0] = Access::load(first, pixel, channel);
-                if (second.data)
-                    loaded[i][1] = Access::load(second, pixel, channel);
+                for (int i = 0; i < AT_ONCE; i++) {
+                    unsigned pixel = pixel_at(min(start + i * rows, pixels - 1));
+                    loaded[i][0] = Access::load(first, pixel, channel);
+                    if (second.data)
+                        loaded[i][1] = Access::load(second, pixel, channel);
+                }
+#pragma unroll
+                for (int i = 0; i < AT_ONCE; i++)
+                    if (start + i * rows < pixels)
+                        visit(pixel_at(start + i * rows), Access::unpack(loaded[i][0]),
+                              Access::unpack(loaded[i][1]));
             }
-#pragma unroll
-            for (int i = 0; i < AT_ONCE; i++)
-                if (start + i * stride < pixels)
-                    visit(pixel_at(start + i * stride), Access::unpack(loaded[i][0]),
-                          Access::unpack(loaded[i][1]));
         }
     }
 

@@ -26,7 +26,6 @@ struct GradientKernel {
     cudaError_t (*launch)(Queue queue, const ConvolutionTensors *tensors,
                           const GradientKernel *kernel, void *workspace);
     size_t workspace_bytes;
-    int variant;
     int slices; // of the pixels, whose sums are added up afterwards
 };
 
@@ -34,7 +33,9 @@ struct GradientKernel {
 C_LINKAGE GradientKernel direct_input_gradient(void);
 C_LINKAGE GradientKernel direct_weight_gradient(const ConvolutionTensors *tensors,
                                                 int multiprocessors);
-// It has no `launch` unless the input is a picture.
+// These have no `launch` unless they suit: a picture as input, or 3x3 in bf16 at stride 1.
+C_LINKAGE GradientKernel hopper_weight_gradient(const ConvolutionTensors *tensors,
+                                                int multiprocessors);
 C_LINKAGE GradientKernel stem_weight_gradient(const ConvolutionTensors *tensors,
                                               int multiprocessors);
 

@@ -117,7 +117,7 @@ GradientKernel direct_weight_gradient(const ConvolutionTensors *tensors, int mul
     size_t count = value_count(weights_view(tensors));
     int slices = clamp_int((int)(THREADS_PER_MULTIPROCESSOR * multiprocessors / count), 1,
                            min_int(tensors->output.batch * tensors->output.height, UINT16_MAX));
-    return {"direct", launch_weight_gradient, sizeof(float) * count * slices, 0, slices};
+    return {"direct", launch_weight_gradient, sizeof(float) * count * slices, slices};
 }
 
 cudaError_t launch_add_slices(Queue queue, const View *first, int slices, const View *sum) {

@@ -193,6 +193,7 @@ cudaError_t launch_statistics(Queue queue, const Step *step, void *workspace) {
 
 cudaError_t launch_normalize(Queue queue, const Step *step) {
     Job job(queue, step);
+    job.columns.spread();
     return dispatch(step, job, [&](auto access, auto curve) {
         return launch(queue, normalize<decltype(access), decltype(curve)>, job.columns.grid(), job,
                       curve);
@@ -211,6 +212,7 @@ cudaError_t launch_normalize_sums(Queue queue, const Step *step, void *workspace
 
 cudaError_t launch_normalize_gradient(Queue queue, const Step *step) {
     Job job(queue, step);
+    job.columns.spread();
     return dispatch(step, job, [&](auto access, auto curve) {
         return launch(queue, differentiate<decltype(access), decltype(curve)>, job.columns.grid(),
                       job, curve);

@@ -6,7 +6,7 @@
 #include "convolution/kernel.h"
 
 // A plan that wants more workspace is a last resort, since every stream may come to hold as much.
-enum { ENGINES_TO_TIME = 4, ENGINES_TO_TRY = 12, MOST_WORKSPACE_BYTES = 64 << 20 };
+enum { ENGINES_TO_TIME = 6, ENGINES_TO_TRY = 12, MOST_WORKSPACE_BYTES = 64 << 20 };
 
 static bool is_convolution(const Pass *pass) {
     const Window *window = &pass->tensors.window;
@@ -106,6 +106,8 @@ Methods list_methods(const Gpu *gpu, const Pass *pass, int kernels) {
     Methods list = {0};
     if (pass->kind == CUDNN_WEIGHT_GRADIENT)
         add_gradient_kernel(&list, stem_weight_gradient(tensors, multiprocessors), false);
+    if (pass->kind == CUDNN_WEIGHT_GRADIENT && gpu_is_hopper(gpu))
+        add_gradient_kernel(&list, hopper_weight_gradient(tensors, multiprocessors), false);
     if (!gpu_is_hopper(gpu))
         add_engines(&list, ENGINES_TO_TIME, false);
     add_forward_kernels(&list, candidates, kernels, false);

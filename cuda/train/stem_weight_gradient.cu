@@ -129,5 +129,5 @@ GradientKernel stem_weight_gradient(const ConvolutionTensors *tensors, int multi
     int slices = min_int(BLOCKS_PER_MULTIPROCESSOR * multiprocessors,
                          divide_up((int)view_pixel_count(&tensors->output), WARPS * WARP));
     return {"stem", launch_stem,
-            sizeof(float) * view_pixel_count(&weights) * weights.channels * slices, 0, slices};
+            sizeof(float) * view_pixel_count(&weights) * weights.channels * slices, slices};
 }

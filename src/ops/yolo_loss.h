@@ -307,9 +307,10 @@ PORTABLE float finish_slot(const Learner *learner) {
         float delta = slot_value(learner->delta, YOLO_FIRST_CLASS + c);
         squares += delta * delta;
         rising += delta > 0;
-        if (keys->delta_normalizer != 1)
-            set_delta(learner, YOLO_FIRST_CLASS + c, keys->delta_normalizer * delta);
     }
+    for (int i = YOLO_FIRST_CLASS; keys->delta_normalizer != 1 && i < head_slot_values(&keys->head);
+         i++)
+        set_delta(learner, i, keys->delta_normalizer * slot_value(learner->delta, i));
     bool shares = keys->iou_thresh < 1 && learner->objectness_delta != 0 && rising > 0;
     for (int i = 0; i < 4; i++) {
         float delta = learner->box_delta[i] / (float)(shares ? rising : 1);

@@ -200,6 +200,14 @@ TEST(gpu_training_steps_of_random_graphs_agree_with_plain_c) {
     assert_int_equal(wrong, 0);
 }
 
+// Each block goes round its ring of stages several times.
+TEST(gpu_training_weight_gradients_agree_with_plain_c_over_many_pixels) {
+    const char *layers =
+        LINEAR(24) NORMALIZED("filters=64\nsize=3") NORMALIZED("filters=8\nsize=3");
+    assert_int_equal(
+        count_wrong_steps(cfg_text((Shape){3, 150, 170}, layers), PRECISION_BF16, 5, false), 0);
+}
+
 // Enough pixels that each thread of a persistent kernel goes round its loop many times.
 TEST(gpu_training_steps_agree_with_plain_c_on_large_tensors) {
     const char *layers = NORMALIZED("filters=32\nsize=3\nactivation=mish")
