@@ -112,7 +112,7 @@ static bool decode(PictureCache *cache, int sample, uint8_t *pixels, Error *erro
 static bool decode_all(PictureCache *cache, const Arrival *arrivals, int count, uint8_t *pixels,
                        Error *error) {
     bool ok = true;
-#pragma omp parallel for schedule(dynamic)
+#pragma omp parallel for schedule(dynamic) if (count > 1)
     for (int i = 0; i < count; i++) {
         Error failure;
         if (decode(cache, arrivals[i].sample, pixels + arrivals[i].offset, &failure))
