@@ -64,6 +64,7 @@ static void check_detectors(const char *device, const char *precision, bool half
 }
 
 TEST(plain_c_gives_darknets_boxes) {
+    skip_under_sanitizers();
     check_detectors("cpu:plain", "fp32", false);
 }
 

@@ -50,9 +50,7 @@ TEST(coco80_scores_as_in_pycocotools) {
 }
 
 TEST(voc07_scores_as_in_darknet) {
-#ifdef __SANITIZE_ADDRESS__
-    skip_test("1,000 pictures take too long under the sanitizers");
-#endif
+    skip_under_sanitizers();
     const char *report =
         evaluate_archive("voc07-test", "voc07/voc07.data", "nano-voc", "--points=all");
     CHECK_NEAR(number_after(report, "\"ap50\":"), 0.6335, 0.005);

@@ -96,6 +96,7 @@ static int count_matches(const Record *record, int class_id, Box box) {
 }
 
 TEST(tiles_find_four_fifths_of_what_36_voc_photos_hold_and_none_twice) {
+    skip_under_sanitizers();
     const char *cfg = shared_path("models/nano-voc.cfg"),
                *weights = shared_path("models/nano-voc.weights");
     write_voc_mosaic();

@@ -104,18 +104,20 @@ static InputStatus next_of_any_shard(Inputs *inputs, bool may_wait, Input *input
     return INPUT_GIVEN;
 }
 
-InputStatus inputs_next(Inputs *inputs, bool may_wait, Input *input) {
-    const InputOptions *options = &inputs->options;
-    InputStatus status;
-    while ((status = next_of_any_shard(inputs, may_wait, input)) == INPUT_GIVEN) {
-        if (shard_takes(options->shard, inputs->position++) &&
-            !(options->is_done && options->is_done(input, options->context)))
-            break;
-        input_free(input);
-    }
-    return status;
+static bool is_wanted(const InputOptions *options, const Input *input, long position) {
+    return shard_takes(options->shard, position) &&
+           !(options->is_done && options->is_done(input, options->context));
 }
 
+InputStatus inputs_next(Inputs *inputs, bool may_wait, Input *input) {
+    for (;; input_free(input)) {
+        InputStatus status = next_of_any_shard(inputs, may_wait, input);
+        if (status != INPUT_GIVEN || is_wanted(&inputs->options, input, inputs->position++))
+            return status;
+    }
+}
+
+// NOLINTBEGIN(clang-analyzer-unix.Malloc): it takes two turns of the loop above for one input
 void input_free(Input *input) {
     free(input->path);
     free(input->problem);
@@ -123,3 +125,4 @@ void input_free(Input *input) {
     free(input->stem);
     *input = (Input){0};
 }
+// NOLINTEND(clang-analyzer-unix.Malloc)

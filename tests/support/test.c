@@ -152,6 +152,12 @@ const char *shared_path(const char *relative) {
     return path;
 }
 
+void skip_under_sanitizers(void) {
+#ifdef __SANITIZE_ADDRESS__
+    skip_test("it takes too long under the sanitizers");
+#endif
+}
+
 Device *test_gpu(void) {
     Device *gpu = gpu_device(0, &failure);
     if (!gpu)

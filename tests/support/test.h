@@ -68,5 +68,8 @@ double number_after(const char *text, const char *key);
 const char *project_path(const char *relative);
 const char *shared_path(const char *relative);
 
+// For a test that runs a real network many times, on paths that quicker tests take too.
+void skip_under_sanitizers(void);
+
 // Skips the test if there is none.
 Device *test_gpu(void);
