@@ -40,7 +40,7 @@ OBJECTS := $(call objects,$(SOURCES))
 TESTS := $(BUILD)/nn-tests
 JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: all programs libraries test sanitize deps clean FORCE
+.PHONY: all programs libraries test demo sanitize deps clean FORCE
 .DEFAULT_GOAL := all
 all: $(PROGRAM)
 programs: $(PROGRAM) $(TESTS)
@@ -68,6 +68,7 @@ $(BUILD)/%.c.o: %.c $(BUILD)/compile.stamp
 	$(CC) $(NN_CPPFLAGS) $(CPPFLAGS) $(NN_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/tests/%.o: NN_CPPFLAGS += -Itests
+$(BUILD)/src/cli/builtin.c.o: cfg/voc.cfg cfg/voc.names data/voc.fp16
 
 deps:
 	@scripts/install-deps.sh
@@ -76,6 +77,11 @@ deps:
 test: deps
 	@$(MAKE) --no-print-directory $(JOBS) programs
 	NN_PROGRAM=$(abspath $(PROGRAM)) $(TESTS) $(if $(ONLY),'$(ONLY)')
+
+demo: deps
+	@$(MAKE) --no-print-directory --silent $(JOBS) all
+	$(abspath $(PROGRAM)) detect data/samples --draw $(BUILD)/demo
+	@echo 'The pictures, with their boxes, are in $(BUILD)/demo'
 
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 # Up to GCC 13, the leak checker can crash on the thread-local data of a library loaded at run time.

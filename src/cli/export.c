@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "cli/builtin.h"
 #include "cli/command.h"
 #include "cli/model.h"
 #include "formats/network_json.h"
@@ -67,8 +68,10 @@ static bool write_target(const Network *network, const ExportOptions *own, Error
 static bool run_export(const Arguments *arguments, Error *error) {
     if (!check_target(arguments, error))
         return false;
-    Network *network = load_network(arguments, arguments->operands.items[0], error);
-    bool ok = network && take_weights(network, arguments, error) &&
+    bool is_builtin = arguments->operands.count == 0;
+    Network *network = is_builtin ? builtin_network(arguments->overrides, error)
+                                  : load_network(arguments, arguments->operands.items[0], error);
+    bool ok = network && (is_builtin || take_weights(network, arguments, error)) &&
               write_target(network, arguments->own, error);
     network_free(network);
     return ok;
@@ -76,15 +79,15 @@ static bool run_export(const Arguments *arguments, Error *error) {
 
 const Command export_command = {
     .name = "export",
-    .operands = "CFG [WEIGHTS]",
+    .operands = "[CFG [WEIGHTS]]",
     .summary = "Write a network as ONNX, as JSON or as a cfg",
     .details = "An ONNX model takes `images` [N,C,H,W], RGB from 0 to 1, with any N. A detector\n"
                "gives `boxes` [N,K,4] and `scores` [N,K,classes], before NMS; a classifier gives\n"
-               "`scores` [N,classes]. Without WEIGHTS, the weights are seeded random ones.\n",
+               "`scores` [N,classes]. Without WEIGHTS, the weights are seeded random ones.\n"
+               "With no CFG it writes the built-in model.\n",
     .examples = "  nn export yolov4.cfg yolov4.weights --onnx yolov4.onnx --set net.width=416\n"
                 "  nn export yolov4.cfg --json yolov4.json\n"
                 "  nn export yolov4.json --cfg copy.cfg\n",
-    .least_operands = 1,
     .most_operands = 2,
     .shared = TAKES_SET,
     .options = options,

@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "cli/builtin.h"
 #include "formats/weights.h"
 
 Network *load_network(const Arguments *arguments, const char *cfg, Error *error) {
@@ -17,9 +18,9 @@ Network *load_network(const Arguments *arguments, const char *cfg, Error *error)
 }
 
 static bool load_builtin_model(Model *model, const Arguments *arguments, Error *error) {
-    (void)model;
-    (void)arguments;
-    return FAIL_AS(error, ERROR_USAGE, "this nn has no built-in model; give a cfg and weights");
+    model->network = builtin_network(arguments->overrides, error);
+    model->names = builtin_names();
+    return model->network != NULL;
 }
 
 static bool load_names(Model *model, const char *path, Error *error) {

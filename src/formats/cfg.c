@@ -142,19 +142,21 @@ bool cfg_add_line(Cfg *cfg, char *line, int number, Error *error) {
     return cfg_add_entry(cfg, line, equals + 1, number, error);
 }
 
-Cfg *cfg_read(const char *path, Error *error) {
-    TextFile text;
-    if (!text_open(&text, path, MAX_CFG_BYTES, error))
-        return NULL;
+Cfg *cfg_parse(TextFile *text, const char *path, Error *error) {
     Cfg *cfg = cfg_create(path);
     bool ok = true;
-    for (char *line; ok && (line = text_next_line(&text));)
-        ok = cfg_add_line(cfg, line, text.line_number, error);
-    text_close(&text);
+    for (char *line; ok && (line = text_next_line(text));)
+        ok = cfg_add_line(cfg, line, text->line_number, error);
+    text_close(text);
     if (ok)
         return cfg;
     cfg_free(cfg);
     return NULL;
+}
+
+Cfg *cfg_read(const char *path, Error *error) {
+    TextFile text;
+    return text_open(&text, path, MAX_CFG_BYTES, error) ? cfg_parse(&text, path, error) : NULL;
 }
 
 bool cfg_write(const Cfg *cfg, const char *path, Error *error) {

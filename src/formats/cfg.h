@@ -1,7 +1,7 @@
 // The syntax of a cfg file: sections of keys and values, as text. graph/network.h gives it meaning.
 #pragma once
 
-#include "base/error.h"
+#include "base/text.h"
 
 enum {
     MAX_CFG_BYTES = 16 << 20,
@@ -31,6 +31,8 @@ typedef struct {
 } Cfg;
 
 Cfg *cfg_read(const char *path, Error *error);
+// Closes the text.
+Cfg *cfg_parse(TextFile *text, const char *path, Error *error);
 // A comment before each layer gives its index.
 bool cfg_write(const Cfg *cfg, const char *path, Error *error);
 void cfg_free(Cfg *cfg);
