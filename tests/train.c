@@ -73,11 +73,17 @@ TEST(a_backbone_starts_the_first_layers) {
 }
 
 TEST(patience_ends_a_run_that_no_longer_improves) {
-    write_toy("max_batches=1000\nbatch=2\n", "");
+    write_toy("max_batches=800\nbatch=2\n", "");
     for (int i = TOY_TRAIN; i < TOY_TRAIN + TOY_VALID; i++) // too small to be found
         write_text(text_of("images/%d.txt", i), "0 .01 .01 .001 .001\n");
     CHECK_CONTAINS(CHECK_STATUS(TRAIN("--patience=2"), 0).err, "finished at iteration 300");
     CHECK(path_exists("run/toy_best.weights") && path_exists("run/toy_final.weights"));
+}
+
+TEST(a_long_validation_list_is_scored_less_often) {
+    write_toy("max_batches=1000\nbatch=2\n", "");
+    const char *progress = CHECK_STATUS(TRAIN("--stop-at=130"), 0).err;
+    CHECK(strstr(progress, "iteration 125: ap50") && !strstr(progress, "iteration 100: ap50"));
 }
 
 TEST(a_diverging_run_fails_and_keeps_good_weights) {

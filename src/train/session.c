@@ -12,6 +12,8 @@
 
 // Darknet's.
 enum { SAVE_LAST = 100, LEAST_VALIDATION_GAP = 100, VALIDATION_EPOCHS = 4 };
+// A long validation list is scored less often than that, so that it does not slow the run.
+enum { TRAINED_PER_SCORED = 40, FEWEST_VALIDATIONS = 8 };
 // Unless the .data file sets savelast, saving takes at most one part in this of a fast run's time,
 // and a slow run is saved at least this often.
 enum { WORK_PER_SAVE = 50, MOST_UNSAVED_SECONDS = 300 };
@@ -138,16 +140,24 @@ static bool check_data(const Session *session, Corpus *corpus, Error *error) {
     return faults_allow_use(&corpus->faults, error);
 }
 
+static int validation_gap(const Session *session, int train_count) {
+    const Rig *rig = &session->rig;
+    int epochs = session->options.validation_epochs;
+    double batch = pictures_per_iteration(rig->network);
+    double gap = (double)(epochs ? epochs : VALIDATION_EPOCHS) * train_count / batch;
+    if (!epochs && rig->scored)
+        gap = fmax(gap, fmin((double)TRAINED_PER_SCORED * rig->scored->count / batch,
+                             (double)last_iteration(session) / FEWEST_VALIDATIONS));
+    return (int)fmin(fmax(gap, LEAST_VALIDATION_GAP), INT_MAX);
+}
+
 static bool prepare(Session *session, Corpus *corpus, Error *error) {
     Rig *rig = &session->rig;
     if (!check_training_settings(rig->network, error) || !check_data(session, corpus, error) ||
         (writes(session) && !check_folder(session->folder, error)) ||
         !build_trainer(session, error))
         return false;
-    int epochs = session->options.validation_epochs;
-    double gap = (double)(epochs ? epochs : VALIDATION_EPOCHS) * corpus->train.count /
-                 pictures_per_iteration(rig->network);
-    session->validation_gap = (int)fmin(fmax(gap, LEAST_VALIDATION_GAP), INT_MAX);
+    session->validation_gap = validation_gap(session, corpus->train.count);
     LoaderOptions loading = {rig->seed, rig->mini_batch, rig->largest, cache_bytes(session)};
     session->loader = loader_create(rig->network, rig->device, &corpus->train, &loading);
     return !writes(session) || start_records(session, corpus, &loading, error);

@@ -12,7 +12,7 @@ typedef struct {
     StartOptions start;
     ProgramOptions program; // but for its batch, which the cfg gives
     bool validates;
-    int validation_epochs; // between validations; 0 for Darknet's 4
+    int validation_epochs; // between validations; 0 to choose from the lists' sizes
     int stop_at;           // 0 for none
     int patience;          // validations without a better score; 0 for no limit
     int cache_mib;         // for decoded pictures; below 0 it follows the device's memory
