@@ -1,10 +1,11 @@
-// Every runnable stock cfg on a GPU against plain C, at a reduced size.
+// Every runnable stock cfg on a GPU at a reduced size: against plain C, and for one training step.
 #include <string.h>
 
 #include "formats/weights.h"
 #include "support/networks.h"
 #include "support/stock.h"
 #include "support/test.h"
+#include "train/trainer.h"
 
 enum { PARTS = 6 };
 
@@ -22,7 +23,7 @@ static bool agrees(const Network *network, ProgramOptions options, Values expect
 }
 
 // With seeded weights a fault in an early layer fades on its way, so inner layers are compared too.
-static int count_wrong_runs(const Network *network) {
+static int count_wrong_runs(Network *network) {
     int count = network->layer_count, inner[] = {count / 8, count / 4, count / 2, count * 3 / 4};
     ProgramOptions keeping = {.compile.precision = PRECISION_FP16,
                               .batch = 1,
@@ -37,8 +38,29 @@ static int count_wrong_runs(const Network *network) {
                            expected);
 }
 
+// Storing the weights fails if one is not finite.
+static int count_failed_steps(Network *network) {
+    TrainerOptions options = {.program.batch = 2, .subdivisions = 1};
+    Trainer *trainer = trainer_create(network, test_gpu(), &options, &failure);
+    Labels labels = labels_at_random(network, options.program.batch, random_seeded(1));
+    IterationResult result;
+    if (trainer)
+        write_seeded_input(trainer_program(trainer));
+    bool ok = trainer ? trainer_queue(trainer, &labels, &failure) &&
+                            trainer_take_result(trainer, &result, &failure) &&
+                            trainer_store_weights(trainer, WEIGHTS_LIVE, &failure) &&
+                            (result.loss > 0 || FAIL(&failure, "the loss is %g", result.loss))
+                      : strstr(failure.message, "does not train") ||
+                            strstr(failure.message, "has no loss");
+    if (!ok)
+        print_message("%s: %s\n", network->cfg->path, failure.message);
+    labels_free(&labels);
+    trainer_free(trainer);
+    return !ok;
+}
+
 // In parts, which can run side by side.
-static void check_part(int part) {
+static void check_part(int part, int (*count_faults)(Network *network)) {
     test_gpu();
     const char **paths = stock_cfgs(true);
     int wrong = 0;
@@ -46,7 +68,7 @@ static void check_part(int part) {
         set_case("%s", paths[i]);
         Network *network = small_stock_network(paths[i]);
         MUST(weights_randomize(network, 1, &failure));
-        wrong += count_wrong_runs(network);
+        wrong += count_faults(network);
         network_free(network);
     }
     assert_int_equal(wrong, 0);
@@ -56,7 +78,10 @@ static void check_part(int part) {
 
 #define PART(number)                                                                               \
     TEST(gpu_runs_the_stock_cfgs_part_##number) {                                                  \
-        check_part(number);                                                                        \
+        check_part(number, count_wrong_runs);                                                      \
+    }                                                                                              \
+    TEST(gpu_trains_the_stock_cfgs_part_##number) {                                                \
+        check_part(number, count_failed_steps);                                                    \
     }
 
 PART(0)

@@ -130,22 +130,25 @@ struct Columns {
         }
     }
 
-    // Adds up the block's rows. `partials` has a pair for each channel of each slice.
-    __device__ void store_sums(const Lanes (&sums)[2], float2 *partials) const {
-        __shared__ __align__(16) float shared[2][BLOCK_THREADS * LANES];
-        ((Lanes *)shared[0])[threadIdx.x] = sums[0];
-        ((Lanes *)shared[1])[threadIdx.x] = sums[1];
+    // The sum over the block's rows, for the thread of each single channel.
+    __device__ float sum_rows(const Lanes &own) const {
+        __shared__ __align__(16) float shared[BLOCK_THREADS * LANES];
         __syncthreads();
-        int channel = single_channel();
-        if (channel < 0)
-            return;
-        float2 total = {};
-#pragma unroll 8
-        for (unsigned row = 0; row < rows; row++) {
-            total.x += shared[0][row * across * LANES + threadIdx.x];
-            total.y += shared[1][row * across * LANES + threadIdx.x];
-        }
-        partials[(size_t)blockIdx.y * channels + channel] = total;
+        ((Lanes *)shared)[threadIdx.x] = own;
+        __syncthreads();
+        float total = 0;
+        if (single_channel() >= 0)
+#pragma unroll 16
+            for (unsigned row = 0; row < rows; row++)
+                total += shared[row * across * LANES + threadIdx.x];
+        return total;
+    }
+
+    // `partials` has a pair for each channel of each slice.
+    __device__ void store_sums(const Lanes (&sums)[2], float2 *partials) const {
+        float2 totals = {sum_rows(sums[0]), sum_rows(sums[1])};
+        if (int channel = single_channel(); channel >= 0)
+            partials[(size_t)blockIdx.y * channels + channel] = totals;
     }
 };
 

@@ -12,6 +12,12 @@ enum { FORWARD_KERNELS_TO_TIME = 12 };
 // cuDNN's kernels do not overlap their neighbours, which a kernel timed alone does not show.
 #define CUDNN_HANDICAP_SECONDS 2e-6
 
+// Building cuDNN's plans takes most of a contest. They are left out where little can be gained, or
+// once the first few have been this many times slower than the best.
+#define NEGLIGIBLE_SECONDS 12e-6
+#define HOPELESS_RATIO 1.3
+enum { ENGINES_TO_JUDGE_BY = 2 };
+
 // It names all the entrants, so a new kernel gets its chance.
 static char *cache_key(const Gpu *gpu, const Pass *pass, Methods list) {
     const View *x = &pass->tensors.input, *y = &pass->tensors.output;
@@ -42,18 +48,29 @@ static const Method *cached_winner(const char *key, Methods list) {
     return winner;
 }
 
+static bool is_worth_timing(const Method *method, double best, double best_of_cudnn) {
+    bool is_hopeless = isfinite(best_of_cudnn) && best_of_cudnn > HOPELESS_RATIO * best;
+    return method->kind != METHOD_CUDNN ||
+           (best > NEGLIGIBLE_SECONDS && (method->engine < ENGINES_TO_JUDGE_BY || !is_hopeless));
+}
+
 // There is no winner if only last resorts can run the pass.
 static bool find_fastest(Gpu *gpu, Pass *pass, Methods list, const Method **winner, Error *error) {
-    double best = INFINITY;
+    double best = INFINITY, best_of_cudnn = INFINITY;
     for (const Method *at = list.items; !at->is_last_resort; at++) {
         bool is_ready;
         double seconds = INFINITY;
+        if (!is_worth_timing(at, best, best_of_cudnn))
+            continue;
         if (!pass_use(gpu, pass, at, &is_ready, error) ||
             (is_ready && !gpu_time(gpu, pass_launch, pass, best, &seconds, error))) {
             error_prepend(error, "%s: ", at->name);
             return false;
         }
-        seconds += at->kind == METHOD_CUDNN ? CUDNN_HANDICAP_SECONDS : 0;
+        if (at->kind == METHOD_CUDNN) {
+            seconds += CUDNN_HANDICAP_SECONDS;
+            best_of_cudnn = fmin(best_of_cudnn, seconds);
+        }
         if (seconds < best) {
             best = seconds;
             *winner = at;

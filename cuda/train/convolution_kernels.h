@@ -33,7 +33,10 @@ struct GradientKernel {
 C_LINKAGE GradientKernel direct_input_gradient(void);
 C_LINKAGE GradientKernel direct_weight_gradient(const ConvolutionTensors *tensors,
                                                 int multiprocessors);
-// These have no `launch` unless they suit: a picture as input, or 3x3 in bf16 at stride 1.
+// These have no `launch` unless they suit the convolution.
+C_LINKAGE GradientKernel depthwise_input_gradient(const ConvolutionTensors *tensors);
+C_LINKAGE GradientKernel depthwise_weight_gradient(const ConvolutionTensors *tensors,
+                                                   int multiprocessors);
 C_LINKAGE GradientKernel hopper_weight_gradient(const ConvolutionTensors *tensors,
                                                 int multiprocessors);
 C_LINKAGE GradientKernel stem_weight_gradient(const ConvolutionTensors *tensors,

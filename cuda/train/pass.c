@@ -98,20 +98,34 @@ static void add_forward_kernels(Methods *list, Candidates candidates, int most, 
                        candidates.items[i].name);
 }
 
+static void add_special_kernels(Methods *list, const Gpu *gpu, const Pass *pass) {
+    const ConvolutionTensors *tensors = &pass->tensors;
+    int multiprocessors = gpu->properties.multiProcessorCount;
+    if (pass->kind == CUDNN_DATA_GRADIENT && !is_convolution(pass))
+        add_gradient_kernel(list, depthwise_input_gradient(tensors), false);
+    if (pass->kind != CUDNN_WEIGHT_GRADIENT)
+        return;
+    add_gradient_kernel(list, stem_weight_gradient(tensors, multiprocessors), false);
+    add_gradient_kernel(list, depthwise_weight_gradient(tensors, multiprocessors), false);
+    if (gpu_is_hopper(gpu))
+        add_gradient_kernel(list, hopper_weight_gradient(tensors, multiprocessors), false);
+}
+
 Methods list_methods(const Gpu *gpu, const Pass *pass, int kernels) {
     const ConvolutionTensors *tensors = &pass->tensors;
     int multiprocessors = gpu->properties.multiProcessorCount;
     Convolution own = describe(pass, pass->kind != CUDNN_FORWARD);
     Candidates candidates = is_convolution(pass) ? list_candidates(gpu, &own) : (Candidates){0};
     Methods list = {0};
-    if (pass->kind == CUDNN_WEIGHT_GRADIENT)
-        add_gradient_kernel(&list, stem_weight_gradient(tensors, multiprocessors), false);
-    if (pass->kind == CUDNN_WEIGHT_GRADIENT && gpu_is_hopper(gpu))
-        add_gradient_kernel(&list, hopper_weight_gradient(tensors, multiprocessors), false);
-    if (!gpu_is_hopper(gpu))
+    add_special_kernels(&list, gpu, pass);
+    // Timing cuDNN on the many shapes of a depthwise network would hold up the start for long.
+    bool is_depthwise =
+        tensors->window.groups > 1 && tensors->window.groups == tensors->input.channels;
+    bool own_lead = gpu_is_hopper(gpu) || is_depthwise;
+    if (!own_lead)
         add_engines(&list, ENGINES_TO_TIME, false);
     add_forward_kernels(&list, candidates, kernels, false);
-    if (gpu_is_hopper(gpu))
+    if (own_lead && !(is_depthwise && list.count))
         add_engines(&list, ENGINES_TO_TIME, false);
     add_engines(&list, ENGINES_TO_TRY, true);
     add_forward_kernels(&list, candidates, kernels, true);

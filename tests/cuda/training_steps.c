@@ -143,6 +143,8 @@ static const char *const convolutions[] = {
     LINEAR(48) NORMALIZED("filters=48\ngroups=48\nsize=3")
         NORMALIZED("filters=48\ngroups=48\nsize=5\nstride=2")
             NORMALIZED("filters=36\ngroups=3\nsize=3"),
+    LINEAR(20)
+        NORMALIZED("filters=20\ngroups=20\nsize=3\nstride=2") "[upsample]\n[shortcut]\nfrom=0\n",
     LINEAR(64) "[route]\nlayers=0\ngroups=2\ngroup_id=1\n" NORMALIZED("filters=32\nsize=3")
         NORMALIZED("filters=32\nsize=3") "[route]\nlayers=-1,-2,0\n[maxpool]\nsize=2\nstride=2\n",
     LINEAR(32) NORMALIZED("filters=32\nsize=3\nstride=2") "[upsample]\n[shortcut]\nfrom=0\n",
