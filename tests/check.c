@@ -70,3 +70,21 @@ TEST(subdivisions_rise_until_the_largest_size_fits) {
     build_rig(1000, 0);
     CHECK_CONTAINS(failure.message, "not even one picture of 80 x 80 fits");
 }
+
+TEST(a_validation_that_would_not_fit_fails_before_the_first_step) {
+    write_toy_data();
+    Faults faults = {0};
+    Dataset valid = dataset_read_list("valid.txt", &faults);
+    FakeDevice *fake = fake_device(1);
+    Rig rig = {network_from_file(write_toy_cfg("batch=1\n", "")), .device = &fake->device};
+    MUST(rig_build(&rig, &failure));
+    trainer_free(rig.trainer);
+
+    fake->device.memory_bytes = fake->device.peak_bytes;
+    rig.scored = &valid;
+    CHECK(!rig_build(&rig, &failure));
+    CHECK_CONTAINS(failure.message, "the trial evaluation failed");
+    network_free(rig.network);
+    dataset_free(&valid);
+    check_all_released(fake);
+}
