@@ -37,9 +37,10 @@ typedef struct {
 
 PORTABLE Blend blend_at(int position, int fitted_extent, int extent) {
     Blend blend = {extent - 1, extent - 1, 0};
+    position = max_int(position, 0);
     if (position >= fitted_extent - 1)
         return blend;
-    float source = (float)max_int(position, 0) * ((float)(extent - 1) / (float)(fitted_extent - 1));
+    float source = (float)position * ((float)(extent - 1) / (float)(fitted_extent - 1));
     blend.first = min_int((int)source, extent - 1);
     blend.second = min_int(blend.first + 1, extent - 1);
     blend.share = source - (float)blend.first;
