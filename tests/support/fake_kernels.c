@@ -30,9 +30,11 @@ static void release_wide(const View *wide, const View *view, bool is_written) {
     free(wide->data);
 }
 
-// A GPU kernel writes whole vectors.
+// A GPU kernel writes whole vectors, but not into a packed array such as the heads' costs.
 static void spoil_padding(const View *view) {
-    int end = min_int(round_up(view->channels, FAKE_CHANNEL_ALIGNMENT), view->pitch);
+    if (view->pitch % FAKE_CHANNEL_ALIGNMENT != 0)
+        return;
+    int end = round_up(view->channels, FAKE_CHANNEL_ALIGNMENT);
     for (size_t pixel = 0; pixel < view_pixel_count(view); pixel++)
         for (int c = view->channels; c < end; c++)
             value_store(view->data, view->type, pixel * view->pitch + c, NAN);
