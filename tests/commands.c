@@ -79,3 +79,15 @@ TEST(gpu_bench_times_each_step_and_writes_a_trace) {
     test_gpu();
     check_bench("gpu");
 }
+
+TEST(bench_times_a_training_step_at_the_mini_batch_of_the_cfg) {
+    write_spot_model();
+    Outcome outcome = NN("bench", "spot.cfg", "--train", "--seconds", "0.01", "--format", "json",
+                         "--layers", "--set", "net.batch=6", "--set", "net.subdivisions=2");
+    cJSON *report = json_of(CHECK_STATUS(outcome, 0).out);
+    CHECK(number_in(report, "batch") == 3 && number_in(report, "median_ms") > 0 &&
+          number_in(report, "end_to_end_ms") > 0);
+    CHECK_CONTAINS(outcome.out, "yolo loss");
+    CHECK_CONTAINS(outcome.out, "update");
+    cJSON_Delete(report);
+}

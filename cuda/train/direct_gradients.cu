@@ -5,10 +5,6 @@
 
 namespace {
 
-__device__ float value_at(const View &view, size_t pixel, int channel) {
-    return load_value(view.data, view.type, pixel * view.pitch + channel);
-}
-
 // The output's row or column that reads `source` with this tap, or -1.
 __device__ int window_reader(const Window &window, int source, int stride, int tap, int extent) {
     int start = source - window_source(&window, 0, stride, tap);

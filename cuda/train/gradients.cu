@@ -5,10 +5,6 @@
 
 namespace {
 
-__device__ float value_at(const View &view, size_t pixel, int channel) {
-    return load_value(view.data, view.type, pixel * view.pitch + channel);
-}
-
 struct Zero {
     __device__ Lanes operator()(Site) const {
         return {};

@@ -1,7 +1,11 @@
-// Sums across the threads of a block, in a fixed order.
+// Single terms, and their sums across the threads of a block in a fixed order.
 #pragma once
 
-#include "kernels/launch.cuh"
+#include "kernels/lanes.cuh"
+
+__device__ inline float value_at(const View &view, size_t pixel, int channel) {
+    return load_value(view.data, view.type, pixel * view.pitch + channel);
+}
 
 // The total over the threads whose numbers are equal modulo `columns`, which divides the warp. All
 // THREADS call it, and the first `columns` get the result.
