@@ -5,6 +5,7 @@ set -euo pipefail
 
 packages=(
     build-essential
+    ffmpeg
     libcjson-dev
     libcmocka-dev
     libdnnl-dev

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "support/records.h"
 #include "support/spawn.h"
 #include "support/test.h"
 #include "support/toy.h"
@@ -73,8 +74,7 @@ TEST(partial_needs_the_layers_that_it_keeps) {
 
 TEST(demo_reports_and_draws_every_frame) {
     write_model();
-    CHECK_STATUS(RUN("ffmpeg", "-i", "images/%d.png", "-frames:v", "3", "-c:v", "ffv1", "a.mkv"),
-                 0);
+    FFMPEG("-i", "images/%d.png", "-frames:v", "3", "-c:v", "ffv1", "a.mkv");
     Outcome outcome = NN("detector", "demo", MODEL, "a.mkv", "-out_filename", "b.avi", "-prefix",
                          "frame", "-json_file_output", "frames.json");
     assert_int_equal(occurrences(CHECK_STATUS(outcome, 0).out, "Objects:\n\n"), 3);
