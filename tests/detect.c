@@ -181,6 +181,14 @@ TEST(set_changes_the_network) {
     CHECK_CONTAINS(CHECK_STATUS(outcome, 0).out, "4 objects");
 }
 
+TEST(an_output_whose_name_promises_something_else_gets_a_warning) {
+    write_spot_model();
+    write_spot_picture("a.png", 0);
+    Outcome outcome = CHECK_STATUS(NN(SPOT, "a.png", "--out", "a.json", "--draw", "b.jpg"), 0);
+    CHECK_CONTAINS(outcome.err, "a.json gets plain text; add --format jsonl");
+    CHECK_CONTAINS(outcome.err, "go into b.jpg/");
+}
+
 TEST(wrong_usage_gets_status_2_and_the_way_to_write_it) {
     write_spot_model();
     write_spot_picture("a.png", 0);

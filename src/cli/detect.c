@@ -63,6 +63,9 @@ static bool plan_outputs(Run *run, Error *error) {
     report->results.format = result_formats[arguments->format];
     *(arguments->format == FORMAT_YOLO ? &report->files.labels : &report->results.path) =
         arguments->out;
+    const char *drawings = report->files.drawings;
+    if (drawings && is_media(drawings) && !path_is_folder(drawings))
+        warning("--draw names a folder, so the pictures go into %s/", drawings);
     if (run->options->tile && arguments->keep_dir)
         return FAIL_AS(error, ERROR_USAGE, "--keep cannot go with --tile");
     if (run->options->resume && (!arguments->out || arguments->format == FORMAT_TEXT))

@@ -160,6 +160,9 @@ bool check_results_path(const Arguments *arguments, bool may_overwrite, Error *e
         return FAIL_AS(
             error, ERROR_USAGE,
             "--out %s: results are text; for pictures and video use nn detect --draw DIR", out);
+    if (arguments->format == FORMAT_TEXT && path_has_extension(out, "json jsonl csv"))
+        warning("%s gets plain text; add --format %s", out,
+                path_has_extension(out, "csv") ? "csv" : "jsonl");
     bool is_input = arguments->names && same_file(out, arguments->names);
     for (int i = 0; i < arguments->operands.count; i++) {
         const char *operand = arguments->operands.items[i];
