@@ -13,7 +13,8 @@ const Op pack_weights_op = {.name = "pack weights", .run = run_pack_weights};
 
 void graph_pack_weights(Graph *graph) {
     Node packing = {.op = &pack_weights_op, .precision = PRECISION_FP32};
-    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+    for (int i = 0; i < graph->node_count; i++) {
+        const Node *node = &graph->nodes[i];
         if (node->op != &convolution_op || node->on_host)
             continue;
         packing.layer = packing.layer ? packing.layer : node->layer;

@@ -19,9 +19,13 @@ $(BUILD)/parsers.a: $(filter-out $(BUILD)/src/cpu/%,$(OBJECTS))
 $(BUILD)/%.fuzzer: $(call objects,tests/fuzz/%.c tests/fuzz/input.c) $(BUILD)/parsers.a
 	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(NN_LIBS)
 
-fuzz-%: $(BUILD)/%.fuzzer
+# The sections, keys and choices that a cfg may have, which random edits would rarely spell.
+$(BUILD)/words.dict: docs/cfg.md
+	grep -oE '`\[?[A-Za-z_0-9]+\]?`' $< | tr '`' '"' | sort -u > $@
+
+fuzz-%: $(BUILD)/%.fuzzer $(BUILD)/words.dict
 	@mkdir -p $(BUILD)/corpus/$*
 	OMP_NUM_THREADS=1 $< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=$(BUILD)/$*- \
-	    $(BUILD)/corpus/$* $(wildcard tests/fuzz/seeds/$*)
+	    -dict=$(BUILD)/words.dict $(BUILD)/corpus/$* $(wildcard tests/fuzz/seeds/$*)
 
 -include $(wildcard $(BUILD)/tests/fuzz/*.d)
