@@ -29,8 +29,13 @@ static int likeliest_first(const void *left, const void *right) {
 Candidates list_candidates(const Gpu *gpu, const Convolution *convolution) {
     Candidates list = {0};
     int multiprocessors = gpu->properties.multiProcessorCount;
+    if (convolution->stem) {
+        offer_stem_pair(&list);
+        return list;
+    }
     offer_stem(&list, convolution);
-    offer_depthwise(&list, convolution, multiprocessors);
+    offer_pointwise(&list, convolution, multiprocessors);
+    offer_depthwise(&list, convolution);
     offer_warp_tiles(&list, convolution, multiprocessors);
     if (gpu_is_hopper(gpu))
         offer_hopper(&list, convolution, multiprocessors);

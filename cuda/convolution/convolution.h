@@ -4,15 +4,17 @@
 #include "ops/convolutional.h"
 #include "queue.h"
 
-typedef struct {
+typedef struct Convolution Convolution;
+struct Convolution {
     View input, outputs[2], residual; // a view that is not used has no data
     Window window;
     int filters; // of both outputs
     Activation activation, final_activation;
-    const void *weights; // packed for the method, with the scale folded in
-    const float *shift;  // padded with zeros to a multiple of SHIFT_PADDING
-    bool reversed;       // start at the last pixel, which the kernel before left in the cache
-} Convolution;
+    const void *weights;     // packed for the method, with the scale folded in
+    const float *shift;      // padded with zeros to a multiple of SHIFT_PADDING
+    bool reversed;           // start at the last pixel, which the kernel before left in the cache
+    const Convolution *stem; // on the host: if set, it is computed on the way, in place of `input`
+};
 
 // Tensor-core kernels take filters in groups of this many, ordered so that each thread ends up with
 // eight neighbouring channels of a pixel and stores them as one vector.
@@ -33,6 +35,7 @@ typedef struct {
     int team_size, team_count;
     bool shares_rows; // one load serves all taps of a filter row
     bool resident;    // the weights stay in shared memory from tile to tile
+    int splits;       // blocks that share out the channels of one tile, when tiles are few
     int input_stages, weight_stages, blocks;
 } Tiling;
 
@@ -56,11 +59,16 @@ C_LINKAGE void offer_hopper(Candidates *list, const Convolution *convolution, in
 C_LINKAGE void offer_warp_tiles(Candidates *list, const Convolution *convolution,
                                 int multiprocessors);
 C_LINKAGE void offer_stem(Candidates *list, const Convolution *convolution);
-C_LINKAGE void offer_depthwise(Candidates *list, const Convolution *convolution,
+C_LINKAGE void offer_depthwise(Candidates *list, const Convolution *convolution);
+C_LINKAGE void offer_pointwise(Candidates *list, const Convolution *convolution,
                                int multiprocessors);
+C_LINKAGE void offer_stem_pair(Candidates *list);
 C_LINKAGE void offer_direct(Candidates *list, const Convolution *convolution);
 C_LINKAGE void add_candidate(Candidates *list, Candidate candidate, const char *name_format, ...)
     __attribute__((format(printf, 3, 4)));
+
+// Whether Hopper can run a network's first two convolutions as one kernel.
+C_LINKAGE bool forms_stem_pair(const Convolution *stem, const Convolution *second);
 
 C_LINKAGE size_t packed_weight_bytes(const Convolution *convolution, WeightLayout layout);
 // From fp32 [filter][tap][channel] and a scale for each filter, which may be NULL, on the device.

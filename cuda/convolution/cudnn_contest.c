@@ -11,6 +11,8 @@ enum { PLANS_TO_TIME = 3 };
 
 // Its kernels do not overlap their neighbours, which a kernel timed alone does not show.
 #define WINNING_RATIO 0.97
+// The bare convolution needs this lead to stay ahead once it is fused with an epilogue.
+#define PROMISING_RATIO 0.8
 
 typedef struct {
     Gpu *gpu;
@@ -70,7 +72,8 @@ static bool enter_runner(Contest *contest, Runner runner, Error *error) {
 static bool hold_contest(Contest *contest, Tuning tuning, Error *error) {
     if (!gpu_time(contest->gpu, kernel_launch, contest->kernel, INFINITY, &contest->best, error))
         return false;
-    double to_beat = contest->best *= WINNING_RATIO;
+    double to_beat = PROMISING_RATIO * contest->best;
+    contest->best *= WINNING_RATIO;
     return enter_runner(contest, RUNS_CUDNN, error) &&
            (tuning < TUNING_FULL || contest->best_bare >= to_beat ||
             enter_runner(contest, RUNS_CUDNN_FUSED, error));
@@ -114,7 +117,7 @@ bool has_cudnn(void) {
 }
 
 bool challenge_with_cudnn(Gpu *gpu, ConvolutionKernel *kernel, Tuning tuning, Error *error) {
-    if (kernel->convolution.outputs[1].data || !has_cudnn())
+    if (kernel->convolution.outputs[1].data || kernel->convolution.stem || !has_cudnn())
         return true;
     Candidate own = kernel->candidate;
     Contest contest = {gpu, kernel, .best_bare = INFINITY};

@@ -76,17 +76,15 @@ cudaError_t launch_depthwise(Queue queue, const Convolution *convolution, const 
 
 } // namespace
 
-void offer_depthwise(Candidates *list, const Convolution *convolution, int multiprocessors) {
+void offer_depthwise(Candidates *list, const Convolution *convolution) {
     const Window &window = convolution->window;
     if (!suits_tensor_cores(convolution) || window.groups != convolution->input.channels ||
         window.groups != convolution->filters || convolution->outputs[1].data ||
         (window.size != 3 && window.size != 5) || window.dilation != 1 ||
         window.stride_x != window.stride_y || window.stride_x > 2)
         return;
-    bool fills_the_card =
-        Sites(convolution->outputs[0]).count > 4U * MANY_ROWS * THREADS * multiprocessors;
-    add_candidate(list, {"", launch_depthwise<1>, LAYOUT_BY_TAP, (double)fills_the_card},
-                  "depthwise");
-    add_candidate(list, {"", launch_depthwise<MANY_ROWS>, LAYOUT_BY_TAP, (double)!fills_the_card},
+    bool shares_much = window.stride_x == 1;
+    add_candidate(list, {"", launch_depthwise<1>, LAYOUT_BY_TAP, (double)shares_much}, "depthwise");
+    add_candidate(list, {"", launch_depthwise<MANY_ROWS>, LAYOUT_BY_TAP, (double)!shares_much},
                   "depthwise, %d rows", MANY_ROWS);
 }

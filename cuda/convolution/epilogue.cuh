@@ -52,6 +52,16 @@ __device__ __forceinline__ void transform(Lanes (&values)[COUNT], Function funct
 
 constexpr unsigned NO_PIXEL = ~0U;
 
+// A thread's part of a tensor-core result for one group of filters: eight filters of two pixels.
+constexpr int GROUP_SUMS = 16;
+
+__device__ __forceinline__ void split_group(const float *sums, Lanes (&pixels)[2]) {
+    FOR_LANES (i) {
+        pixels[0].at[i] = sums[i / 2 * 4 + i % 2];
+        pixels[1].at[i] = sums[i / 2 * 4 + i % 2 + 2];
+    }
+}
+
 struct Epilogue {
     uint16_t *outputs[2]; // the second is moved back, so that a filter's number indexes both
     const uint16_t *residual;
@@ -98,11 +108,12 @@ struct Epilogue {
         if (filter >= filters)
             return;
         uint4 added[COUNT];
+        if (residual) {
 #pragma unroll
-        for (int i = 0; i < COUNT; i++)
-            added[i] = residual && pixels[i] != NO_PIXEL
-                           ? *(const uint4 *)residual_at(pixels[i], filter)
-                           : uint4{};
+            for (int i = 0; i < COUNT; i++)
+                added[i] =
+                    *(const uint4 *)residual_at(pixels[i] == NO_PIXEL ? 0 : pixels[i], filter);
+        }
         activate(values);
         if (residual) {
 #pragma unroll
@@ -123,20 +134,15 @@ struct Epilogue {
                 *(uint4 *)(output + (size_t)pixels[i] * pitch) = pack_lanes(TYPE, values[i]);
     }
 
-    // The same for a thread's 16 sums of a tensor-core result: two pixels, of one group of filters.
+    // The same for a group of sums.
     template <ValueType TYPE>
     __device__ __forceinline__ void finish_group(const float *sums, const unsigned (&pixels)[2],
                                                  int filter) const {
         Lanes values[2];
-        FOR_LANES (i) {
-            values[0].at[i] = sums[i / 2 * 4 + i % 2];
-            values[1].at[i] = sums[i / 2 * 4 + i % 2 + 2];
-        }
+        split_group(sums, values);
         finish<TYPE>(values, pixels, filter);
     }
 };
-
-constexpr int GROUP_SUMS = 16;
 
 __device__ inline Lanes load_shift(const float *shift) {
     float4 low = __ldg((const float4 *)shift), high = __ldg((const float4 *)shift + 1);

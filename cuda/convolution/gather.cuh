@@ -49,6 +49,10 @@ __device__ inline uint32_t pair_mask(int remaining) {
     return remaining > 1 ? ~0U : remaining == 1 ? 0xffffU : 0;
 }
 
+__device__ inline uint2 masked(uint2 bits, uint2 mask) {
+    return {bits.x & mask.x, bits.y & mask.y};
+}
+
 // sums += a (16 pixels by 16 channels) times b (8 filters). A lane gives four channels of each of
 // its two pixels and of its filter; which four does not matter, as long as they are the same.
 template <ValueType TYPE>

@@ -5,6 +5,7 @@
 
 enum {
     WARPGROUP_ROWS = 64,
+    WARPGROUP_WARPS = 4,
     MAX_STAGES = 40,
     MAX_WARPGROUPS = 4,
     STAGE_ALIGNMENT = 1024, // where the swizzle's pattern repeats
@@ -22,14 +23,16 @@ PORTABLE int most_warpgroups(int rows, int filters) {
 typedef struct {
     int line, positions;
     int tile_rows, row_tiles, filter_tiles;
-    int chunks, steps;        // a step is one tap of one chunk of channels
+    int chunks, steps;        // of one split; a step is one tap of one chunk of channels
     int taps_per_load, loads; // of input, for one tile
     int load_rows, row_bytes;
     int input_stage_bytes, weight_stage_bytes;
+    int inbox_bytes; // for the sums that the other splits send
 } TileSizes;
 
 C_LINKAGE TileSizes tile_sizes(const Convolution *convolution, const Tiling *tiling,
                                WeightLayout layout);
-C_LINKAGE bool hopper_has_tile(int rows, int filters);
+C_LINKAGE int hopper_shared_bytes(const Tiling *tiling, const TileSizes *sizes);
+C_LINKAGE bool hopper_has_tile(const Tiling *tiling);
 C_LINKAGE cudaError_t launch_hopper(Queue queue, const Convolution *convolution,
                                     const Candidate *candidate);

@@ -37,11 +37,41 @@ struct Barrier {
                      "r"(parity)
                      : "memory");
     }
+
+    // For the first phase, and what other blocks sent in it.
+    __device__ void wait_for_cluster() const {
+        asm volatile(
+            "{.reg .pred done; again: mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 "
+            "done, [%0], 0; @!done bra again;}" ::"r"(address)
+            : "memory");
+    }
 };
 
 __device__ inline void publish_barriers() {
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
     __syncthreads();
+}
+
+// The other blocks of a cluster may use the barriers too after this.
+__device__ inline void meet_cluster() {
+    asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+}
+
+// Both addresses are this block's, and stand for the same places in another block of the cluster.
+__device__ inline void send_to_block(unsigned block, uint32_t to, const float *values,
+                                     Barrier done) {
+    asm volatile("{.reg .b32 to, done; mapa.shared::cluster.u32 to, %1, %0; "
+                 "mapa.shared::cluster.u32 done, %2, %0; "
+                 "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [to], {%3, %4, "
+                 "%5, %6}, [done];}" ::"r"(block),
+                 "r"(to), "r"(done.address), "f"(values[0]), "f"(values[1]), "f"(values[2]),
+                 "f"(values[3])
+                 : "memory");
+}
+
+template <typename Value>
+__device__ inline Value &shared_at(uint32_t address) {
+    return *(Value *)__cvta_shared_to_generic(address);
 }
 
 __device__ inline void copy_bytes(uint32_t to, const void *from, unsigned bytes, Barrier done) {
@@ -74,11 +104,33 @@ __device__ inline void prefetch_line(const void *from) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(from));
 }
 
-// The upper half of the descriptor of a matrix with swizzled rows of 64 or 128 bytes. The lower
-// half is its address over 16. The swizzle is a function of addresses, so a matrix may start at any
+// An operand in shared memory, as the tensor cores take it.
+struct Matrix {
+    uint32_t low, high;
+
+    __device__ Matrix operator+(unsigned bytes) const {
+        return {low + bytes / 16, high};
+    }
+};
+
+// In a cluster the bits above these name the block.
+constexpr uint32_t OFFSET_BITS = 0x3ffff;
+
+// Rows of 64 or 128 bytes. The swizzle is a function of addresses, so a matrix may start at any
 // row.
-__device__ inline uint32_t matrix_format(unsigned row_bytes) {
-    return 8 * row_bytes / 16 | (row_bytes == 128 ? 1U : 2U) << 30;
+__device__ inline Matrix swizzled_matrix(uint32_t address, unsigned row_bytes) {
+    return {(address & OFFSET_BITS) / 16, 8 * row_bytes / 16 | (row_bytes == 128 ? 1U : 2U) << 30};
+}
+
+// Packed blocks of eight rows by 16 bytes, with the distances to the next channels and rows.
+__device__ inline Matrix blocked_matrix(uint32_t address, unsigned channel_bytes,
+                                        unsigned row_bytes) {
+    return {(address & OFFSET_BITS) / 16 | channel_bytes / 16 << 16, row_bytes / 16};
+}
+
+// Lets the tensor cores see this thread's stores to shared memory, after the next barrier.
+__device__ inline void publish_stores() {
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
 __device__ inline void begin_products() {
@@ -130,10 +182,9 @@ __device__ __forceinline__ void pin(float (&sums)[COUNT]) {
 
 // sums += 64 pixels times 2 * COUNT filters, over 16 channels.
 template <ValueType TYPE, int COUNT>
-__device__ __forceinline__ void start_product(float (&sums)[COUNT], uint32_t format,
-                                              uint32_t pixels_at, uint32_t filters_at) {
-    uint64_t pixels = (uint64_t)format << 32 | pixels_at,
-             filters = (uint64_t)format << 32 | filters_at;
+__device__ __forceinline__ void start_product(float (&sums)[COUNT], Matrix left, Matrix right) {
+    uint64_t pixels = (uint64_t)left.high << 32 | left.low,
+             filters = (uint64_t)right.high << 32 | right.low;
     WGMMA_IF(32, 16, 17);
     WGMMA_IF(64, 32, 33);
     WGMMA_IF(128, 64, 65);

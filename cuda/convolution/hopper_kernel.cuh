@@ -1,12 +1,13 @@
 // Convolution as a matrix product on Hopper. One warp has the copy engine fill a ring of input
 // stages, another fills a ring of weights, and teams of warpgroups multiply them tile by tile.
+// Where tiles are split, blockIdx.y is the split, and a tile's blocks are a cluster.
 #pragma once
 
 #include "convolution/epilogue.cuh"
 #include "convolution/hopper.h"
 #include "convolution/hopper_instructions.cuh"
 
-constexpr int WARPGROUP_WARPS = 4, LOADER_WARPS = 2;
+constexpr int LOADER_WARPS = 2;
 
 struct HopperJob {
     CUtensorMap input;
@@ -56,6 +57,7 @@ struct Ring {
 struct SharedMemory {
     Ring inputs, weights;
     uint32_t turns; // a barrier for each team
+    uint32_t inbox;
 
     __device__ SharedMemory(const HopperJob &job, uint32_t start) {
         const Tiling &tiling = job.tiling;
@@ -64,16 +66,21 @@ struct SharedMemory {
         weights = {start + 16 * MAX_STAGES, inputs.memory + inputs.stages * inputs.stage_bytes,
                    (uint32_t)job.sizes.weight_stage_bytes, (uint32_t)tiling.weight_stages};
         turns = weights.barriers + 16 * MAX_STAGES;
+        inbox = weights.memory + weights.stages * weights.stage_bytes;
     }
 
     __device__ Barrier turn(int team) const {
         return {turns + 8 * team};
     }
 
-    // Barriers lie side by side: full and free by turns, and then the teams'.
+    __device__ Barrier inbox_full() const {
+        return turn(MAX_WARPGROUPS);
+    }
+
+    // Barriers lie side by side: full and free by turns, then the teams' and the inbox's.
     __device__ void initialize(unsigned team_warps) const {
         unsigned index = threadIdx.x;
-        if (index < 4 * MAX_STAGES + MAX_WARPGROUPS)
+        if (index <= 4 * MAX_STAGES + MAX_WARPGROUPS)
             Barrier{inputs.barriers + 8 * index}.initialize(
                 index < 4 * MAX_STAGES && index % 2 == 0 ? 1 : team_warps);
         publish_barriers();
@@ -99,7 +106,8 @@ __device__ inline void load_inputs(const HopperJob &job, Ring ring) {
         int x = (int)job.line.split(position), y = (int)job.height.split(position);
         int3 start = {x * job.stride_x - job.padding, y * job.stride_y - job.padding,
                       (int)position};
-        for (int load = 0, channel = 0, u = 0, v = 0; load < job.sizes.loads; load++) {
+        int channel = blockIdx.y * job.sizes.chunks * job.sizes.row_bytes / 2;
+        for (int load = 0, u = 0, v = 0; load < job.sizes.loads; load++) {
             ring.freed().wait(ring.parity ^ 1);
             ring.full().arrive_expecting(job.sizes.load_rows * job.sizes.row_bytes);
             copy_pixels(ring.address(), &job.input, channel, start,
@@ -116,9 +124,11 @@ __device__ inline void load_inputs(const HopperJob &job, Ring ring) {
 // Weights are constants, so the ring fills while the kernel before this one is still running, and
 // the blocks share out the fetching of all the rest into the cache.
 __device__ inline void load_weights(const HopperJob &job, Ring ring) {
+    const char *weights =
+        job.weights + (size_t)blockIdx.y * job.sizes.steps * job.weight_step_bytes;
     int end = job.tiling.resident ? blockIdx.x + 1 : job.tile_count, filled = 0;
     for (int number = blockIdx.x; number < end; number += gridDim.x) {
-        const char *source = job.weights + Tile(job, number).filter * job.sizes.row_bytes;
+        const char *source = weights + Tile(job, number).filter * job.sizes.row_bytes;
         for (int step = 0; step < job.sizes.steps; step++, source += job.weight_step_bytes) {
             ring.freed().wait(ring.parity ^ 1);
             ring.full().arrive_expecting(ring.stage_bytes);
@@ -127,7 +137,7 @@ __device__ inline void load_weights(const HopperJob &job, Ring ring) {
             if (++filled != ring.stages)
                 continue;
             for (int later = filled + blockIdx.x; later < job.sizes.steps; later += gridDim.x)
-                prefetch_bytes(job.weights + (size_t)later * job.weight_step_bytes,
+                prefetch_bytes(weights + (size_t)later * job.weight_step_bytes,
                                job.weight_step_bytes);
             await_earlier_kernels();
         }
@@ -135,7 +145,7 @@ __device__ inline void load_weights(const HopperJob &job, Ring ring) {
 }
 
 // One warpgroup's share of each of its team's tiles: SLABS * 64 pixels by FILTERS filters.
-template <ValueType TYPE, int SLABS, int FILTERS>
+template <ValueType TYPE, int SLABS, int FILTERS, bool SPLIT>
 struct Multiplier {
     static constexpr int GROUPS = FILTERS / FILTER_GROUP;
 
@@ -154,11 +164,18 @@ struct Multiplier {
                threadIdx.x / WARP % WARPGROUP_WARPS * 16 + lane / 4;
     }
 
+    // The split that adds up this warp's sums and writes them.
+    __device__ __forceinline__ unsigned finishing_split() const {
+        return threadIdx.x / WARP & gridDim.y - 1;
+    }
+
     __device__ __forceinline__ void start(Tile tile) {
 #pragma unroll
         for (int group = 0; group < GROUPS; group++) {
             Lanes shift =
-                load_shift(job.shift + tile.filter + group * FILTER_GROUP + lane % 4 * LANES);
+                SPLIT && blockIdx.y
+                    ? Lanes{}
+                    : load_shift(job.shift + tile.filter + group * FILTER_GROUP + lane % 4 * LANES);
 #pragma unroll
             for (int slab = 0; slab < SLABS; slab++)
                 start_group(&sums[slab][group * GROUP_SUMS], shift);
@@ -180,9 +197,10 @@ struct Multiplier {
         for (int i = 0; i < PRODUCTS; i++)
 #pragma unroll
             for (int slab = 0; slab < SLABS; slab++)
-                start_product<TYPE>(sums[slab], matrix_format(ROW_BYTES),
-                                    pixels / 16 + slab * WARPGROUP_ROWS * ROW_BYTES / 16 + 2 * i,
-                                    filters / 16 + 2 * i);
+                start_product<TYPE>(sums[slab],
+                                    swizzled_matrix(pixels, ROW_BYTES) +
+                                        (slab * WARPGROUP_ROWS * ROW_BYTES + 32 * i),
+                                    swizzled_matrix(filters, ROW_BYTES) + 32 * i);
         commit_products();
     }
 
@@ -226,6 +244,41 @@ struct Multiplier {
         free_stage(used_weights);
     }
 
+    // Returns whether this warp has the whole sums. They are added in one order, so runs repeat.
+    __device__ __forceinline__ bool join_splits() {
+        constexpr unsigned VECTORS = SLABS * FILTERS / 8, VECTOR_BYTES = WARP * sizeof(float4),
+                           WARP_BYTES = VECTORS * VECTOR_BYTES;
+        unsigned splits = gridDim.y, finisher = finishing_split(),
+                 sender = blockIdx.y - finisher - 1 & splits - 1;
+        uint32_t inbox = shared.inbox + threadIdx.x / WARP / splits * (splits - 1) * WARP_BYTES +
+                         lane * sizeof(float4);
+        bool finishes = finisher == blockIdx.y;
+        if (lane == 0)
+            shared.inbox_full().arrive_expecting(finishes ? (splits - 1) * WARP_BYTES : 0);
+        if (!finishes) {
+#pragma unroll
+            for (unsigned i = 0; i < VECTORS; i++)
+                send_to_block(finisher, inbox + sender * WARP_BYTES + i * VECTOR_BYTES,
+                              sum_vector(i), shared.inbox_full());
+            return false;
+        }
+        shared.inbox_full().wait_for_cluster();
+#pragma unroll 1
+        for (sender = 0; sender < splits - 1; sender++, inbox += WARP_BYTES) {
+#pragma unroll
+            for (unsigned i = 0; i < VECTORS; i++) {
+                float4 sent = shared_at<float4>(inbox + i * VECTOR_BYTES);
+                float *sum = sum_vector(i);
+                sum[0] += sent.x, sum[1] += sent.y, sum[2] += sent.z, sum[3] += sent.w;
+            }
+        }
+        return true;
+    }
+
+    __device__ __forceinline__ float *sum_vector(unsigned index) {
+        return &sums[index / (FILTERS / 8)][index % (FILTERS / 8) * 4];
+    }
+
     __device__ __forceinline__ void finish(Tile tile) const {
 #pragma unroll
         for (int slab = 0; slab < SLABS; slab++) {
@@ -257,7 +310,10 @@ struct Multiplier {
                 multiply<4>();
             else
                 multiply<2>();
-            finish(tile);
+            if (!SPLIT || join_splits())
+                finish(tile);
+            if (SPLIT)
+                return;
             skipped = teams - 1;
             parity ^= 1;
         }
@@ -268,7 +324,7 @@ constexpr int hopper_threads(int warpgroups) {
     return (warpgroups * WARPGROUP_WARPS + LOADER_WARPS) * WARP;
 }
 
-template <ValueType TYPE, int SLABS, int FILTERS>
+template <ValueType TYPE, int SLABS, int FILTERS, bool SPLIT>
 __global__ void __launch_bounds__(hopper_threads(SLABS *FILTERS > 128 ? 2 : MAX_WARPGROUPS), 1)
     convolve_on_hopper(const __grid_constant__ HopperJob job) {
     extern __shared__ char shared_bytes[];
@@ -277,9 +333,11 @@ __global__ void __launch_bounds__(hopper_threads(SLABS *FILTERS > 128 ? 2 : MAX_
     int team_size = job.tiling.team_size,
         multiplying_warps = team_size * job.tiling.team_count * WARPGROUP_WARPS;
     shared.initialize(team_size * WARPGROUP_WARPS);
+    if (SPLIT)
+        meet_cluster();
     int warp = __shfl_sync(0xffffffffU, threadIdx.x / WARP, 0), warpgroup = warp / WARPGROUP_WARPS;
     if (warp < multiplying_warps) {
-        Multiplier<TYPE, SLABS, FILTERS> multiplier = {
+        Multiplier<TYPE, SLABS, FILTERS, SPLIT> multiplier = {
             job, shared, warpgroup / team_size, warpgroup % team_size * SLABS * WARPGROUP_ROWS,
             (int)(threadIdx.x % WARP)};
         multiplier.run();

@@ -7,22 +7,26 @@ namespace {
 
 struct Instance {
     int rows, filters;
+    bool split;
     void (*fp16)(HopperJob), (*bf16)(HopperJob);
 };
 
-template <int SLABS, int FILTERS>
+template <int SLABS, int FILTERS, bool SPLIT = false>
 constexpr Instance instance() {
-    return {SLABS * WARPGROUP_ROWS, FILTERS, convolve_on_hopper<VALUE_FP16, SLABS, FILTERS>,
-            convolve_on_hopper<VALUE_BF16, SLABS, FILTERS>};
+    return {SLABS * WARPGROUP_ROWS, FILTERS, SPLIT,
+            convolve_on_hopper<VALUE_FP16, SLABS, FILTERS, SPLIT>,
+            convolve_on_hopper<VALUE_BF16, SLABS, FILTERS, SPLIT>};
 }
 
-constexpr Instance instances[] = {instance<1, 32>(), instance<2, 32>(),  instance<1, 64>(),
-                                  instance<2, 64>(), instance<1, 128>(), instance<2, 128>(),
-                                  instance<1, 256>()};
+constexpr Instance instances[] = {
+    instance<1, 32>(),       instance<2, 32>(),       instance<1, 64>(),  instance<2, 64>(),
+    instance<1, 128>(),      instance<2, 128>(),      instance<1, 256>(), instance<1, 32, true>(),
+    instance<1, 64, true>(), instance<1, 128, true>()};
 
-const Instance *find_instance(int rows, int filters) {
+const Instance *find_instance(const Tiling &tiling) {
     for (const Instance &at : instances)
-        if (at.rows == rows && at.filters == filters)
+        if (at.rows == tiling.rows && at.filters == tiling.filters &&
+            at.split == (tiling.splits > 1))
             return &at;
     return nullptr;
 }
@@ -67,8 +71,8 @@ cudaError_t describe_input(CUtensorMap *map, const Convolution &convolution,
     return result == CUDA_SUCCESS ? cudaSuccess : cudaErrorInvalidValue;
 }
 
-bool hopper_has_tile(int rows, int filters) {
-    return find_instance(rows, filters);
+bool hopper_has_tile(const Tiling *tiling) {
+    return find_instance(*tiling);
 }
 
 cudaError_t launch_hopper(Queue queue, const Convolution *convolution, const Candidate *candidate) {
@@ -94,11 +98,8 @@ cudaError_t launch_hopper(Queue queue, const Convolution *convolution, const Can
                      window.dilation,
                      window.padding * window.dilation,
                      convolution->reversed};
-    const Instance *shape = find_instance(tiling.rows, tiling.filters);
+    const Instance *shape = find_instance(tiling);
     auto kernel = output.type == VALUE_FP16 ? shape->fp16 : shape->bf16;
-    size_t shared_bytes = STAGE_ALIGNMENT + BARRIER_BYTES +
-                          tiling.input_stages * sizes.input_stage_bytes +
-                          tiling.weight_stages * sizes.weight_stage_bytes;
     cudaError_t status = describe_input(&job.input, *convolution, sizes);
     if (!status)
         status = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
@@ -106,7 +107,8 @@ cudaError_t launch_hopper(Queue queue, const Convolution *convolution, const Can
     if (!status)
         status = cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
                                       cudaSharedmemCarveoutMaxShared);
-    Grid grid = {(unsigned)tiling.blocks,
-                 (unsigned)hopper_threads(tiling.team_size * tiling.team_count), shared_bytes};
+    Grid grid = {dim3(tiling.blocks, tiling.splits),
+                 (unsigned)hopper_threads(tiling.team_size * tiling.team_count),
+                 (size_t)hopper_shared_bytes(&tiling, &sizes), true};
     return status ? status : launch(queue, kernel, grid, job);
 }

@@ -8,16 +8,19 @@ enum { HALF_SHARED_BYTES = 113 << 10, LEAST_INPUT_BYTES = 48 << 10 };
 // The copy engine's limits.
 enum { MAX_STRIDE = 8, MAX_REACH = 120 };
 
+// A cluster's limit, and the least work that pays for exchanging sums.
+enum { MAX_SPLITS = 8, LEAST_SPLIT_STEPS = 4 };
+
 TileSizes tile_sizes(const Convolution *convolution, const Tiling *tiling, WeightLayout layout) {
     const Window *window = &convolution->window;
     const View *output = &convolution->outputs[0];
-    TileSizes sizes = {.line = output->width +
-                               (tiling->shares_rows ? window->padding * window->dilation : 0),
-                       .tile_rows = tiling->rows * tiling->team_size,
-                       .filter_tiles = divide_up(convolution->filters, tiling->filters),
-                       .chunks = divide_up(convolution->input.channels, layout_depth(layout)),
-                       .taps_per_load = tiling->shares_rows ? window->size : 1,
-                       .row_bytes = 2 * layout_depth(layout)};
+    TileSizes sizes = {
+        .line = output->width + (tiling->shares_rows ? window->padding * window->dilation : 0),
+        .tile_rows = tiling->rows * tiling->team_size,
+        .filter_tiles = divide_up(convolution->filters, tiling->filters),
+        .chunks = divide_up(convolution->input.channels, layout_depth(layout)) / tiling->splits,
+        .taps_per_load = tiling->shares_rows ? window->size : 1,
+        .row_bytes = 2 * layout_depth(layout)};
     sizes.positions = output->batch * output->height * sizes.line;
     sizes.row_tiles = divide_up(sizes.positions, sizes.tile_rows);
     sizes.steps = sizes.chunks * convolution_taps(convolution);
@@ -25,6 +28,8 @@ TileSizes tile_sizes(const Convolution *convolution, const Tiling *tiling, Weigh
     sizes.load_rows = sizes.tile_rows + (sizes.taps_per_load - 1) * window->dilation;
     sizes.input_stage_bytes = round_up(sizes.load_rows * sizes.row_bytes, STAGE_ALIGNMENT);
     sizes.weight_stage_bytes = tiling->filters * sizes.row_bytes;
+    sizes.inbox_bytes = (int)sizeof(float) * sizes.tile_rows * tiling->filters / tiling->splits *
+                        (tiling->splits - 1);
     return sizes;
 }
 
@@ -58,7 +63,7 @@ static bool try_resident(Tiling *tiling, const TileSizes *sizes, int bytes) {
 
 // A stage is given back one step late, so a ring that is used again needs two.
 static bool share_out_memory(Tiling *tiling, const TileSizes *sizes, int bytes) {
-    bytes -= BARRIER_BYTES + STAGE_ALIGNMENT;
+    bytes -= BARRIER_BYTES + STAGE_ALIGNMENT + sizes->inbox_bytes;
     if (try_resident(tiling, sizes, bytes))
         return true;
     double tiles = tiles_per_block(tiling, sizes);
@@ -70,15 +75,32 @@ static bool share_out_memory(Tiling *tiling, const TileSizes *sizes, int bytes) 
     return tiling->weight_stages >= fmin(3, tiles * sizes->steps);
 }
 
-static int shared_bytes(const Tiling *tiling, const TileSizes *sizes) {
+static int stage_bytes(const Tiling *tiling, const TileSizes *sizes) {
     return tiling->input_stages * sizes->input_stage_bytes +
            tiling->weight_stages * sizes->weight_stage_bytes;
 }
 
-// Products, loads and epilogues overlap when teams take turns, and the slowest sets the pace.
-static double estimate(const Convolution *convolution, const Tiling *tiling,
-                       const TileSizes *sizes) {
-    const double start_cycles = 1500, latency_cycles = 900, step_cycles = 40, bytes_per_cycle = 44;
+int hopper_shared_bytes(const Tiling *tiling, const TileSizes *sizes) {
+    return STAGE_ALIGNMENT + BARRIER_BYTES + stage_bytes(tiling, sizes) + sizes->inbox_bytes;
+}
+
+// Large clusters cannot fill the card, and then some wait for a second turn.
+static double splitting_cycles(const Tiling *tiling, const TileSizes *sizes, double cycles,
+                               int multiprocessors) {
+    const double split_cycles = 390, bytes_per_cycle = 8.6, second_turn = 1.75;
+    bool crowded =
+        tiling->splits > 2 && 11 * tiling->blocks * tiling->splits > 10 * multiprocessors;
+    return (cycles + split_cycles * tiling->splits + sizes->inbox_bytes / bytes_per_cycle) *
+           (crowded ? second_turn : 1);
+}
+
+// Products, loads and epilogues overlap when teams take turns, and the slowest sets the pace. The
+// constants are fitted to contests on an H100.
+static double estimate(const Convolution *convolution, const Tiling *tiling, const TileSizes *sizes,
+                       int multiprocessors) {
+    const double start_cycles =
+        hopper_shared_bytes(tiling, sizes) > HALF_SHARED_BYTES ? 3790 : 3460;
+    const double latency_cycles = 660, step_cycles = 83, bytes_per_cycle = 73;
     double tiles = tiles_per_block(tiling, sizes),
            product_cycles = fmax(tiling->filters / 2.0, 20 + tiling->filters / 4.0);
     double products =
@@ -87,12 +109,23 @@ static double estimate(const Convolution *convolution, const Tiling *tiling,
     double bytes =
         (double)sizes->loads * sizes->input_stage_bytes +
         (double)sizes->steps * sizes->weight_stage_bytes / (tiling->resident ? tiles : 1);
-    double loads = bytes / fmin(bytes_per_cycle, shared_bytes(tiling, sizes) / latency_cycles);
-    double value_cycles = convolution->activation == ACTIVATION_MISH ? 0.13 : 0.08;
+    double loads = bytes / fmin(bytes_per_cycle, stage_bytes(tiling, sizes) / latency_cycles);
+    double value_cycles = convolution->activation == ACTIVATION_MISH ? 0.051 : 0.037;
     double epilogue = value_cycles * sizes->tile_rows * tiling->filters;
-    double alone = epilogue * (1 + 1.0 / tiling->team_size), main_loop = fmax(products, loads);
+    double alone = epilogue * (1 + 0.72 / tiling->team_size), main_loop = fmax(products, loads);
     double pace = fmax(fmax(main_loop, epilogue), (products + alone) / tiling->team_count);
-    return start_cycles + main_loop + alone + (tiles - 1) * pace;
+    double cycles = main_loop + alone + (tiles - 1) * pace;
+    return start_cycles +
+           (tiling->splits > 1 ? splitting_cycles(tiling, sizes, cycles, multiprocessors) : cycles);
+}
+
+// Each split takes whole chunks, and finishes the sums of as many warps as every other.
+static bool is_worth_splitting(const Tiling *tiling, const TileSizes *sizes, int channels,
+                               int multiprocessors) {
+    return (double)sizes->row_tiles * sizes->filter_tiles * tiling->splits <= multiprocessors &&
+           sizes->steps >= LEAST_SPLIT_STEPS &&
+           tiling->splits * sizes->chunks * sizes->row_bytes / 2 >= channels &&
+           tiling->team_size * WARPGROUP_WARPS % tiling->splits == 0;
 }
 
 static void offer_tiling(Candidates *list, const Convolution *convolution, Tiling tiling,
@@ -102,18 +135,21 @@ static void offer_tiling(Candidates *list, const Convolution *convolution, Tilin
                               ? LAYOUT_TILES_OF_64
                               : LAYOUT_TILES_OF_32;
     TileSizes sizes = tile_sizes(convolution, &tiling, layout);
+    if (tiling.splits > 1 && !is_worth_splitting(&tiling, &sizes, channels, multiprocessors))
+        return;
     tiling.blocks = (int)fmin((double)sizes.row_tiles * sizes.filter_tiles, multiprocessors);
     int tiles = tiles_per_block(&tiling, &sizes), last_bytes = 0;
     static const int budgets[] = {HALF_SHARED_BYTES, MAX_SHARED_BYTES};
     for (int i = tiles > 4; tiling.team_count <= tiles && i < COUNT_OF(budgets); i++) {
         Candidate candidate = {.launch = launch_hopper, .layout = layout, .tiling = tiling};
         if (!share_out_memory(&candidate.tiling, &sizes, budgets[i]) ||
-            shared_bytes(&candidate.tiling, &sizes) == last_bytes)
+            stage_bytes(&candidate.tiling, &sizes) == last_bytes)
             continue;
-        last_bytes = shared_bytes(&candidate.tiling, &sizes);
-        candidate.estimate = estimate(convolution, &candidate.tiling, &sizes);
-        add_candidate(list, candidate, "hopper %dx%d, %d teams of %d, %d KiB%s%s", sizes.tile_rows,
-                      tiling.filters, tiling.team_count, tiling.team_size, last_bytes >> 10,
+        last_bytes = stage_bytes(&candidate.tiling, &sizes);
+        candidate.estimate = estimate(convolution, &candidate.tiling, &sizes, multiprocessors);
+        add_candidate(list, candidate, "hopper %dx%d, %d %s of %d, %d KiB%s%s", sizes.tile_rows,
+                      tiling.filters, tiling.team_count * tiling.splits,
+                      tiling.splits > 1 ? "splits" : "teams", tiling.team_size, last_bytes >> 10,
                       tiling.shares_rows ? ", rows" : "",
                       candidate.tiling.resident ? ", resident" : "");
     }
@@ -130,6 +166,7 @@ static void offer_teams(Candidates *list, const Convolution *convolution, Tiling
              tiling.team_count++) {
             for (int shares = 0; shares <= can_share_rows; shares++) {
                 tiling.shares_rows = shares;
+
                 offer_tiling(list, convolution, tiling, multiprocessors);
             }
         }
@@ -142,10 +179,11 @@ void offer_hopper(Candidates *list, const Convolution *convolution, int multipro
         max_int(window->stride_x, window->stride_y) > MAX_STRIDE ||
         max_int(window->size, window->padding) * window->dilation > MAX_REACH)
         return;
-    for (int rows = WARPGROUP_ROWS; rows <= 2 * WARPGROUP_ROWS; rows *= 2)
-        for (int filters = FILTER_GROUP; filters < 2 * round_up(convolution->filters, FILTER_GROUP);
-             filters *= 2)
-            if (hopper_has_tile(rows, filters))
-                offer_teams(list, convolution, (Tiling){.rows = rows, .filters = filters},
-                            multiprocessors);
+    Tiling tiling = {0};
+    int filters = round_up(convolution->filters, FILTER_GROUP);
+    for (tiling.rows = WARPGROUP_ROWS; tiling.rows <= 2 * WARPGROUP_ROWS; tiling.rows *= 2)
+        for (tiling.filters = FILTER_GROUP; tiling.filters < 2 * filters; tiling.filters *= 2)
+            for (tiling.splits = 1; tiling.splits <= MAX_SPLITS; tiling.splits *= 2)
+                if (hopper_has_tile(&tiling))
+                    offer_teams(list, convolution, tiling, multiprocessors);
 }

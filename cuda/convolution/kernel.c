@@ -88,6 +88,8 @@ bool kernel_launch(Gpu *gpu, GpuStream *stream, const void *context, Error *erro
     (void)gpu;
     const ConvolutionKernel *kernel = context;
     const Convolution *convolution = &kernel->convolution;
+    if (kernel->runner == RUNS_IN_READER)
+        return true;
     if (kernel->runner == RUNS_OWN_KERNEL)
         return launch_own(stream->queue, kernel, error);
     void *operands[] = {convolution->input.data, (void *)convolution->weights,

@@ -9,6 +9,7 @@ typedef enum {
     RUNS_OWN_KERNEL,
     RUNS_CUDNN, // and then the slow epilogue
     RUNS_CUDNN_FUSED,
+    RUNS_IN_READER, // a stem, which the next convolution computes on the way
 } Runner;
 
 typedef struct {

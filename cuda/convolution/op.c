@@ -3,18 +3,53 @@
 #include "convolution/kernel.h"
 #include "ops.h"
 
+static ConvolutionKernel *convolution_kernel(const Step *step) {
+    return step->node->op == &fused_convolution_op ? step->kernel : NULL;
+}
+
 // The last writer of the step's input left its end in the cache, so the step starts there.
 static bool runs_in_reverse(const Program *program, const Step *step) {
     for (const Step *earlier = step; earlier-- > program->steps;) {
         for (int i = 0; i < earlier->node->output_count; i++) {
             if (tensors_overlap(earlier->node->outputs[i], step->node->inputs[CONVOLUTION_INPUT])) {
-                const ConvolutionKernel *writer =
-                    earlier->node->op == step->node->op ? earlier->kernel : NULL;
+                const ConvolutionKernel *writer = convolution_kernel(earlier);
                 return !writer || !writer->convolution.reversed;
             }
         }
     }
     return false;
+}
+
+static int count_uses(const Graph *graph, int storage) {
+    int count = 0;
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+        for (int i = 0; i < node_tensor_count(node); i++)
+            count += node_tensor(node, i)->storage == storage;
+    return count;
+}
+
+// The first step, if only the second reads it. It can be put off until then, since the picture's
+// memory is never used for anything else.
+static ConvolutionKernel *find_stem(const Program *program, const Step *step) {
+    const Graph *graph = program->graph;
+    Tensor between = step->node->inputs[CONVOLUTION_INPUT];
+    ConvolutionKernel *stem =
+        step == &program->steps[1] ? convolution_kernel(program->steps) : NULL;
+    return stem && stem->layout == LAYOUT_STEM &&
+                   same_tensor(graph->nodes[0].outputs[0], between) &&
+                   graph->storages[between.storage].kind == STORAGE_TRANSIENT &&
+                   count_uses(graph, between.storage) == 2
+               ? stem
+               : NULL;
+}
+
+static void take_in_stem(const Gpu *gpu, const Program *program, ConvolutionKernel *kernel) {
+    ConvolutionKernel *stem = find_stem(program, kernel->step);
+    if (stem && gpu_is_hopper(gpu) && forms_stem_pair(&stem->convolution, &kernel->convolution)) {
+        kernel->convolution.stem = &stem->convolution;
+        kernel->convolution.reversed = false;
+        stem->runner = RUNS_IN_READER;
+    }
 }
 
 static Convolution describe(const Program *program, const Step *step) {
@@ -45,6 +80,7 @@ static bool prepare(Gpu *gpu, Program *program, Step *step, Error *error) {
     *kernel = (ConvolutionKernel){.step = step, .convolution = describe(program, step)};
     step->kernel = kernel;
     Tuning tuning = program->options.deterministic ? TUNING_NONE : program->options.tuning;
+    take_in_stem(gpu, program, kernel);
     return choose_own_kernel(gpu, kernel, tuning, error) &&
            (!is_worth_cudnn(gpu, &kernel->convolution, tuning) ||
             challenge_with_cudnn(gpu, kernel, tuning, error));
@@ -60,9 +96,10 @@ static bool launch(Gpu *gpu, GpuStream *stream, const Step *step, Error *error) 
 
 static const char *kernel_name(const Step *step) {
     const ConvolutionKernel *kernel = step->kernel;
-    return kernel->runner == RUNS_OWN_KERNEL ? kernel->candidate.name
-           : kernel->runner == RUNS_CUDNN    ? "cuDNN"
-                                             : "cuDNN, fused";
+    static const char *const names[] = {[RUNS_CUDNN] = "cuDNN",
+                                        [RUNS_CUDNN_FUSED] = "cuDNN, fused",
+                                        [RUNS_IN_READER] = "in the next step"};
+    return kernel->runner == RUNS_OWN_KERNEL ? kernel->candidate.name : names[kernel->runner];
 }
 
 const GpuOp convolution_ops[] = {

@@ -56,8 +56,8 @@ __global__ void __launch_bounds__(WARPS *WARP)
                 uint2 upper = values[2 * tile][step], lower = values[2 * tile + 1][step];
 #pragma unroll
                 for (int i = 0; i < 4; i++)
-                    multiply_add<TYPE>(sums + 4 * i, {upper.x & mask.x, upper.y & mask.y},
-                                       {lower.x & mask.x, lower.y & mask.y}, filters[step][i]);
+                    multiply_add<TYPE>(sums + 4 * i, masked(upper, mask), masked(lower, mask),
+                                       filters[step][i]);
             }
             unsigned pixel = first + tile * MMA_PIXELS + lane / 4;
             epilogue.finish_group<TYPE>(sums, {gather.checked(pixel), gather.checked(pixel + 8)},

@@ -156,12 +156,13 @@ cudaError_t launch_warp_tiles(Queue queue, const Convolution *convolution,
 
 // The larger of one warp's chain of loads and the cache traffic of a multiprocessor's share.
 double estimate(const Convolution *convolution, const Variant &shape, int multiprocessors) {
-    constexpr double LOAD_CYCLES = 450, EPILOGUE_STEPS = 2;
+    constexpr double START_CYCLES = 210, LOAD_CYCLES = 2230, LINE_CYCLES = 1.3, EPILOGUE_STEPS = 2;
     int taps = convolution_taps(convolution), chunks = channel_chunks(convolution, DEPTH);
     double warps = WARPS * (double)divide_up((int)block_count(convolution, shape), multiprocessors);
     return fmax(LOAD_CYCLES * taps * divide_up(chunks, shape.ahead),
-                warps * (taps * chunks + EPILOGUE_STEPS) * (shape.pixels + shape.filters)) +
-           LOAD_CYCLES;
+                LINE_CYCLES * warps * (taps * chunks + EPILOGUE_STEPS) *
+                    (shape.pixels + shape.filters)) +
+           START_CYCLES;
 }
 
 } // namespace

@@ -19,15 +19,23 @@ __device__ inline void await_earlier_kernels() {
 struct Grid {
     dim3 blocks, threads;
     size_t shared_bytes = 0;
+    bool clusters_columns = false; // blocks that differ only in y form a cluster
 };
 
 template <typename... Parameters, typename... Arguments>
 cudaError_t launch(Queue queue, void (*kernel)(Parameters...), Grid grid, Arguments... arguments) {
-    cudaLaunchAttribute overlap = {};
-    overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    overlap.val.programmaticStreamSerializationAllowed = 1;
+    cudaLaunchAttribute attributes[2] = {};
+    unsigned count = 0;
+    if (queue.overlaps_launches) {
+        attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+        attributes[count++].val.programmaticStreamSerializationAllowed = 1;
+    }
+    if (grid.clusters_columns && grid.blocks.y > 1) {
+        attributes[count].id = cudaLaunchAttributeClusterDimension;
+        attributes[count++].val.clusterDim = {1, grid.blocks.y, 1};
+    }
     cudaLaunchConfig_t config = {grid.blocks,  grid.threads, grid.shared_bytes,
-                                 queue.stream, &overlap,     queue.overlaps_launches};
+                                 queue.stream, attributes,   count};
     return cudaLaunchKernelEx(&config, kernel, arguments...);
 }
 

@@ -44,7 +44,8 @@ struct Stage {
 
 // A matrix whose rows are pixels. It goes on past a row's end with the same channels of the next.
 __device__ uint64_t pixel_rows(uint32_t address, unsigned row_bytes) {
-    return (uint64_t)matrix_format(row_bytes) << 32 | row_bytes / 16 << 16 | address / 16;
+    Matrix rows = swizzled_matrix(address, row_bytes);
+    return (uint64_t)rows.high << 32 | row_bytes / 16 << 16 | rows.low;
 }
 
 template <int COUNT>

@@ -38,6 +38,17 @@ static const Problem problems[] = {
     {2, {48, 21, 18}, CONVOLUTION("filters=48\ngroups=48\nsize=3\nactivation=leaky")},
     {2, {20, 21, 18}, CONVOLUTION("filters=20\ngroups=20\nsize=5\nstride=2\nactivation=swish")},
     {2, {128, 12, 14}, CONVOLUTION("filters=128\ngroups=32\nsize=3\nactivation=leaky")},
+    {1, {512, 9, 11}, CONVOLUTION("filters=96\nsize=3\nactivation=mish")},
+    {1, {1000, 7, 9}, CONVOLUTION("filters=64\nsize=1\nactivation=leaky")},
+    {3, {12, 21, 19}, CONVOLUTION("filters=20\nsize=1\nactivation=leaky")},
+    {9,
+     {3, 131, 230},
+     CONVOLUTION("filters=32\nsize=3\nactivation=mish")
+         CONVOLUTION("filters=64\nsize=3\nstride=2\nactivation=swish")},
+    {2,
+     {1, 77, 70},
+     CONVOLUTION("filters=32\nsize=3\nstride=2\nactivation=leaky")
+         CONVOLUTION("filters=48\nsize=3\nstride=2\nactivation=leaky")},
     {2, {18, 12, 14}, CONVOLUTION("filters=9\ngroups=3\nsize=3\nactivation=leaky")},
 };
 
@@ -132,6 +143,8 @@ TEST(gpu_convolution_kernels_agree_with_plain_c_in_fp32) {
 // Returns how many plans it tried. Each goes through its saved form, as one from the cache does.
 static int try_cudnn(Trial *trial, Runner runner) {
     CudnnPlan plan, loaded;
+    if (trial->kernel->convolution.stem)
+        return 0;
     if (!build_cudnn_plans(trial->gpu, trial->kernel, runner, &plan, 1, &failure)) {
         print_message("no plan: %s\n", failure.message);
         return 0;
