@@ -62,6 +62,7 @@ static bool check_code(Gpu *gpu, Error *error) {
 static void describe(Gpu *gpu) {
     Device *device = &gpu->device;
     device->memory_bytes = gpu->properties.totalGlobalMem;
+    device->untuned_flops = gpu_is_hopper(gpu) ? 3e14 : 1e13;
     device->target.default_precision = PRECISION_FP16;
     device->target.has_fp16 = gpu->code_architecture >= 75;
     // Elsewhere cuDNN, which writes one output, is often the fastest.

@@ -4,8 +4,17 @@
 // pictures it holds.
 enum { GPU_BATCH = 32, PIPED_BATCH = 8, FRAMES_IN_A_VIDEO = 1000 };
 
-// About ten seconds on a large card. In a shorter job, tuning costs more than it saves.
-#define FLOPS_WORTH_TUNING 1e15
+// In a shorter job, tuning costs more than it saves.
+#define SECONDS_WORTH_TUNING 3
+// Untuned, fp32 does without tensor cores.
+#define UNTUNED_FP32_FLOPS 3e12
+
+static Tuning tuning_for(const Device *device, Precision precision, double flops) {
+    bool is_fp32 =
+        precision == PRECISION_FP32 || precision == PRECISION_TF32 || !device->target.has_fp16;
+    double speed = is_fp32 ? UNTUNED_FP32_FLOPS : device->untuned_flops;
+    return flops > SECONDS_WORTH_TUNING * speed ? TUNING_QUICK : TUNING_NONE;
+}
 
 ProgramOptions program_options_for(const Arguments *arguments, const Model *model,
                                    InputCount inputs) {
@@ -17,7 +26,7 @@ ProgramOptions program_options_for(const Arguments *arguments, const Model *mode
     while (batch < GPU_BATCH && batch * model->device_count < frames)
         batch *= 2;
     return program_options_from(arguments, model->devices[0]->target.is_gpu ? batch : 1,
-                                flops > FLOPS_WORTH_TUNING ? TUNING_QUICK : TUNING_NONE);
+                                tuning_for(model->devices[0], arguments->precision, flops));
 }
 
 long frame_total(InputCount inputs) {

@@ -71,6 +71,7 @@ struct Device {
     char name[16];         // as --device takes it
     char description[320]; // the hardware and libraries
     size_t memory_bytes;
+    double untuned_flops; // roughly, a second: of a GPU in half precision, when nothing is timed
     size_t allocated_bytes, peak_bytes; // of MEMORY_DEVICE
 };
 
