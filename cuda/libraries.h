@@ -13,6 +13,7 @@
     X(GetErrorString) \
     X(Create) \
     X(SetStream) \
+    X(GetStream) \
     X(CreateTensorDescriptor) \
     X(SetTensor4dDescriptorEx) \
     X(DestroyTensorDescriptor) \
@@ -33,6 +34,7 @@
     X(Create_v2) \
     X(SetWorkspace_v2) \
     X(GemmEx) \
+    X(GetStream_v2) \
     X(SetStream_v2)
 // clang-format on
 
