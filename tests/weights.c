@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "support/cases.h"
+#include "support/spawn.h"
 
 // Layer 1 holds 2 + 2 values, and layer 2 holds 4 * 6 + 12.
 #define LAYERS(keys)                                                                               \
@@ -101,6 +102,40 @@ TEST(a_backbone_ends_after_a_whole_layer) {
                                      &failure));
         CHECK_CONTAINS(failure.message, "nn partial THEIR.cfg a.weights backbone.weights 2");
     }
+    network_free(network);
+}
+
+static const float *weights_of(const Network *network) {
+    return network->layers[0].parameters[1].values;
+}
+
+TEST(flipped_filters_are_read_and_saved_transposed) {
+    Network *network =
+        network_from_text(cfg_text((Shape){2, 2, 2}, "[conv]\nfilters=2\nsize=2\nflipped=1\n"));
+    MUST(weights_load(network, write_weights(2, counting(2 + 16)), &failure));
+    CHECK_ALL_NEAR(weights_of(network), ((float[]){2, 10, 4, 12, 6, 14, 8, 16, 3, 11}), 10, 0);
+    MUST(weights_save(network, 1, "b.weights", &failure));
+    CHECK_STATUS(RUN("cmp", "-i", "20", "a.weights", "b.weights"), 0);
+    network_free(network);
+}
+
+TEST(the_oldest_files_hold_connected_layers_transposed) {
+    Network *network = network_of("[connected]\noutput=2\n");
+    const float rows[] = {2, 4, 6, 8, 3, 5, 7, 9};
+    MUST(weights_load(network, write_weights(1001, counting(2 + 8)), &failure));
+    CHECK_ALL_NEAR(weights_of(network), rows, 8, 0);
+    const float file[] = {.001F, .9F, .0005F, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
+    MUST(file_write("b.weights", file, sizeof file, &failure));
+    MUST(weights_load(network, "b.weights", &failure));
+    CHECK_ALL_NEAR(weights_of(network), rows, 8, 0);
+    network_free(network);
+}
+
+TEST(dontload_on_the_last_layer_leaves_the_rest_of_the_file_unread) {
+    Network *network = network_of(LAYERS("dontload=1\n"));
+    MUST(weights_load(network, write_weights(2, counting(ALL_VALUES + 7)), &failure));
+    CHECK_ALL_NEAR(network->parameter_values, counting(FIRST_VALUES).values, FIRST_VALUES, 0);
+    assert_int_equal(occurrences(messages(), "told not to load"), 1);
     network_free(network);
 }
 

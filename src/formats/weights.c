@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "ops/layers.h"
 
 typedef struct {
     int32_t major, minor, revision;
@@ -18,6 +19,7 @@ typedef struct {
     const char *path;
     int descriptor;
     size_t size, header_size;
+    Version version;
 } WeightsFile;
 
 static bool read_at(const WeightsFile *file, void *to, size_t bytes, size_t offset, Error *error) {
@@ -32,21 +34,21 @@ static bool read_at(const WeightsFile *file, void *to, size_t bytes, size_t offs
     return true;
 }
 
+// The oldest files have the bits of floats here, and Darknet's sum of them wraps around.
 static bool read_header(WeightsFile *file, uint64_t *seen, Error *error) {
-    Version version = {0, 2, 0};
-    if (file->size >= sizeof version && !read_at(file, &version, sizeof version, 0, error))
+    Version *version = &file->version;
+    *version = (Version){0, 2, 0};
+    if (file->size >= sizeof *version && !read_at(file, version, sizeof *version, 0, error))
         return false;
-    // Text and archives have large numbers here.
-    if ((uint32_t)version.major > UINT16_MAX || (uint32_t)version.minor > UINT16_MAX)
-        return FAIL(error,
-                    "%s: this is not a Darknet weights file (%zu bytes, no such header); check the "
-                    "order of the arguments, or download it again",
-                    file->path, file->size);
-    size_t seen_size =
-        10 * version.major + version.minor >= 2 ? sizeof(uint64_t) : sizeof(uint32_t);
-    file->header_size = sizeof version + seen_size;
+    int32_t number = (int32_t)(10 * (uint32_t)version->major + (uint32_t)version->minor);
+    size_t seen_size = number >= 2 ? sizeof(uint64_t) : sizeof(uint32_t);
+    file->header_size = sizeof *version + seen_size;
     *seen = 0;
-    return file->size < file->header_size || read_at(file, seen, seen_size, sizeof version, error);
+    return file->size < file->header_size || read_at(file, seen, seen_size, sizeof *version, error);
+}
+
+static bool is_oldest_format(const WeightsFile *file) {
+    return (uint32_t)file->version.major > 1000 || (uint32_t)file->version.minor > 1000;
 }
 
 static bool is_stored(const Layer *layer, const Parameter *parameter) {
@@ -64,7 +66,7 @@ static size_t stored_bytes(const Layer *layer) {
 }
 
 // offsets[i] is where layer i starts, and offsets[layer_count] where the file should end.
-static bool refuse_size(const WeightsFile *file, const Network *network, const size_t *offsets,
+static void refuse_size(const WeightsFile *file, const Network *network, const size_t *offsets,
                         Error *error) {
     size_t expected = offsets[network->layer_count];
     int parting = -1;
@@ -73,14 +75,13 @@ static bool refuse_size(const WeightsFile *file, const Network *network, const s
             parting = i;
     const Layer *layer = &network->layers[max_int(parting, 0)];
     bool is_short = file->size < expected;
-    return FAIL(
-        error,
-        "%s: the file is too %s for %s: it has %zu bytes and the cfg needs %zu. It %s layer "
-        "%d ([%s], line %d). Use the cfg that these weights were trained with (compare "
-        "classes and filters)%s",
-        file->path, is_short ? "short" : "long", network->cfg->path, file->size, expected,
-        is_short ? "runs out at" : "goes on after the last weights, in", layer->index,
-        layer->kind->name, layer->section->line, is_short ? ", or download them again" : "");
+    error_set(error, ERROR_GENERAL,
+              "%s: the file is too %s for %s: it has %zu bytes and the cfg needs %zu. It %s layer "
+              "%d ([%s], line %d). Use the cfg that these weights were trained with (compare "
+              "classes and filters)%s",
+              file->path, is_short ? "short" : "long", network->cfg->path, file->size, expected,
+              is_short ? "runs out at" : "goes on after the last weights, in", layer->index,
+              layer->kind->name, layer->section->line, is_short ? ", or download them again" : "");
 }
 
 // The layers up to the first one that feeds a head do not depend on the classes.
@@ -96,9 +97,34 @@ static void suggest_backbone(const WeightsFile *file, const Network *network, Er
     }
 }
 
+// Text and archives start as the oldest format does, and only their size gives them away.
+static bool refuse_file(const WeightsFile *file, const Network *network, const size_t *offsets,
+                        bool may_be_backbone, Error *error) {
+    if (is_oldest_format(file))
+        return FAIL(error,
+                    "%s: this is not a Darknet weights file (%zu bytes, no such header); check the "
+                    "order of the arguments, or download it again",
+                    file->path, file->size);
+    refuse_size(file, network, offsets, error);
+    if (may_be_backbone)
+        suggest_backbone(file, network, error);
+    return false;
+}
+
+// dontload=1 on the last layers is a way to take the others from a network with other classes.
+static bool skips_last_weights(const Network *network, const size_t *offsets) {
+    for (int i = 0; i < network->layer_count; i++)
+        if (network->layers[i].parameter_count && network->layers[i].common.dontload)
+            return offsets[i] == offsets[network->layer_count];
+    return false;
+}
+
 // How many layers the file holds in full with nothing left over, or -1.
 static int whole_layers(const WeightsFile *file, const Network *network, const size_t *offsets) {
     int count = network->layer_count;
+    if (file->size > offsets[count] && skips_last_weights(network, offsets) &&
+        !is_oldest_format(file))
+        return count;
     while (count >= 0 && offsets[count] != file->size)
         count--;
     return count == network->layer_count || file->size > file->header_size ? count : -1;
@@ -109,6 +135,21 @@ static void transpose(float *to, const float *from, size_t from_rows, size_t fro
     for (size_t column = 0; column < from_columns; column++)
         for (size_t row = 0; row < from_rows; row++)
             *to++ = from[row * from_columns + column];
+}
+
+// Does so to each of `count` matrices.
+static bool transpose_in_place(float *values, size_t count, size_t rows, size_t columns,
+                               Error *error) {
+    if (rows == 1 || columns == 1)
+        return true;
+    size_t size = rows * columns;
+    float *copy = try_alloc(size * sizeof *copy, error);
+    if (!copy)
+        return false;
+    for (float *matrix = values; matrix < values + count * size; matrix += size)
+        transpose(matrix, memcpy(copy, matrix, size * sizeof *copy), rows, columns);
+    free(copy);
+    return true;
 }
 
 static bool all_usable(const Parameter *parameter) {
@@ -129,34 +170,30 @@ static bool load_parameter(const WeightsFile *file, const Layer *layer, Paramete
                     "variance; the file is damaged, is for another cfg, or comes from a training "
                     "run that diverged",
                     file->path, layer->index, layer->kind->name, layer->section->line);
-    if (parameter->taps == 1)
-        return true;
-    size_t row_size = (size_t)parameter->taps * parameter->channels;
-    float *row = try_alloc(row_size * sizeof *row, error);
-    for (int i = 0; row && i < parameter->rows; i++) {
-        float *values = parameter->values + i * row_size;
-        memcpy(row, values, row_size * sizeof *row);
-        transpose(values, row, parameter->channels, parameter->taps);
-    }
-    bool ok = row != NULL;
-    free(row);
-    return ok;
+    size_t rows = (size_t)parameter->rows, row_size = (size_t)parameter->taps * parameter->channels;
+    bool is_flipped =
+        parameter->is_flipped || (layer->kind == &connected_layer && is_oldest_format(file));
+    return (!is_flipped || transpose_in_place(parameter->values, 1, row_size, rows, error)) &&
+           transpose_in_place(parameter->values, rows, (size_t)parameter->channels,
+                              (size_t)parameter->taps, error);
 }
 
 static bool load_layer(const WeightsFile *file, Layer *layer, size_t offset, Error *error) {
+    bool skipped = false;
     for (int i = 0; i < layer->parameter_count; i++) {
         Parameter *parameter = &layer->parameters[i];
         if (!is_stored(layer, parameter)) {
-            if (i == layer->parameter_count - 1 || parameter->role == PARAMETER_SCALE)
-                warning("%s: layer %d is told not to load its weights, and keeps untrained ones",
-                        cfg_place(layer->section, NULL).text, layer->index);
             parameter_initialize(parameter, random_seeded((uint64_t)layer->index));
+            skipped = true;
             continue;
         }
         if (!load_parameter(file, layer, parameter, offset, error))
             return false;
         offset += parameter_size(parameter) * sizeof(float);
     }
+    if (skipped)
+        warning("%s: layer %d is told not to load its weights, and keeps untrained ones",
+                cfg_place(layer->section, NULL).text, layer->index);
     return true;
 }
 
@@ -192,9 +229,7 @@ static bool load_file(WeightsFile *file, Network *network, int *backbone_layers,
     bool fits = backbone_layers ? count >= 0 : count == network->layer_count;
     bool ok = fits ? network_allocate_parameters(network, error) &&
                          load_layers(file, network, offsets, count, error)
-                   : refuse_size(file, network, offsets, error);
-    if (backbone_layers && !fits)
-        suggest_backbone(file, network, error);
+                   : refuse_file(file, network, offsets, backbone_layers != NULL, error);
     if (backbone_layers)
         *backbone_layers = count;
     free(offsets);
@@ -228,14 +263,26 @@ static void save_parameter(const Parameter *parameter, FILE *stream) {
     free(row);
 }
 
+// Darknet saves these as it does the others, and then cannot read its own file.
+static void save_flipped(const Parameter *parameter, FILE *stream) {
+    size_t row_size = (size_t)parameter->taps * parameter->channels;
+    for (size_t channel = 0; channel < (size_t)parameter->channels; channel++)
+        for (size_t at = channel; at < row_size; at += (size_t)parameter->channels)
+            for (int row = 0; row < parameter->rows; row++)
+                fwrite(&parameter->values[row * row_size + at], sizeof(float), 1, stream);
+}
+
 bool weights_save(const Network *network, int layer_count, const char *path, Error *error) {
     AtomicFile file;
     if (!atomic_file_open(&file, path, error))
         return false;
     fwrite(&(Version){0, 2, 5}, sizeof(Version), 1, file.stream);
     fwrite(&network->seen, sizeof network->seen, 1, file.stream);
-    for (int i = 0; i < layer_count; i++)
-        for (int j = 0; j < network->layers[i].parameter_count; j++)
-            save_parameter(&network->layers[i].parameters[j], file.stream);
+    for (int i = 0; i < layer_count; i++) {
+        for (int j = 0; j < network->layers[i].parameter_count; j++) {
+            const Parameter *parameter = &network->layers[i].parameters[j];
+            (parameter->is_flipped ? save_flipped : save_parameter)(parameter, file.stream);
+        }
+    }
     return atomic_file_commit(&file, FILE_DURABLE, error);
 }

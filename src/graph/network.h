@@ -32,6 +32,7 @@ typedef struct {
     int rows, taps, channels;
     float *values;                      // NULL until weights are loaded
     float initial_mean, initial_spread; // training starts from values uniform in mean +- spread
+    bool is_flipped;                    // the weights file has a column for each row
 } Parameter;
 
 typedef enum {

@@ -86,13 +86,13 @@ static const Key keys[] = {
     FLAG_KEY(ConvolutionalSettings, batch_normalize, "0"),
     FLAG_KEY(ConvolutionalSettings, cbn, "0"),
     INT_KEY(ConvolutionalSettings, antialiasing, "0", 0, 2),
+    FLAG_KEY(ConvolutionalSettings, flipped, "0"),
     INTS_KEY(ConvolutionalSettings, share_index),
     CHOICE_KEY(ConvolutionalSettings, activation, "logistic", activation_names),
     REFUSED_KEY("xnor"),
     REFUSED_KEY("bin_output"),
     REFUSED_KEY("binary"),
     REFUSED_KEY("coordconv"),
-    REFUSED_KEY("flipped"),
     OMITTED_KEY("assisted_excitation"),
     OMITTED_KEY("grad_centr"),
     OMITTED_KEY("reverse"),
@@ -179,6 +179,7 @@ static bool configure(Layer *layer, const Network *network, Error *error) {
     if (settings->batch_normalize || settings->cbn)
         layer_add_batchnorm_parameters(layer, settings->filters);
     layer_add_parameter(layer, PARAMETER_WEIGHTS, settings->filters, taps, channels);
+    layer->parameters[layer->parameter_count - 1].is_flipped = settings->flipped;
     return true;
 }
 
