@@ -105,6 +105,13 @@ TEST(faults_stop_it_before_the_first_step) {
     CHECK(!path_exists("run"));
 }
 
+TEST(frozen_layers_need_weights_and_must_leave_some_to_train) {
+    write_toy("max_batches=10\n", "");
+    CHECK_CONTAINS(CHECK_STATUS(TRAIN("--set=4.stopbackward=1"), 1).err,
+                   "nothing would be trained");
+    CHECK_CONTAINS(CHECK_STATUS(TRAIN("--set=0.stopbackward=1"), 0).err, "only random weights");
+}
+
 TEST(a_grey_network_trains_on_colour_pictures) {
     write_toy("channels=1\n", "");
     CHECK_STATUS(TRAIN("--out=run"), 0);

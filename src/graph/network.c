@@ -253,6 +253,13 @@ size_t network_parameter_size(const Network *network) {
     return size;
 }
 
+bool network_has_parameters(const Network *network, int first, int end) {
+    for (int i = first; i < end; i++)
+        if (network->layers[i].parameter_count)
+            return true;
+    return false;
+}
+
 bool network_allocate_parameters(Network *network, Error *error) {
     if (network->parameter_values)
         return true;

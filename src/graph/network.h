@@ -128,6 +128,8 @@ int network_class_count(const Network *network);
 int network_output_classes(const Network *network);
 
 size_t network_parameter_size(const Network *network);
+// Whether any of layers `first` to `end` - 1 has one.
+bool network_has_parameters(const Network *network, int first, int end);
 // Gives every parameter its memory, uninitialised. A second call does nothing.
 bool network_allocate_parameters(Network *network, Error *error);
 

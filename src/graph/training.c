@@ -20,16 +20,19 @@ Tensor training_parameter(const Training *training, const Parameter *parameter) 
     return found->values;
 }
 
+int network_frozen_layers(const Network *network) {
+    int count = network->layer_count;
+    while (count > 0 && network->layers[count - 1].common.stopbackward != 1)
+        count--;
+    return count;
+}
+
 static void add_parameters(Graph *graph, Training *training) {
     const Network *network = graph->network;
-    int first_learner = 0;
-    for (int i = 0; i < network->layer_count; i++) {
-        const CommonSettings *keys = &network->layers[i].common;
-        if (keys->stopbackward == 1)
-            training->frozen_layers = i + 1;
-        if (keys->stopbackward == 1 || keys->train_only_bn)
+    int first_learner = training->frozen_layers = network_frozen_layers(network);
+    for (int i = first_learner; i < network->layer_count; i++)
+        if (network->layers[i].common.train_only_bn)
             first_learner = i + 1;
-    }
     training->parameters = graph_allocate(graph, sizeof(TrainedParameter) * MAX_LAYER_PARAMETERS *
                                                      network->layer_count);
     for (int i = 0; i < network->layer_count; i++) {
@@ -45,10 +48,8 @@ static void add_parameters(Graph *graph, Training *training) {
 }
 
 int network_box_limit(const Network *network) {
-    for (int i = network->layer_count - 1; i >= 0; i--)
-        if (network->layers[i].head)
-            return ((const YoloSettings *)network->layers[i].settings)->max;
-    return 0;
+    const Layer *last = network_last_head(network);
+    return last ? ((const YoloSettings *)last->settings)->max : 0;
 }
 
 void graph_begin_training(Graph *graph) {

@@ -63,6 +63,8 @@ Tensor training_parameter(const Training *training, const Parameter *parameter);
 
 // The most boxes that a picture may have: the last head's `max`. It is 0 for a classifier.
 int network_box_limit(const Network *network);
+// How many layers, from the first on, stopbackward=1 holds still.
+int network_frozen_layers(const Network *network);
 
 // For `lower`, if graph->training is set. The op's `is_loss` must be set too.
 Node *graph_add_loss(Graph *graph, const Layer *layer, const Op *op, const void *settings,

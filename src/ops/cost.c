@@ -19,7 +19,7 @@ static const char *const types[] = {"sse", "masked", "smooth", NULL};
 static const Key keys[] = {
     CHOICE_KEY(CostSettings, type, "sse", types),
     FLOAT_KEY(CostSettings, scale, "1", 0, NO_LIMIT),
-    IGNORED_KEY("ratio"),
+    OMITTED_KEY("ratio"),
     {0},
 };
 

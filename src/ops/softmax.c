@@ -63,7 +63,7 @@ static const Key keys[] = {
     INT_KEY(SoftmaxSettings, groups, "1", 1, MAX_CHANNELS),
     FLOAT_KEY(SoftmaxSettings, temperature, "1", 1e-6, NO_LIMIT),
     FLAG_KEY(SoftmaxSettings, noloss, "0"),
-    IGNORED_KEY("spatial"),
+    OMITTED_KEY("spatial"),
     REFUSED_KEY("tree"),
     {0},
 };

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "formats/weights.h"
+#include "graph/training.h"
 
 char *checkpoint_path(const char *folder, const Network *network, const char *suffix) {
     const char *name = path_name(network->cfg->path);
@@ -42,15 +43,24 @@ static bool initialize(Network *network, uint64_t seed, Error *error) {
     return true;
 }
 
+static void warn_of_frozen_noise(const Network *network, int loaded_layers) {
+    int frozen = network_frozen_layers(network);
+    if (network_has_parameters(network, loaded_layers, frozen))
+        warning("%s: stopbackward=1 freezes layers that have only random weights; give WEIGHTS "
+                "that hold layers 0 to %d, or remove it",
+                cfg_place(network->layers[frozen - 1].section, "stopbackward").text, frozen - 1);
+}
+
 static bool load_given(Network *network, const StartOptions *options, Error *error) {
-    int layers;
-    if (!weights_load_backbone(network, options->weights, &layers, error))
+    int layers = 0;
+    if (options->weights && !weights_load_backbone(network, options->weights, &layers, error))
         return false;
-    if (layers < network->layer_count)
+    if (options->weights && layers < network->layer_count)
         note("%s holds layers 0 to %d; the rest start from random weights", options->weights,
              layers - 1);
     if (layers < network->layer_count || options->clear)
         network->seen = 0;
+    warn_of_frozen_noise(network, layers);
     return true;
 }
 
@@ -92,7 +102,7 @@ static bool start_from(Network *network, const StartOptions *options, const char
     }
     if (options->resume)
         note("%s holds no checkpoint yet, so the run starts from the beginning", options->folder);
-    if (options->weights && !load_given(network, options, error))
+    if (!load_given(network, options, error))
         return false;
     if (!adopt_state(network, state_path, state) && path_exists(last_path))
         warning("%s is from an earlier run, and this one will replace it; to keep it, stop now and "

@@ -9,32 +9,6 @@
 
 enum { TRIAL_PICTURES = 32 };
 
-bool check_training_settings(const Network *network, Error *error) {
-    const NetSettings *settings = &network->settings;
-    const CfgSection *net = &network->cfg->sections[0];
-    if (!network_check_training_keys(network, error))
-        return false;
-    if (settings->max_batches == 0)
-        return CFG_FAIL(error, net, "max_batches",
-                        "training needs max_batches, the last iteration; try 2000 for each class");
-    if (settings->batch < settings->subdivisions)
-        return CFG_FAIL(error, net, "subdivisions",
-                        "subdivisions=%d cannot divide batch=%d; to train, try batch=64",
-                        settings->subdivisions, settings->batch);
-    if (network->input.channels != 1 && network->input.channels != 3)
-        return CFG_FAIL(error, net, "channels", "pictures have 1 or 3 channels, not %d",
-                        network->input.channels);
-    if (settings->batch == 1)
-        warning("%s: batch=1 is Darknet's setting for testing, and trains poorly; try batch=64",
-                cfg_place(net, "batch").text);
-    return true;
-}
-
-int pictures_per_iteration(const Network *network) {
-    const NetSettings *settings = &network->settings;
-    return settings->batch / settings->subdivisions * settings->subdivisions;
-}
-
 // A size that the layers cannot take would otherwise end the run when it is first drawn.
 static bool check_sizes(const Rig *rig, Error *error) {
     enum { TRIED_ITERATIONS = 2000 };

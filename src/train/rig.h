@@ -3,6 +3,7 @@
 #pragma once
 
 #include "formats/dataset.h"
+#include "train/settings.h"
 #include "train/trainer.h"
 
 typedef struct {
@@ -18,11 +19,6 @@ typedef struct {
     Shape cfg_size, largest;
     int mini_batch, subdivisions; // of this rank
 } Rig;
-
-// The [net] keys that only training needs.
-bool check_training_settings(const Network *network, Error *error);
-// What one iteration trains on.
-int pictures_per_iteration(const Network *network);
 
 // The network's weights must be loaded. When memory is short it raises the subdivisions.
 bool rig_build(Rig *rig, Error *error);

@@ -141,10 +141,6 @@ void trainer_free(Trainer *trainer) {
     free(trainer);
 }
 
-int trainer_box_limit(const Trainer *trainer) {
-    return network_box_limit(trainer->network);
-}
-
 int trainer_iteration(const Trainer *trainer) {
     return trainer->iteration;
 }

@@ -30,8 +30,6 @@ Trainer *trainer_create(Network *network, Device *device, const TrainerOptions *
                         Error *error);
 void trainer_free(Trainer *trainer);
 
-// The most boxes that a picture may have: the last head's `max`. It is 0 for a classifier.
-int trainer_box_limit(const Trainer *trainer);
 // How many iterations have been queued in full, those of earlier runs included.
 int trainer_iteration(const Trainer *trainer);
 // Where the next mini-batch starts in its iteration's batch.
