@@ -8,8 +8,7 @@ constexpr int THREADS = 128, MANY_ROWS = 4;
 
 template <ValueType TYPE, int SIZE, int STRIDE, int ROWS>
 __global__ void __launch_bounds__(THREADS)
-    convolve_depthwise(const __grid_constant__ Convolution convolution,
-                       const __grid_constant__ Epilogue epilogue, Sites sites) {
+    convolve_depthwise(IN_PLACE Convolution convolution, IN_PLACE Epilogue epilogue, Sites sites) {
     const View &input = convolution.input, &output = convolution.outputs[0];
     bool has_work = thread_index() < sites.count;
     Site site = sites[has_work ? thread_index() : 0];

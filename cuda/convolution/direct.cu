@@ -34,8 +34,7 @@ __device__ void load_weights(const Convolution &convolution, size_t index,
 
 // A thread computes PIXELS pixels of FILTERS filters, which are all of one group.
 template <int FILTERS>
-__global__ void convolve_directly(const __grid_constant__ Convolution convolution,
-                                  const __grid_constant__ Gather gather) {
+__global__ void convolve_directly(IN_PLACE Convolution convolution, IN_PLACE Gather gather) {
     const View &input = convolution.input;
     int columns = divide_up(convolution.filters, FILTERS),
         channels = channels_per_group(&convolution);

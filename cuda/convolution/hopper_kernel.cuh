@@ -326,7 +326,7 @@ constexpr int hopper_threads(int warpgroups) {
 
 template <ValueType TYPE, int SLABS, int FILTERS, bool SPLIT>
 __global__ void __launch_bounds__(hopper_threads(SLABS *FILTERS > 128 ? 2 : MAX_WARPGROUPS), 1)
-    convolve_on_hopper(const __grid_constant__ HopperJob job) {
+    convolve_on_hopper(IN_PLACE HopperJob job) {
     extern __shared__ char shared_bytes[];
     SharedMemory shared(job,
                         round_up((int)__cvta_generic_to_shared(shared_bytes), STAGE_ALIGNMENT));

@@ -234,7 +234,7 @@ struct Warpgroup {
 
 template <ValueType TYPE, int STRIDE>
 __global__ void __launch_bounds__(Patch<STRIDE>::WARPGROUPS *THREADS, 1)
-    convolve_stem_pair(const __grid_constant__ Job job) {
+    convolve_stem_pair(IN_PLACE Job job) {
     extern __shared__ char shared_bytes[];
     uint32_t weights = round_up((int)__cvta_generic_to_shared(shared_bytes), STAGE_ALIGNMENT);
     for (unsigned i = threadIdx.x; i < TAPS * TAP_BYTES / sizeof(uint4); i += blockDim.x)

@@ -9,8 +9,8 @@ constexpr int THREADS = 128, PIXELS = 4, MOST_WEIGHTS = 512;
 // A thread's pixels lie `gap` apart, so that a warp's lie side by side.
 template <ValueType TYPE>
 __global__ void __launch_bounds__(THREADS)
-    convolve_pointwise(const __grid_constant__ Convolution convolution,
-                       const __grid_constant__ Epilogue epilogue, Divisor vectors, unsigned gap) {
+    convolve_pointwise(IN_PLACE Convolution convolution, IN_PLACE Epilogue epilogue,
+                       Divisor vectors, unsigned gap) {
     const View &input = convolution.input;
     unsigned first = (unsigned)thread_index(), vector = vectors.split(first), pixels[PIXELS];
     Lanes sums[PIXELS];

@@ -10,8 +10,8 @@ constexpr int WARPS = 4, MMA_PIXELS = 16, BLOCKS_PER_MULTIPROCESSOR = 16, SMALL_
 // A warp takes TILES * 16 pixels at a time, in up to STEPS products each.
 template <ValueType TYPE, int STEPS, int TILES>
 __global__ void __launch_bounds__(WARPS *WARP)
-    convolve_stem(const __grid_constant__ Gather gather, const __grid_constant__ Epilogue epilogue,
-                  const uint2 *weights, const float *shifts, Divisor size) {
+    convolve_stem(IN_PLACE Gather gather, IN_PLACE Epilogue epilogue, const uint2 *weights,
+                  const float *shifts, Divisor size) {
     int lane = threadIdx.x % WARP, filter = blockIdx.y * FILTER_GROUP + lane % 4 * LANES;
     int taps = gather.size * gather.size, downs[STEPS], acrosses[STEPS];
     uint2 filters[STEPS][4];

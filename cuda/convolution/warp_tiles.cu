@@ -96,7 +96,7 @@ struct WarpTile {
 
 template <ValueType TYPE, int TILES, int GROUPS, int AHEAD>
 __global__ void __launch_bounds__(WARPS *WARP)
-    convolve_by_warps(const __grid_constant__ Job job, Divisor filter_tiles) {
+    convolve_by_warps(IN_PLACE Job job, Divisor filter_tiles) {
     unsigned block = job.convolution.reversed ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
     int lane = threadIdx.x % WARP,
         first_filter = (int)filter_tiles.split(block) * GROUPS * FILTER_GROUP;

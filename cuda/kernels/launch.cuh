@@ -6,6 +6,13 @@
 
 #include "queue.h"
 
+// For a kernel's parameter that is used by reference. Before Volta each thread gets a copy.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+#define IN_PLACE const
+#else
+#define IN_PLACE const __grid_constant__
+#endif
+
 // Every thread of a kernel that `launch` starts calls this before it touches anything but
 // constants. From here on the next kernel may start, and get as far as its own call.
 __device__ inline void await_earlier_kernels() {

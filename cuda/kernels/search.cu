@@ -34,8 +34,7 @@ __device__ void add_candidates(const Search &search, const Lists &lists, const H
 }
 
 // A thread looks at each slot's objectness.
-__global__ void decode(const __grid_constant__ Search search, Lists lists,
-                       const __grid_constant__ Head head, const __grid_constant__ View view,
+__global__ void decode(IN_PLACE Search search, Lists lists, IN_PLACE Head head, IN_PLACE View view,
                        int first_number) {
     int picture = blockIdx.y, index = (int)thread_index();
     bool passes = false;

@@ -12,7 +12,7 @@
 namespace {
 
 template <typename Settings, ElementFunction FUNCTION>
-__global__ void map_elements(const __grid_constant__ Operands<Settings> step) {
+__global__ void map_elements(IN_PLACE Operands<Settings> step) {
     await_earlier_kernels();
     if (thread_index() >= element_count(step.output))
         return;

@@ -6,7 +6,7 @@
 namespace {
 
 template <typename Settings, LossFunction FUNCTION>
-__global__ void map_loss(const __grid_constant__ Operands<Settings> step, float *partial_sums) {
+__global__ void map_loss(IN_PLACE Operands<Settings> step, float *partial_sums) {
     await_earlier_kernels();
     float cost = 0;
     for (size_t i = thread_index(); i < element_count(step.output); i += gridDim.x * blockDim.x) {

@@ -5,7 +5,7 @@
 namespace {
 
 // A block takes one channel of one term.
-__global__ void correlate(const __grid_constant__ Operands<NoSettings> step, float *sums) {
+__global__ void correlate(IN_PLACE Operands<NoSettings> step, float *sums) {
     const View &term = step.inputs[blockIdx.y], &gradient = step.inputs[gridDim.y + 1];
     await_earlier_kernels();
     float sum = 0;

@@ -13,7 +13,7 @@ struct Piece {
     size_t size;
 };
 
-__global__ void blend(const __grid_constant__ JobBatch<Piece> pieces, BlendFactors factors) {
+__global__ void blend(IN_PLACE JobBatch<Piece> pieces, BlendFactors factors) {
     unsigned block;
     Piece piece = pieces.find(&block);
     await_earlier_kernels();

@@ -41,8 +41,8 @@ struct InputGradient {
 // The grid has a layer of blocks for each row of taps.
 template <int SIZE>
 __global__ void __launch_bounds__(BLOCK_THREADS, 2)
-    sum_depthwise(const __grid_constant__ ConvolutionTensors tensors, Columns columns,
-                  Divisor width, Divisor height, float *partials) {
+    sum_depthwise(IN_PLACE ConvolutionTensors tensors, Columns columns, Divisor width,
+                  Divisor height, float *partials) {
     const View &input = tensors.input;
     const Window &window = tensors.window;
     int v = (int)blockIdx.z;

@@ -12,7 +12,7 @@ __device__ int window_reader(const Window &window, int source, int stride, int t
 }
 
 // A thread for each value.
-__global__ void gather_input_gradient(const __grid_constant__ ConvolutionTensors tensors) {
+__global__ void gather_input_gradient(IN_PLACE ConvolutionTensors tensors) {
     const View &input = tensors.input, &output = tensors.output, weights = weights_view(&tensors);
     const Window &window = tensors.window;
     size_t pixel = thread_index() / input.channels;
@@ -37,8 +37,7 @@ __global__ void gather_input_gradient(const __grid_constant__ ConvolutionTensors
 }
 
 // A thread for each weight and slice of the output's rows. Neighbours take the same tap.
-__global__ void sum_weight_gradient(const __grid_constant__ ConvolutionTensors tensors,
-                                    View partials) {
+__global__ void sum_weight_gradient(IN_PLACE ConvolutionTensors tensors, View partials) {
     const View &input = tensors.input, &output = tensors.output;
     const Window &window = tensors.window;
     size_t index = thread_index() / partials.channels;

@@ -130,7 +130,7 @@ __device__ __forceinline__ void store_sums(const View &partials, int v,
 
 template <int DEPTH>
 __global__ void __launch_bounds__((MULTIPLYING_WARPS + 1) * WARP, 1)
-    sum_on_hopper(const __grid_constant__ Job job) {
+    sum_on_hopper(IN_PLACE Job job) {
     extern __shared__ char shared_bytes[];
     uint32_t start = round_up((int)__cvta_generic_to_shared(shared_bytes), STAGE_ALIGNMENT);
     Ring ring = {start, start + BARRIER_BYTES, Stage<DEPTH>::BYTES, Stage<DEPTH>::COUNT};

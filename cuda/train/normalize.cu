@@ -82,7 +82,7 @@ __device__ float argument(const Lanes (&factors)[COUNT], const Lanes &input, int
 }
 
 template <typename Access, typename Curve>
-COLUMN_KERNEL normalize(const __grid_constant__ Job job, Curve curve) {
+COLUMN_KERNEL normalize(IN_PLACE Job job, Curve curve) {
     await_earlier_kernels();
     ChannelNorm norm = job.single_norm();
     Lanes factors[2];
@@ -100,7 +100,7 @@ template <typename Access>
 constexpr int BACKWARD_PIXELS = (Access::PIXELS_AT_ONCE + 1) / 2;
 
 template <typename Access, typename Curve>
-COLUMN_KERNEL sum_gradients(const __grid_constant__ Job job, Curve curve, float2 *partials) {
+COLUMN_KERNEL sum_gradients(IN_PLACE Job job, Curve curve, float2 *partials) {
     enum { MEAN = OFFSET + 1 };
     await_earlier_kernels();
     ChannelNorm norm = job.single_norm();
@@ -130,7 +130,7 @@ struct StoreGradients {
 
 // What the mean and the variance take off the gradient is a straight line in the input.
 template <typename Access, typename Curve>
-COLUMN_KERNEL differentiate(const __grid_constant__ Job job, Curve curve) {
+COLUMN_KERNEL differentiate(IN_PLACE Job job, Curve curve) {
     enum { TILT = OFFSET + 1, LEVEL };
     await_earlier_kernels();
     ChannelNorm norm = job.single_norm();

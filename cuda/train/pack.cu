@@ -92,7 +92,7 @@ __device__ void pack_taps(const Job &job, unsigned thread) {
 }
 
 // Nothing here depends on the packing kernel before it, so only the last block waits, at its end.
-__global__ void pack(const __grid_constant__ JobBatch<Job> jobs) {
+__global__ void pack(IN_PLACE JobBatch<Job> jobs) {
     unsigned block;
     const Job &job = jobs.find(&block);
     unsigned thread = block * BLOCK_THREADS + threadIdx.x;

@@ -68,7 +68,7 @@ __device__ void store_sums(const Sums &sums, const View &partials) {
 
 template <ValueType TYPE>
 __global__ void __launch_bounds__(WARPS *WARP, BLOCKS_PER_MULTIPROCESSOR)
-    sum_stem(const __grid_constant__ Gather gather, View gradient, View partials) {
+    sum_stem(IN_PLACE Gather gather, View gradient, View partials) {
     int lane = threadIdx.x % WARP, filter = blockIdx.y * FILTER_GROUP + lane % 4 * LANES;
     int downs[STEPS], acrosses[STEPS];
 #pragma unroll

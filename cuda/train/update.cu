@@ -9,8 +9,7 @@ constexpr size_t BLOCK_VALUES = 4 * BLOCK_THREADS;
 
 using Parameters = JobBatch<UpdatedParameter>;
 
-__global__ void update(const __grid_constant__ Parameters parameters, UpdateRule rule,
-                       const Progress *current) {
+__global__ void update(IN_PLACE Parameters parameters, UpdateRule rule, const Progress *current) {
     unsigned block;
     UpdatedParameter parameter = parameters.find(&block);
     await_earlier_kernels();

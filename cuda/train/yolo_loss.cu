@@ -21,8 +21,7 @@ __device__ YoloCost total_of(YoloCost cost) {
 }
 
 __global__ void __launch_bounds__(THREADS)
-    learn_slots(const __grid_constant__ YoloLoss loss, const __grid_constant__ YoloTensors tensors,
-                YoloCost *costs) {
+    learn_slots(IN_PLACE YoloLoss loss, IN_PLACE YoloTensors tensors, YoloCost *costs) {
     int slot = (int)thread_index();
     YoloCost cost = {};
     await_earlier_kernels();
@@ -33,8 +32,8 @@ __global__ void __launch_bounds__(THREADS)
         costs[(size_t)blockIdx.y * gridDim.x + blockIdx.x] = cost;
 }
 
-__global__ void add_costs(const __grid_constant__ YoloSettings keys, const YoloCost *costs,
-                          size_t count, float *total) {
+__global__ void add_costs(IN_PLACE YoloSettings keys, const YoloCost *costs, size_t count,
+                          float *total) {
     YoloCost sums = {};
     await_earlier_kernels();
     for (size_t i = threadIdx.x; i < count; i += BLOCK_THREADS)
