@@ -45,8 +45,9 @@ static const char *placed_cfg(uint64_t seed, bool in_fp32) {
     return cfg;
 }
 
-// Rounding moves values across the kinks of relu and maxpool, which changes gradients by far more
-// than it does outputs. So the fp32 runs are the sharp test of the copies.
+// Rounding moves values across the kinks of relu, and makes ties in a wide maxpool, which changes
+// gradients by far more than it does outputs: about one seed in a hundred passes the tolerance only
+// in fp32. So the fp32 runs are the sharp test of the copies.
 static void check_placement(Device *device, uint64_t seed, bool in_fp32) {
     const char *cfg = placed_cfg(seed, in_fp32);
     set_case("seed %d:\n%s", (int)seed, cfg);

@@ -1,4 +1,5 @@
 // nn train, as a user runs it.
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/path.h"
@@ -103,6 +104,31 @@ TEST(faults_stop_it_before_the_first_step) {
     write_text("images/30.txt", "7 .5 .5 .2 .2\n");
     CHECK_CONTAINS(CHECK_STATUS(TRAIN("--out=run"), 1).err, "images/30.txt:1: class 7");
     CHECK(!path_exists("run"));
+}
+
+// Root may write anywhere, until it gives that right up.
+TEST(a_read_only_folder_stops_it_before_the_first_step) {
+    const char *rights = geteuid() == 0 ? "--bounding-set=-dac_override" : "--no-new-privs";
+    write_toy("", "");
+    CHECK(mkdir("run", 0555) == 0);
+    if (RUN("env", "setpriv", rights, "test", "!", "-w", "run").status != 0)
+        skip_test("setpriv cannot make a folder read-only here");
+    const char *fault = "cannot write checkpoints in run (run: Permission denied)";
+    Outcome trained = RUN("setpriv", rights, nn_program(), "train", "toy.data", "toy.cfg");
+    CHECK_CONTAINS(CHECK_STATUS(trained, 1).err, fault);
+    Outcome checked = RUN("setpriv", rights, nn_program(), "check", "toy.data");
+    CHECK_CONTAINS(CHECK_STATUS(checked, 1).out, text_of("toy.data:5: error: %s", fault));
+}
+
+TEST(a_region_head_learns) {
+    write_toy("max_batches=200\n", "");
+    char *cfg = read_text("toy.cfg");
+    *strstr(cfg, "[yolo]") = '\0';
+    write_text("toy.cfg", text_of("%s[region]\nclasses=2\nanchors=.8,.9\nsoftmax=1\njitter=.1\n"
+                                  "object_scale=5\n",
+                                  cfg));
+    CHECK_STATUS(TRAIN("--out=run"), 0);
+    CHECK(logged(200, "ap50") > 0.7);
 }
 
 TEST(frozen_layers_need_weights_and_must_leave_some_to_train) {
