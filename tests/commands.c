@@ -91,3 +91,25 @@ TEST(bench_times_a_training_step_at_the_mini_batch_of_the_cfg) {
     CHECK_CONTAINS(outcome.out, "update");
     cJSON_Delete(report);
 }
+
+TEST(out_takes_what_a_command_would_print) {
+    write_spot_model();
+    const char *printed = CHECK_STATUS(NN("info", "spot.cfg", "--out", "-"), 0).out;
+    assert_string_equal(CHECK_STATUS(NN("info", "spot.cfg", "--out", "new/info"), 0).out, "");
+    assert_string_equal(read_text("new/info"), printed);
+    CHECK_STATUS(NN("info", "absent.cfg", "--out", "new/info"), 1);
+    assert_string_equal(read_text("new/info"), printed);
+    CHECK_STATUS(
+        NN("bench", "spot.cfg", "--device=cpu", "--seconds=0", "--format=json", "--out=b.json"), 0);
+    CHECK_CONTAINS(read_text("b.json"), "{\"median_ms\":");
+    CHECK_CONTAINS(CHECK_STATUS(NN("devices", "--out", "/dev/full"), 1).err, "No space");
+}
+
+TEST(neither_a_report_nor_a_trace_replaces_a_models_file) {
+    write_spot_model();
+    CHECK_CONTAINS(CHECK_STATUS(NN("info", "spot.cfg", "--out", "spot.weights"), 2).err,
+                   "part of a model");
+    CHECK_CONTAINS(CHECK_STATUS(NN("bench", "spot.cfg", "--trace", "./spot.cfg"), 2).err,
+                   "an input");
+    CHECK_STATUS(NN("info", "spot.cfg", "spot.weights"), 0);
+}

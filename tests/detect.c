@@ -185,8 +185,9 @@ TEST(an_output_whose_name_promises_something_else_gets_a_warning) {
     write_spot_model();
     write_spot_picture("a.png", 0);
     Outcome outcome = CHECK_STATUS(NN(SPOT, "a.png", "--out", "a.json", "--draw", "b.jpg"), 0);
-    CHECK_CONTAINS(outcome.err, "a.json gets plain text; add --format jsonl");
+    CHECK_CONTAINS(outcome.err, "a.json gets plain text; choose another --format");
     CHECK_CONTAINS(outcome.err, "go into b.jpg/");
+    CHECK_CONTAINS(NN(SPOT, "a.png", "--format", "yolo", "--out", "a.txt").err, "go into a.txt/");
 }
 
 TEST(wrong_usage_gets_status_2_and_the_way_to_write_it) {
@@ -199,6 +200,7 @@ TEST(wrong_usage_gets_status_2_and_the_way_to_write_it) {
         {NN("detect"), "write nn detect [CFG WEIGHTS] INPUT..."},
         {NN("detect", "spot.cfg", "a.png"), "then its weights"},
         {NN("detect", "spot.cfg", "a.png", "a.png"), "then its weights"},
+        {NN("detect", "a.png", "spot.cfg", "spot.weights"), "then the inputs"},
         {NN("detect", "spot.weights", "spot.cfg", "a.png"), "the cfg comes first"},
         {NN("detect", "spot.data", "spot.cfg", "spot.weights", "a.png"), "no .data file"},
         {NN(SPOT, "a.png", "--tresh", "0.5"), "--thresh"},
@@ -215,4 +217,39 @@ TEST(wrong_usage_gets_status_2_and_the_way_to_write_it) {
         assert_string_equal(cases[i].outcome.out, "");
     }
     CHECK_CONTAINS(CHECK_STATUS(NN("detect", "--help"), 0).out, "Examples:\n  nn detect");
+}
+
+TEST(a_search_says_which_pictures_it_leaves_out) {
+    write_spot_model();
+    write_spot_picture("in/a.png", 0);
+    write_text("in/b.HEIC", "");
+    write_text("in/c.avif", "");
+    write_text("in/notes.md", "");
+    const char *warnings = CHECK_STATUS(NN(SPOT, "in"), 0).err;
+    CHECK_CONTAINS(warnings, "in/b.HEIC: ");
+    CHECK_CONTAINS(warnings, "(2 in all)");
+}
+
+TEST(names_from_a_spreadsheet_lose_only_the_quotes_that_it_added) {
+    write_spot_model();
+    write_spot_picture("a.png", 0);
+    const char *const cases[][2] = {{"\"red, dark\"", "red, dark"},
+                                    {"\"12\"\" disc\"", "12\" disc"},
+                                    {"\"red\"", "\"red\""},
+                                    {"\"a\", \"b\"", "\"a\", \"b\""}};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        write_text("spot.names", text_of("%s\r\ngreen\r\n", cases[i][0]));
+        assert_string_equal(parse_records(NN(SPOT_JSONL, "a.png").out).items[0].objects[0].name,
+                            cases[i][1]);
+    }
+}
+
+TEST(blank_lines_and_old_encodings_are_named_as_the_cause) {
+    write_spot_model();
+    write_text("spot.names", "\ncaf\xe9\n");
+    write_spot_picture("café.png", 0);
+    const char *said = CHECK_STATUS(NN(SPOT, write_text("list.txt", "caf\xe9.png\n")), 1).err;
+    CHECK_CONTAINS(said, "spot.names:1: a blank line counts as a class");
+    CHECK_CONTAINS(said, "spot.names:2: the name is not UTF-8");
+    CHECK_CONTAINS(said, "save the file that gives it as UTF-8");
 }

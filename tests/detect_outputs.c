@@ -138,7 +138,8 @@ TEST(an_input_or_a_persons_file_is_replaced_only_when_asked) {
     assert_string_equal(read_text("other/a.png"), mine);
     assert_string_equal(read_text("in/a.txt"), mine);
     write_text("list.txt", "in/a.png\n");
-    const char *const inputs[] = {"./list.txt", "in/a.png", "spot.cfg", "spot.weights"};
+    const char *const inputs[] = {"./list.txt",   "in/a.png",   "spot.cfg",
+                                  "spot.weights", "spot.names", "in/a.txt"};
     for (int i = 0; i < COUNT_OF(inputs); i++)
         CHECK_STATUS(NN(SPOT, "list.txt", "--out", inputs[i]), 2);
     CHECK_STATUS(
@@ -152,7 +153,7 @@ TEST(an_input_or_a_persons_file_is_replaced_only_when_asked) {
 TEST(a_run_that_is_cut_anywhere_resumes_to_the_same_file) {
     write_spot_model();
     for (int i = 0; i < 3; i++)
-        write_spot_picture(text_of("in/\"%d\\.png", i), i);
+        write_spot_picture(text_of("in/\"%d\n\\.png", i), i);
     const char *const formats[] = {"jsonl", "csv", "coco"};
     for (int i = 0; i < COUNT_OF(formats); i++) {
         const char *whole = CHECK_STATUS(NN(FOUR_SPOTS, "--format", formats[i]), 0).out;

@@ -25,6 +25,13 @@ TEST(it_prints_its_settings_and_draws_charts) {
     CHECK_CONTAINS(read_text("charts/confusion.svg"), "red");
 }
 
+TEST(an_out_named_as_a_file_takes_the_results) {
+    write_spot_data();
+    CHECK_STATUS(NN(EVAL_SPOTS, "--format=json", "--out=scores.json", "--letterbox"), 0);
+    CHECK_NEAR(number_after(read_text("scores.json"), "\"ap50\":"), 0.5, 1e-6);
+    CHECK_CONTAINS(read_text("scores.json"), "\"letterbox\":true");
+}
+
 TEST(an_unreadable_picture_fails_it_and_the_rest_are_scored) {
     write_spot_data();
     write_text("b.png", "not a picture");

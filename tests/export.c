@@ -32,6 +32,11 @@ TEST(it_takes_one_target_that_is_no_input) {
     CHECK_CONTAINS(read_text("a.cfg"), "a comment");
 }
 
+TEST(it_writes_into_a_new_folder_or_to_standard_output) {
+    CHECK_STATUS(NN("export", write_network(), "--cfg", "new/b.cfg"), 0);
+    assert_string_equal(NN("export", "a.cfg", "--cfg", "-").out, read_text("new/b.cfg"));
+}
+
 TEST(weights_that_do_not_fit_leave_no_file) {
     CHECK_STATUS(NN("export", write_network(), "--weights", "a.weights"), 0);
     Outcome outcome =

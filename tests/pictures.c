@@ -184,6 +184,23 @@ TEST(a_tiff_that_ffmpeg_would_make_black_is_refused) {
     CHECK_CONTAINS(
         refusal_of(WRITE_BYTES("a.tif", "II*\0\x08\0\0\0\x01\0\x03\x01\x03\0\x01\0\0\0\x07\0\0\0")),
         "JPEG compression");
+    CHECK_CONTAINS(
+        refusal_of(WRITE_BYTES("b.tif", "MM\0*\0\0\0\x08\0\x01\x01\x42\0\x04\0\0\0\x01\0\0\0\x40")),
+        "in tiles");
+}
+
+TEST(a_run_length_bmp_decodes) {
+    require_ffmpeg();
+    const char *path =
+        WRITE_BYTES("a.bmp", "BM\x3e\0\0\0\0\0\0\0\x3a\0\0\0"
+                             "\x28\0\0\0\x04\0\0\0\x01\0\0\0\x01\0\x08\0\x01\0\0\0\x04\0\0\0"
+                             "\0\0\0\0\0\0\0\0\x01\0\0\0\0\0\0\0"
+                             "\x10\x20\x30\0" // the one colour, as blue, green, red
+                             "\x04\0\0\x01"); // four of it, and the end
+    Image image;
+    MUST(image_load(path, 3, &image, &failure));
+    CHECK(image.width == 4 && memcmp(image_at(&image, 3, 0), "\x30\x20\x10", 3) == 0);
+    image_free(&image);
 }
 
 TEST(a_picture_past_the_limit_is_refused_from_its_header) {

@@ -54,6 +54,15 @@ TEST(running_on_video_keeps_frames_times_and_boxes_aligned) {
     video_close(drawn);
 }
 
+TEST(a_drawn_video_replaces_only_one_that_nn_made) {
+    const char *path = write_clip("a.mp4", "mpeg4");
+    write_text("out/a.mp4", "mine");
+    CHECK_CONTAINS(CHECK_STATUS(NN(SPOT, path, "--draw", "out"), 1).err, "nn did not make");
+    assert_string_equal(read_text("out/a.mp4"), "mine");
+    CHECK_STATUS(NN(SPOT, path, "--draw", "out", "--overwrite"), 0);
+    CHECK_STATUS(NN(SPOT, path, "--draw", "out"), 0);
+}
+
 TEST(video_comes_through_standard_input) {
     const char *const paths[] = {write_clip("a.mkv", "mpeg4"),
                                  write_clip("index_last.mp4", "mpeg4")};

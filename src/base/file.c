@@ -14,6 +14,7 @@
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "base/path.h"
+#include "base/text.h"
 
 #define TEMPORARY_PREFIX ".nn-"
 
@@ -48,6 +49,8 @@ char *file_read(const char *path, size_t limit, size_t *size, Error *error) {
     FILE *stream = fopen(path, "rbe");
     if (!stream) {
         error_set(error, ERROR_GENERAL, "%s: cannot open it: %s", path, strerror(errno));
+        if (!is_utf8(path) && !path_exists(path))
+            error_append(error, "; the name is not UTF-8, so save the file that gives it as UTF-8");
         return NULL;
     }
     char *bytes = NULL;

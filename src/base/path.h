@@ -11,6 +11,8 @@ const char *path_name(const char *path);
 const char *path_extension(const char *path);
 // `extensions` have no dots and stand between spaces, as in "jpg jpeg". Case is ignored.
 bool path_has_extension(const char *path, const char *extensions);
+// Not a folder, a device or a pipe.
+bool path_is_file(const char *path);
 bool path_is_folder(const char *path);
 // Whether both exist and lead to one file or folder.
 bool same_file(const char *path, const char *other);

@@ -91,19 +91,23 @@ int character_length(const char *text) {
     static const unsigned least[] = {0, 0, 0x80, 0x800, 0x10000};
     if (*bytes < 0x80)
         return 1;
-    int length = *bytes >= 0xf8   ? 0
-                 : *bytes >= 0xf0 ? 4
-                 : *bytes >= 0xe0 ? 3
-                 : *bytes >= 0xc0 ? 2
-                                  : 0;
+    if (*bytes < 0xc0 || *bytes >= 0xf8)
+        return 0;
+    int length = 2 + (*bytes >= 0xe0) + (*bytes >= 0xf0);
     unsigned code = *bytes & 0x7fU >> length;
     for (int i = 1; i < length; i++) {
         if ((bytes[i] & 0xc0) != 0x80)
             return 0;
         code = code << 6 | (bytes[i] & 0x3fU);
     }
-    return code < least[length] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0
-                                                                                        : length;
+    bool is_surrogate = code >= 0xd800 && code < 0xe000;
+    return code < least[length] || code > 0x10ffff || is_surrogate ? 0 : length;
+}
+
+bool is_utf8(const char *text) {
+    while (*text && character_length(text))
+        text += character_length(text);
+    return *text == '\0';
 }
 
 size_t blank_length(const char *text) {

@@ -21,6 +21,7 @@ void text_close(TextFile *text);
 
 // The bytes of the well-formed UTF-8 character that starts `text`, or 0.
 int character_length(const char *text);
+bool is_utf8(const char *text);
 // The bytes of the blank that starts `text`, or 0. No-break and zero-width spaces count.
 size_t blank_length(const char *text);
 char *trim_blanks(char *text);

@@ -1,7 +1,9 @@
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "cli/command.h"
 #include "cli/model.h"
+#include "cli/output_paths.h"
 #include "cli/steps.h"
 #include "detect/detector.h"
 #include "runtime/timing.h"
@@ -186,6 +188,9 @@ static void print_json(const Program *program, const Times *times) {
 static bool run_bench(const Arguments *arguments, Error *error) {
     const TextList *files = &arguments->operands;
     ModelRequest request = {files->items[0], .weights = files->count > 1 ? files->items[1] : NULL};
+    const char *trace = ((const BenchOptions *)arguments->own)->trace;
+    if (trace && !(check_may_replace(arguments, trace, error) && make_folders_above(trace, error)))
+        return false;
     Model model;
     if (!model_load(&model, arguments, request, error))
         return false;
@@ -226,7 +231,7 @@ const Command bench_command = {
                 "  nn bench yolov4.cfg --layers --trace trace.json\n",
     .least_operands = 1,
     .most_operands = 2,
-    .shared = TAKES_RUNTIME | TAKES_THRESH | TAKES_NMS,
+    .shared = TAKES_OUT | TAKES_RUNTIME | TAKES_THRESH | TAKES_NMS,
     .formats = FORMAT_BIT(FORMAT_JSON),
     .options = bench_options,
     .own_size = sizeof(BenchOptions),

@@ -141,14 +141,17 @@ const Command check_command = {
     .name = "check",
     .operands = "DATA [CFG]",
     .summary = "Find every fault of a data set, with its file and line",
-    .details = "It reads the lists, the pictures and the labels, and writes nothing. With a CFG it "
-               "also\ncompares the classes, fits training into the device's memory and tries an "
-               "evaluation.\n",
+    .details =
+        "It reads the lists, the pictures and the labels, and changes nothing. With a CFG it\n"
+        "also compares the classes, fits training into the device's memory and tries an\n"
+        "evaluation. --out is the folder that training is to use, or a .json or .txt file\n"
+        "for the results.\n",
     .examples = "  nn check cells.data\n"
                 "  nn check cells.data cells.cfg --format json\n",
     .least_operands = 1,
     .most_operands = 2,
     .shared = TAKES_OUT | (TAKES_RUNTIME & ~TAKES_BATCH),
+    .out = OUT_FOLDER,
     .formats = FORMAT_BIT(FORMAT_JSON),
     .run = run_check,
 };

@@ -2,6 +2,7 @@
 #include "base/path.h"
 #include "classify/classifier.h"
 #include "cli/command.h"
+#include "cli/output_paths.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
 #include "cli/workload.h"
@@ -156,6 +157,7 @@ const Command classify_command = {
     .least_operands = 3,
     .most_operands = INT_MAX,
     .shared = TAKES_RUNTIME | TAKES_NAMES | TAKES_OUT | TAKES_SHARD | TAKES_KEEP,
+    .out = OUT_RESULTS,
     .formats = FORMAT_BIT(FORMAT_JSONL) | FORMAT_BIT(FORMAT_CSV),
     .options = classify_options,
     .own_size = sizeof(ClassifyOptions),

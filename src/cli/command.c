@@ -5,6 +5,9 @@
 
 #include "base/alloc.h"
 #include "base/cores.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "cli/output_paths.h"
 
 // One use of a command: its options, bound to the structs that they fill.
 typedef struct {
@@ -82,6 +85,29 @@ static bool check_arguments(const Command *command, const Arguments *arguments, 
     return true;
 }
 
+static bool out_takes_report(OutKind kind, const char *out) {
+    return out &&
+           (kind == OUT_REPORT || (kind == OUT_FOLDER && path_has_extension(out, "json txt")));
+}
+
+// The file is replaced once the command has ended, and only if it has printed something.
+static bool run_into_file(const Command *command, Arguments *arguments, Error *error) {
+    AtomicFile file;
+    if (!check_results_path(arguments, false, error) ||
+        !make_folders_above(arguments->out, error) ||
+        !atomic_file_open(&file, arguments->out, error))
+        return false;
+    arguments->out = NULL;
+    FILE *original = stdout;
+    stdout = file.stream;
+    bool ok = command->run(arguments, error);
+    stdout = original;
+    if (ftell(file.stream) != 0)
+        return atomic_file_commit(&file, FILE_ORDINARY, error) && ok;
+    atomic_file_abandon(&file);
+    return ok;
+}
+
 static bool parse_and_run(Invocation *call, char *const *words, Error *error) {
     Arguments *arguments = &call->arguments;
     if (!options_parse(call->options, call->option_count, words, &arguments->operands, error) ||
@@ -92,7 +118,11 @@ static bool parse_and_run(Invocation *call, char *const *words, Error *error) {
     if (!arguments->threads)
         arguments->threads = min_int(omp_get_max_threads(), usable_cores());
     omp_set_num_threads(arguments->threads);
-    return call->command->run(arguments, error);
+    if (arguments->out && strcmp(arguments->out, "-") == 0)
+        arguments->out = NULL;
+    return out_takes_report(call->command->out, arguments->out)
+               ? run_into_file(call->command, arguments, error)
+               : call->command->run(arguments, error);
 }
 
 bool command_run(const Command *command, char *const *words, Error *error) {

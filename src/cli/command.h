@@ -5,6 +5,13 @@
 
 #define FORMAT_BIT(format) (1U << (format))
 
+// What --out names.
+typedef enum {
+    OUT_REPORT,  // a file that takes what the command prints
+    OUT_FOLDER,  // the command's own folder, or such a file if its name ends in .json or .txt
+    OUT_RESULTS, // whatever the command makes of it
+} OutKind;
+
 typedef struct {
     const char *name;
     const char *operands; // as the usage line shows them
@@ -12,7 +19,8 @@ typedef struct {
     const char *details;  // lines for the command's help, or NULL
     const char *examples; // lines, each indented by two spaces
     int least_operands, most_operands;
-    unsigned shared;       // TAKES_ bits
+    unsigned shared; // TAKES_ bits
+    OutKind out;
     unsigned formats;      // FORMAT_BITs besides text; with none there is no --format
     const Option *options; // its own, which fill `own_size` zeroed bytes; may be NULL
     size_t own_size;

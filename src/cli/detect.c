@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "cli/classes.h"
 #include "cli/command.h"
+#include "cli/output_paths.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
 #include "cli/workload.h"
@@ -15,7 +16,7 @@ enum { TILES_IN_A_PICTURE = 32 };
 typedef struct {
     FrameFiles files;
     TextList classes;
-    bool tile, letterbox, resume;
+    bool tile, letterbox;
 } DetectOptions;
 
 typedef struct {
@@ -43,13 +44,19 @@ static bool is_media(const char *path) {
 static bool take_model_files(Run *run, ModelRequest *request, Error *error) {
     const char **words = run->operands.items;
     int count = run->operands.count;
+    bool has_model = path_has_extension(words[0], "cfg json weights") ||
+                     (count > 1 && path_has_extension(words[1], "weights"));
+    bool is_misplaced = has_model && (count < 3 || is_media(words[1]) || path_is_folder(words[1]));
     if (path_has_extension(words[0], "data"))
-        return FAIL_AS(error, ERROR_USAGE, "%s: nn detect takes no .data file", words[0]);
-    if (!path_has_extension(words[0], "cfg json weights data") &&
-        !(count > 1 && path_has_extension(words[1], "weights")))
-        return true;
-    if (count < 3 || is_media(words[1]) || path_is_folder(words[1]))
+        return FAIL_AS(error, ERROR_USAGE,
+                       "%s: nn detect takes no .data file; give the classes' names with --names",
+                       words[0]);
+    for (int i = has_model ? 2 : 0; i < count; i++)
+        is_misplaced |= path_has_extension(words[i], "cfg weights") && !path_is_folder(words[i]);
+    if (is_misplaced)
         return FAIL_AS(error, ERROR_USAGE, "write the cfg, then its weights, then the inputs");
+    if (!has_model)
+        return true;
     request->cfg = words[0];
     request->weights = words[1];
     run->operands = (TextList){words + 2, count - 2};
@@ -66,13 +73,16 @@ static bool plan_outputs(Run *run, Error *error) {
     const char *drawings = report->files.drawings;
     if (drawings && is_media(drawings) && !path_is_folder(drawings))
         warning("--draw names a folder, so the pictures go into %s/", drawings);
+    const char *labels = report->files.labels;
+    if (labels && path_has_extension(labels, "txt") && !path_exists(labels))
+        warning("with --format yolo, --out names a folder, so the labels go into %s/", labels);
     if (run->options->tile && arguments->keep_dir)
         return FAIL_AS(error, ERROR_USAGE, "--keep cannot go with --tile");
-    if (run->options->resume && (!arguments->out || arguments->format == FORMAT_TEXT))
+    if (run->options->files.resume && (!arguments->out || arguments->format == FORMAT_TEXT))
         return FAIL_AS(error, ERROR_USAGE, "--resume needs --out, and a --format other than text");
     return !report->results.path ||
            (check_results_path(arguments, report->files.overwrite, error) &&
-            (!run->options->resume || result_file_resume(&report->results, error)));
+            (!run->options->files.resume || result_file_resume(&report->results, error)));
 }
 
 static bool is_done(const Input *input, void *context) {
@@ -93,7 +103,7 @@ static void start_reading(void *context) {
                             .names_outputs =
                                 makes_pictures || files->labels || run->arguments->keep_dir,
                             .output_folders = {files->drawings, files->crops},
-                            .is_done = run->options->resume ? is_done : NULL,
+                            .is_done = run->options->files.resume ? is_done : NULL,
                             .context = &run->report};
     run->inputs = inputs_open(run->operands.items, run->operands.count, &options);
     run->count = inputs_count(run->inputs);
@@ -132,7 +142,7 @@ static bool detect_all(Run *run, Error *error) {
     if (!report_start(&run->report, run->arguments->threads, error))
         return false;
     progress_start(run->count.videos ? "frames" : "pictures",
-                   run->options->resume ? 0 : frame_total(run->count));
+                   run->options->files.resume ? 0 : frame_total(run->count));
     for (Finding finding;;) {
         if (!pipeline_next(run->pipeline, &finding, error))
             return false;
@@ -180,10 +190,10 @@ static const Option detect_options[] = {
                 "Look at overlapping tiles, for small objects in large pictures"),
     FLAG_OPTION("--letterbox", DetectOptions, letterbox,
                 "Keep each picture's proportions, as letter_box=1 in the cfg does"),
-    FLAG_OPTION("--resume", DetectOptions, resume,
+    FLAG_OPTION("--resume", DetectOptions, files.resume,
                 "Continue an interrupted run from what --out holds"),
     FLAG_OPTION("--overwrite", DetectOptions, files.overwrite,
-                "Replace inputs, label files and pictures that nn did not make"),
+                "Replace inputs, label files, pictures and videos that nn did not make"),
     {0},
 };
 
@@ -203,6 +213,7 @@ const Command detect_command = {
     .most_operands = INT_MAX,
     .shared = TAKES_RUNTIME | TAKES_NAMES | TAKES_THRESH | TAKES_NMS | TAKES_OUT | TAKES_SHARD |
               TAKES_KEEP,
+    .out = OUT_RESULTS,
     .formats = FORMAT_BIT(FORMAT_JSONL) | FORMAT_BIT(FORMAT_COCO) | FORMAT_BIT(FORMAT_YOLO) |
                FORMAT_BIT(FORMAT_CSV),
     .options = detect_options,

@@ -47,6 +47,7 @@ const Command devices_command = {
     .summary = "List the CPU and the GPUs that nn can use",
     .examples = "  nn devices\n"
                 "  nn devices --format json\n",
+    .shared = TAKES_OUT,
     .formats = FORMAT_BIT(FORMAT_JSON),
     .run = run_devices,
 };

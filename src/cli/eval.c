@@ -11,8 +11,9 @@
 #include "train/corpus.h"
 
 typedef struct {
-    const char *coco, *points, *out;
+    const char *coco, *points;
     float thresh;
+    bool letterbox;
 } EvalSettings;
 
 static const char *const point_names[] = {"all", "11", "101", NULL};
@@ -29,8 +30,8 @@ static const Option eval_options[] = {
            .help = "Score against COCO annotations, by COCO's rules"),
     OPTION("--thresh", "NUMBER", parse_float, EvalSettings, thresh, .fallback = "0.25", .most = 1,
            .help = "Confidence for precision, recall, F1 and the confusion matrix"),
-    OPTION("--out", "DIR", parse_text, EvalSettings, out,
-           .help = "Draw precision-recall curves and a confusion matrix there"),
+    FLAG_OPTION("--letterbox", EvalSettings, letterbox,
+                "Keep each picture's proportions, as letter_box=1 in the cfg does"),
     {0},
 };
 
@@ -131,6 +132,7 @@ static bool score_detector(const Arguments *arguments, const Model *model, const
     EvaluationOptions options =
         evaluation_defaults(model->network, program_options_from(arguments, 0, TUNING_NONE));
     options.detector.nms_threshold = arguments->nms;
+    options.detector.letterbox |= own->letterbox;
     options.score.points = (int)strtol(points, NULL, 10); // "all" gives ALL_POINTS
     options.score.threshold = own->thresh;
     options.score.coco = own->coco != NULL;
@@ -142,9 +144,9 @@ static bool score_detector(const Arguments *arguments, const Model *model, const
         print_json(&evaluation, &model->names, &options, points);
     else
         print_text(&evaluation.scores, &model->names, &options, points);
-    bool ok =
-        (!own->out || score_charts_write(&evaluation.scores, &model->names, own->out, error)) &&
-        check_evaluation(&evaluation, dataset, error);
+    bool ok = (!arguments->out ||
+               score_charts_write(&evaluation.scores, &model->names, arguments->out, error)) &&
+              check_evaluation(&evaluation, dataset, error);
     scores_free(&evaluation.scores);
     return ok;
 }
@@ -153,10 +155,11 @@ static bool score_model(const Arguments *arguments, const DataFile *data, const 
                         Error *error) {
     const EvalSettings *own = arguments->own;
     bool is_classifier = !network_last_head(model->network);
-    if (is_classifier && (own->coco || own->points || own->out))
-        return FAIL_AS(error, ERROR_USAGE,
-                       "%s is a classifier, and --coco, --points and --out are for detectors",
-                       model->network->cfg->path);
+    if (is_classifier && (own->coco || own->points || own->letterbox || arguments->out))
+        return FAIL_AS(
+            error, ERROR_USAGE,
+            "%s is a classifier; --coco, --points, --letterbox and charts are for detectors",
+            model->network->cfg->path);
     Corpus corpus =
         corpus_read(data, model->network, CORPUS_SCORED | (own->coco ? 0 : CORPUS_LABELS));
     Dataset *dataset = corpus_scored(&corpus);
@@ -165,7 +168,7 @@ static bool score_model(const Arguments *arguments, const DataFile *data, const 
     bool ok =
         faults_allow_use(&corpus.faults, error) &&
         (!own->coco || coco_read_labels(dataset, &model->names, own->coco, error)) &&
-        (!own->out || make_folders(own->out, error)) &&
+        (!arguments->out || make_folders(arguments->out, error)) &&
         (is_classifier ? score_classifier(arguments, model, dataset,
                                           arguments->names ? &model->names : &corpus.names, error)
                        : score_detector(arguments, model, dataset, error));
@@ -199,13 +202,16 @@ const Command eval_command = {
     .name = "eval",
     .operands = "DATA [CFG WEIGHTS]",
     .summary = "Score a model on a data set's valid list",
-    .details = "A detector gets its AP, and a classifier its top-1 and top-5 accuracy. With no CFG "
-               "it\nscores the built-in model.\n",
+    .details =
+        "A detector gets its AP, and a classifier its top-1 and top-5 accuracy. With no CFG\n"
+        "it scores the built-in model. --out is a folder for precision-recall curves and a\n"
+        "confusion matrix, or a .json or .txt file for the results.\n",
     .examples = "  nn eval cells.data cells.cfg run/cells_best.weights --out charts\n"
                 "  nn eval coco.data yolov4.cfg yolov4.weights --coco instances_val2017.json\n",
     .least_operands = 1,
     .most_operands = 3,
-    .shared = TAKES_NAMES | TAKES_NMS | TAKES_RUNTIME,
+    .shared = TAKES_OUT | TAKES_NAMES | TAKES_NMS | TAKES_RUNTIME,
+    .out = OUT_FOLDER,
     .formats = FORMAT_BIT(FORMAT_JSON),
     .options = eval_options,
     .own_size = sizeof(EvalSettings),

@@ -1,9 +1,11 @@
-#include <sys/stat.h>
+#include <string.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "cli/builtin.h"
 #include "cli/command.h"
 #include "cli/model.h"
+#include "cli/output_paths.h"
 #include "formats/network_json.h"
 #include "formats/onnx.h"
 #include "formats/weights.h"
@@ -23,26 +25,15 @@ static const Option options[] = {
     {0},
 };
 
-static bool is_same_file(const char *path, const char *other) {
-    struct stat a, b;
-    return stat(path, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) &&
-           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
-static bool check_target(const Arguments *arguments, Error *error) {
-    const ExportOptions *own = arguments->own;
-    const char *targets[] = {own->onnx, own->json, own->cfg, own->weights};
-    int count = 0;
+// NULL unless there is just one.
+static const char *only_target(const ExportOptions *own) {
+    const char *const targets[] = {own->onnx, own->json, own->cfg, own->weights}, *target = NULL;
     for (int i = 0; i < COUNT_OF(targets); i++) {
-        count += targets[i] != NULL;
-        for (int j = 0; targets[i] && j < arguments->operands.count; j++)
-            if (is_same_file(targets[i], arguments->operands.items[j]))
-                return FAIL_AS(error, ERROR_USAGE, "%s is an input; export to another file",
-                               targets[i]);
+        if (target && targets[i])
+            return NULL;
+        target = target ? target : targets[i];
     }
-    return count == 1 ||
-           FAIL_AS(error, ERROR_USAGE,
-                   "give one of --onnx FILE, --json FILE, --cfg FILE and --weights FILE");
+    return target && strcmp(target, "-") == 0 ? "/dev/stdout" : target;
 }
 
 static bool take_weights(Network *network, const Arguments *arguments, Error *error) {
@@ -55,24 +46,30 @@ static bool take_weights(Network *network, const Arguments *arguments, Error *er
     return weights_randomize(network, WEIGHTS_SEED, error);
 }
 
-static bool write_target(const Network *network, const ExportOptions *own, Error *error) {
+static bool write_target(const Network *network, const ExportOptions *own, const char *path,
+                         Error *error) {
     if (own->onnx)
-        return onnx_write(network, own->onnx, error);
+        return onnx_write(network, path, error);
     if (own->json)
-        return network_json_write(network, own->json, error);
+        return network_json_write(network, path, error);
     if (own->cfg)
-        return cfg_write(network->cfg, own->cfg, error);
-    return weights_save(network, network->layer_count, own->weights, error);
+        return cfg_write(network->cfg, path, error);
+    return weights_save(network, network->layer_count, path, error);
 }
 
 static bool run_export(const Arguments *arguments, Error *error) {
-    if (!check_target(arguments, error))
+    const char *target = only_target(arguments->own);
+    if (!target)
+        return FAIL_AS(error, ERROR_USAGE,
+                       "give one of --onnx FILE, --json FILE, --cfg FILE and --weights FILE");
+    if (!check_is_no_operand(arguments, target, error))
         return false;
     bool is_builtin = arguments->operands.count == 0;
     Network *network = is_builtin ? builtin_network(arguments->overrides, error)
                                   : load_network(arguments, arguments->operands.items[0], error);
     bool ok = network && (is_builtin || take_weights(network, arguments, error)) &&
-              write_target(network, arguments->own, error);
+              make_folders_above(target, error) &&
+              write_target(network, arguments->own, target, error);
     network_free(network);
     return ok;
 }

@@ -8,6 +8,7 @@
 #include "detect/annotate.h"
 #include "formats/labels.h"
 #include "image/encode.h"
+#include "image/maker_mark.h"
 #include "image/video_writer.h"
 
 enum { MAX_NAME_BYTES_IN_PATH = 64 };
@@ -25,20 +26,19 @@ static bool refuse_to_replace(const char *path, const char *what, Error *error) 
                 what);
 }
 
-static bool check_is_not_input(const FrameFiles *files, const char *path, const Input *input,
-                               Error *error) {
-    bool is_piped = strcmp(input->path, STANDARD_INPUT) == 0;
-    return files->overwrite || !same_file(path, is_piped ? "/dev/stdin" : input->path) ||
-           refuse_to_replace(path, "an input", error);
+static bool prepare_path(const FrameFiles *files, const char *path, const Input *input,
+                         bool is_foreign, Error *error) {
+    if (!files->overwrite && same_file(path, input_file(input->path)))
+        return refuse_to_replace(path, "an input", error);
+    if (!files->overwrite && is_foreign)
+        return refuse_to_replace(path, "a file that nn did not make", error);
+    return make_folders_above(path, error);
 }
 
 static bool save_picture(const FrameFiles *files, const Image *image, const char *path,
                          const Input *input, Error *error) {
-    if (!check_is_not_input(files, path, input, error))
-        return false;
-    if (!files->overwrite && path_exists(path) && !image_was_saved_by_nn(path))
-        return refuse_to_replace(path, "a file that nn did not make", error);
-    return make_folders_above(path, error) && image_save(image, path, error);
+    return prepare_path(files, path, input, lacks_maker_mark(path), error) &&
+           image_save(image, path, error);
 }
 
 static char *crop_path(const FrameFiles *files, const Input *input, int index, const char *name) {
@@ -106,7 +106,8 @@ bool save_drawing(const FrameFiles *files, Frame *frame, Error *error) {
 
 char *prepare_drawn_video(const FrameFiles *files, const Input *input, Error *error) {
     char *path = drawing_path(files, input, SAVED_VIDEO_EXTENSIONS, ".mp4");
-    if (check_is_not_input(files, path, input, error) && make_folders_above(path, error))
+    // The video of a run that was killed has no mark yet.
+    if (prepare_path(files, path, input, !files->resume && lacks_maker_mark(path), error))
         return path;
     free(path);
     return NULL;

@@ -1,5 +1,5 @@
 // The files that nn detect writes for each frame. Unless told to, it replaces no input, no picture
-// that it did not make, and no label file that says something else. Safe from any thread.
+// or video that it did not make, and no label file that says something else. Safe from any thread.
 #pragma once
 
 #include "detect/pipeline.h"
@@ -8,7 +8,7 @@
 // Each folder is NULL if it was not asked for.
 typedef struct {
     const char *drawings, *crops, *labels;
-    bool overwrite;
+    bool overwrite, resume;
 } FrameFiles;
 
 bool create_output_folders(const FrameFiles *files, Error *error);

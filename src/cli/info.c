@@ -161,7 +161,7 @@ const Command info_command = {
                 "  nn info yolov4.cfg --dot | dot -Tsvg > plan.svg\n",
     .least_operands = 1,
     .most_operands = 2,
-    .shared = TAKES_RUNTIME & ~TAKES_DEBUG_SYNC,
+    .shared = TAKES_OUT | (TAKES_RUNTIME & ~TAKES_DEBUG_SYNC),
     .formats = FORMAT_BIT(FORMAT_JSON),
     .options = info_options,
     .own_size = sizeof(InfoOptions),

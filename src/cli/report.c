@@ -1,13 +1,8 @@
 #include "cli/report.h"
 
-#include <string.h>
-
 #include "base/alloc.h"
-#include "base/path.h"
 #include "cli/terminal.h"
 #include "detect/annotate.h"
-#include "image/decode.h"
-#include "image/video.h"
 
 enum { JOBS_PER_THREAD = 4 };
 
@@ -152,22 +147,4 @@ bool report_check_failures(const Report *report, Error *error) {
     return !report->results.earlier_failures ||
            FAIL(error, "%d failed before the run was resumed; see the errors in %s",
                 report->results.earlier_failures, report->results.path);
-}
-
-bool check_results_path(const Arguments *arguments, bool may_overwrite, Error *error) {
-    const char *out = arguments->out;
-    if (path_has_extension(out, PICTURE_EXTENSIONS " " VIDEO_EXTENSIONS))
-        return FAIL_AS(
-            error, ERROR_USAGE,
-            "--out %s: results are text; for pictures and video use nn detect --draw DIR", out);
-    if (arguments->format == FORMAT_TEXT && path_has_extension(out, "json jsonl csv"))
-        warning("%s gets plain text; add --format %s", out,
-                path_has_extension(out, "csv") ? "csv" : "jsonl");
-    bool is_input = arguments->names && same_file(out, arguments->names);
-    for (int i = 0; i < arguments->operands.count; i++) {
-        const char *operand = arguments->operands.items[i];
-        is_input |= same_file(out, strcmp(operand, STANDARD_INPUT) == 0 ? "/dev/stdin" : operand);
-    }
-    return !is_input || may_overwrite ||
-           FAIL_AS(error, ERROR_USAGE, "--out %s: it is an input; choose another name", out);
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/pool.h"
-#include "cli/arguments.h"
 #include "cli/frame_files.h"
 #include "formats/result_file.h"
 #include "image/video_writer.h"
@@ -29,6 +28,3 @@ bool report_flush(Report *report, Error *error);
 // Also for one that never started.
 bool report_finish(Report *report, Error *error);
 bool report_check_failures(const Report *report, Error *error);
-
-// Fails if --out names a picture, or a file that the command reads.
-bool check_results_path(const Arguments *arguments, bool may_overwrite, Error *error);

@@ -19,6 +19,8 @@ typedef struct {
     FoundFiles *found;
     const InputOptions *options;
     int name_start;
+    int unread_count;
+    char *first_unread;
 } FolderSearch;
 
 static void add_file(FoundFiles *found, const char *path, const char *problem) {
@@ -43,7 +45,7 @@ static int is_not_hidden(const struct dirent *entry) {
     return entry->d_name[0] != '.';
 }
 
-static void search_folder(const FolderSearch *search, const Folder *folder) {
+static void search_folder(FolderSearch *search, const Folder *folder) {
     FoundFiles *found = search->found;
     struct dirent **entries = NULL;
     int count = scandir(folder->path, &entries, is_not_hidden, alphasort);
@@ -61,6 +63,8 @@ static void search_folder(const FolderSearch *search, const Folder *folder) {
                 search_folder(search, &inner);
         } else if (path_has_extension(path, PICTURE_EXTENSIONS " " VIDEO_EXTENSIONS)) {
             found_files_add(found, (FoundFile){path, NULL, search->name_start});
+        } else if (path_has_extension(path, UNREAD_PICTURE_EXTENSIONS) && !search->unread_count++) {
+            search->first_unread = must_strdup(path);
         }
         free(path);
         free(entries[i]);
@@ -71,9 +75,14 @@ static void search_folder(const FolderSearch *search, const Folder *folder) {
 static bool add_folder(FoundFiles *found, const char *path, const InputOptions *options,
                        Error *error) {
     size_t length = strlen(path);
-    FolderSearch search = {found, options, (int)length + (path[length - 1] != '/')};
+    FolderSearch search = {found, options, .name_start = (int)length + (path[length - 1] != '/')};
     int before = found->count;
     search_folder(&search, &(Folder){path, NULL});
+    if (search.unread_count)
+        warning("%s: pictures in a format that nn does not read are left out (%d in all); save "
+                "them as JPEG or PNG",
+                search.first_unread, search.unread_count);
+    free(search.first_unread);
     return found->count > before || FAIL(error, "%s: the folder holds no pictures or videos", path);
 }
 

@@ -25,6 +25,10 @@ static bool is_standard_input(const FoundFile *file) {
     return strcmp(file->path, STANDARD_INPUT) == 0;
 }
 
+const char *input_file(const char *path) {
+    return strcmp(path, STANDARD_INPUT) == 0 ? "/dev/stdin" : path;
+}
+
 static bool is_video(const char *path) {
     return path_has_extension(path, VIDEO_EXTENSIONS);
 }

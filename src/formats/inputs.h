@@ -6,6 +6,9 @@
 
 #define STANDARD_INPUT "-"
 
+// The path itself, or the one that leads to standard input.
+const char *input_file(const char *path);
+
 // Inputs index, index + count, and so on. A count of 0 takes them all.
 typedef struct {
     int index, count;

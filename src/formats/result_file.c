@@ -44,10 +44,10 @@ static EarlierInput *find_input(const ResultFile *file, char *key) {
 static size_t key_length(const ResultFile *file, const char *line) {
     char *empty = key_of(file, "");
     size_t at = strlen(empty) - 1;
-    bool fits = strncmp(line, empty, at) == 0, is_json = *empty == '{';
+    bool fits = strncmp(line, empty, at) == 0, is_csv = file->format->is_csv;
     free(empty);
     for (; fits && line[at]; at++) {
-        if (line[at + 1] && (is_json ? line[at] == '\\' : line[at] == '"' && line[at + 1] == '"'))
+        if (line[at + 1] && (is_csv ? line[at] == '"' && line[at + 1] == '"' : line[at] == '\\'))
             at++;
         else if (line[at] == '"')
             return at + 1;
@@ -76,20 +76,40 @@ static bool remember_line(ResultFile *file, const char *line) {
     return true;
 }
 
+// As getline, but 0 for a line that was cut short. In CSV, a name may hold line breaks.
+static size_t read_whole_line(const ResultFormat *format, FILE *stream, char **line) {
+    free(*line);
+    size_t length;
+    FILE *copy = must_open_memory(line, &length);
+    bool is_quoted = false, is_whole = false;
+    for (int byte; !is_whole && (byte = getc_unlocked(stream)) != EOF;) {
+        putc_unlocked(byte, copy);
+        is_quoted ^= format->is_csv && byte == '"';
+        is_whole = byte == '\n' && !is_quoted;
+    }
+    must_close_memory(copy);
+    return is_whole ? length : 0;
+}
+
+static const char *after_line(const ResultFormat *format, const char *text) {
+    for (bool is_quoted = false; is_quoted || *text != '\n'; text++)
+        is_quoted ^= format->is_csv && *text == '"';
+    return text + 1;
+}
+
 static bool remember_lines(ResultFile *file, FILE *stream, Error *error) {
     const ResultFormat *format = file->format;
     char *line = NULL;
-    size_t capacity = 0;
     bool ok = true;
-    ssize_t length;
-    for (int number = 1; ok && (length = getline(&line, &capacity, stream)) > 0 &&
-                         line[length - 1] == '\n' && strcmp(line, format->footer) != 0;
+    size_t length;
+    for (int number = 1; ok && (length = read_whole_line(format, stream, &line)) > 0 &&
+                         strcmp(line, format->footer) != 0;
          number++) {
         bool is_header = number == 1 && *format->header;
         ok = (is_header ? strcmp(line, format->header) == 0 : remember_line(file, line)) ||
              FAIL(error, "%s:%d: nn did not write this line in this --format, so it cannot resume",
                   file->path, number);
-        file->whole_bytes += length;
+        file->whole_bytes += (long)length;
     }
     free(line);
     return ok &&
@@ -133,7 +153,7 @@ void result_file_add(ResultFile *file, const char *input, const char *lines) {
     EarlierInput *last = file->last;
     if (last && last->lines && find_input(file, key_of(file, input)) == last)
         for (; *lines && last->lines; last->lines--)
-            lines = strchr(lines, '\n') + 1;
+            lines = after_line(file->format, lines);
     if (!*lines)
         return;
     fputs(file->has_lines ? lines : lines + strlen(file->format->separator), file->stream);

@@ -57,8 +57,8 @@ static void print_text_classes(FILE *stream, const Finding *finding, const Names
         fprintf(stream, "  %6.2f%%  %s\n", 100 * at->confidence, names->items[at->class_id]);
 }
 
-const ResultFormat text_results = {"", "", "", print_text, NULL};
-const ResultFormat text_classes = {"", "", "", print_text_classes, NULL};
+const ResultFormat text_results = {"", "", "", print_text, NULL, false};
+const ResultFormat text_classes = {"", "", "", print_text_classes, NULL, false};
 
 static void print_json_key(FILE *stream, const char *path) {
     fputs("{\"file\":", stream);
@@ -115,8 +115,8 @@ static void print_jsonl_classes(FILE *stream, const Finding *finding, const Name
     fputs("]}\n", stream);
 }
 
-const ResultFormat jsonl_results = {"", "", "", print_jsonl, print_json_key};
-const ResultFormat jsonl_classes = {"", "", "", print_jsonl_classes, print_json_key};
+const ResultFormat jsonl_results = {"", "", "", print_jsonl, print_json_key, false};
+const ResultFormat jsonl_classes = {"", "", "", print_jsonl_classes, print_json_key, false};
 
 int coco_category(int class_id, int classes) {
     static const int unused[] = {12, 26, 29, 30, 45, 66, 68, 69, 71, 83};
@@ -154,7 +154,7 @@ static void print_coco(FILE *stream, const Finding *finding, const Names *names)
     }
 }
 
-const ResultFormat coco_results = {"[\n", "]\n", ",", print_coco, print_json_key};
+const ResultFormat coco_results = {"[\n", "]\n", ",", print_coco, print_json_key, false};
 
 // A box with no area would be a fault in a label file.
 static void print_yolo(FILE *stream, const Finding *finding, const Names *names) {
@@ -167,7 +167,7 @@ static void print_yolo(FILE *stream, const Finding *finding, const Names *names)
     }
 }
 
-const ResultFormat yolo_results = {"", "", "", print_yolo, NULL};
+const ResultFormat yolo_results = {"", "", "", print_yolo, NULL, false};
 
 // An apostrophe keeps a spreadsheet from running the text as a formula.
 static void print_csv_text(FILE *stream, const char *text) {
@@ -209,7 +209,11 @@ static void print_csv_classes(FILE *stream, const Finding *finding, const Names 
 }
 
 const ResultFormat csv_results = {
-    "file,class_id,name,confidence,left,top,width,height,frame,time\n", "", "", print_csv,
-    print_csv_text};
-const ResultFormat csv_classes = {"file,class_id,name,confidence,frame,time\n", "", "",
-                                  print_csv_classes, print_csv_text};
+    "file,class_id,name,confidence,left,top,width,height,frame,time\n",
+    "",
+    "",
+    print_csv,
+    print_csv_text,
+    true};
+const ResultFormat csv_classes = {
+    "file,class_id,name,confidence,frame,time\n", "", "", print_csv_classes, print_csv_text, true};

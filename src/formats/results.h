@@ -13,6 +13,7 @@ typedef struct {
     void (*print)(FILE *stream, const Finding *finding, const Names *names);
     // A line's start, up to and with the file's name. NULL if lines do not name their file.
     void (*print_key)(FILE *stream, const char *path);
+    bool is_csv; // quotes in a name are doubled, and its line breaks stay
 } ResultFormat;
 
 extern const ResultFormat text_results, jsonl_results, coco_results, yolo_results, csv_results;

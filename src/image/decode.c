@@ -69,23 +69,36 @@ static bool has_at(Encoded file, size_t offset, const char *mark, size_t length)
 
 #define STARTS_WITH(file, mark) has_at(file, 0, mark, sizeof(mark) - 1)
 
-// ffmpeg would make it black, and not say so.
-static bool check_tiff_holds_no_jpeg(Encoded file, Error *error) {
-    enum { COMPRESSION_TAG = 0x103, OLD_JPEG = 6, JPEG = 7 };
+// ffmpeg would make these black, and not say so.
+static bool check_tiff_is_plain(Encoded file, Error *error) {
+    enum { COMPRESSION_TAG = 0x103, TILE_WIDTH_TAG = 0x142, OLD_JPEG = 6, JPEG = 7 };
     int compression = tiff_tag(file.bytes, file.size, COMPRESSION_TAG);
-    return (compression != OLD_JPEG && compression != JPEG) ||
-           FAIL(error, "nn cannot read a TIFF with JPEG compression; save it as a JPEG or PNG");
+    if (compression == OLD_JPEG || compression == JPEG)
+        return FAIL(error, "nn cannot read a TIFF with JPEG compression; save it as a JPEG or PNG");
+    return tiff_tag(file.bytes, file.size, TILE_WIDTH_TAG) == 0 ||
+           FAIL(error,
+                "nn cannot read a TIFF that is stored in tiles; save it in strips, or as a PNG");
+}
+
+// With a header of 40 bytes, or one of the later and longer ones.
+static bool is_run_length_bmp(Encoded file) {
+    return STARTS_WITH(file, "BM") && !has_at(file, 14, "\x0c", 1) &&
+           (has_at(file, 30, "\1\0\0\0", 4) || has_at(file, 30, "\2\0\0\0", 4));
 }
 
 // `channels` is only a wish.
 static bool decode_other_than_jpeg(Encoded file, int channels, Image *image, Error *error) {
+    if (is_run_length_bmp(file))
+        return ffmpeg_decode_still(file.bytes, file.size, "bmp", image, error);
     if (STARTS_WITH(file, "\x89PNG") || STARTS_WITH(file, "BM") || STARTS_WITH(file, "GIF8"))
         return decode_with_stb(file, channels, image, error);
     if (STARTS_WITH(file, "P5") || STARTS_WITH(file, "P6"))
         return pnm_decode(file.bytes, file.size, image, error);
     if (STARTS_WITH(file, "II*\0") || STARTS_WITH(file, "MM\0*"))
-        return check_tiff_holds_no_jpeg(file, error) &&
+        return check_tiff_is_plain(file, error) &&
                ffmpeg_decode_still(file.bytes, file.size, "tiff", image, error);
+    if (STARTS_WITH(file, "II+\0") || STARTS_WITH(file, "MM\0+"))
+        return FAIL(error, "nn cannot read BigTIFF; save it as a plain TIFF, a JPEG or a PNG");
     if (STARTS_WITH(file, "RIFF") && has_at(file, 8, "WEBP", 4))
         return ffmpeg_decode_still(file.bytes, file.size, "webp", image, error);
     return FAIL(error, file.size ? "it is not a picture that nn reads: JPEG, PNG, BMP, GIF, binary "

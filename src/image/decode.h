@@ -6,6 +6,8 @@
 
 // Those that a search of a folder takes, for path_has_extension.
 #define PICTURE_EXTENSIONS "jpg jpeg jpe jfif png bmp gif ppm pgm pnm tif tiff webp"
+// Pictures that nn does not read, so that a search can say what it leaves out.
+#define UNREAD_PICTURE_EXTENSIONS "heic heif avif jxl jp2 tga exr dng cr2 cr3 nef arw"
 
 // With DECODE_DAMAGED there is a picture, and the error says what is wrong with it.
 typedef enum { DECODE_FAILED, DECODE_DAMAGED, DECODE_CLEAN } Decoding;

@@ -8,5 +8,3 @@
 
 // A PNG if the path's extension says so, and else a JPEG; whole or not at all.
 bool image_save(const Image *image, const char *path, Error *error);
-// Whether the file has the comment that image_save puts in.
-bool image_was_saved_by_nn(const char *path);

@@ -29,10 +29,12 @@ int tiff_tag(const uint8_t *bytes, size_t size, int tag) {
     if (!tiff.little_endian && !has_text(tiff, 0, "MM"))
         return 0;
     size_t directory = number_at(tiff, 4, 4), count = number_at(tiff, directory, 2);
+    enum { TYPE_32_BITS = 4 };
     for (size_t i = 0; i < count; i++) {
         size_t entry = directory + 2 + i * TIFF_ENTRY_BYTES;
         if (number_at(tiff, entry, 2) == (size_t)tag)
-            return (int)number_at(tiff, entry + 8, 2);
+            return (int)number_at(tiff, entry + 8,
+                                  number_at(tiff, entry + 2, 2) == TYPE_32_BITS ? 4 : 2);
     }
     return 0;
 }

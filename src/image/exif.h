@@ -7,5 +7,5 @@
 int exif_orientation(const uint8_t *bytes, size_t size);
 bool turn_upright(Image *image, int orientation, Error *error);
 
-// A 16-bit value from the first directory of a TIFF file, or 0.
+// A whole number from the first directory of a TIFF file, or 0.
 int tiff_tag(const uint8_t *bytes, size_t size, int tag);

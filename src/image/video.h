@@ -5,7 +5,8 @@
 
 // For path_has_extension.
 #define VIDEO_EXTENSIONS                                                                           \
-    "mp4 m4v mov mkv webm avi mpg mpeg ts mts m2ts wmv flv ogv 3gp y4m h264 h265 hevc mjpeg mjpg"
+    "mp4 m4v mov mkv webm avi mpg mpeg ts mts m2ts wmv asf flv ogv 3gp mxf vob dav y4m h264 h265 " \
+    "264 265 hevc mjpeg mjpg"
 
 typedef struct Video Video;
 

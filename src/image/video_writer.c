@@ -11,6 +11,7 @@
 
 #include "base/alloc.h"
 #include "image/ffmpeg.h"
+#include "image/maker_mark.h"
 
 // All the usual frame rates divide it, and MPEG-4 takes no more than 65535.
 enum { TICKS_PER_SECOND = 60000 };
@@ -49,14 +50,15 @@ static bool start_encoder(VideoWriter *writer, Error *error) {
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return FAIL(error, "cannot create a socket: %s", strerror(errno));
     char *target = must_format("file:%s", writer->path);
+    const char *comment = "comment=" MAKER_MARK;
     // Players want 4:2:0 colour, which needs even sizes.
     const char *const arguments[] = {"-f",        "ivf",         "-c:v",
                                      "ppm",       "-i",          "pipe:0",
                                      "-fps_mode", "passthrough", "-enc_time_base",
                                      "1:60000",   "-vf",         "pad=ceil(iw/2)*2:ceil(ih/2)*2",
                                      "-pix_fmt",  "yuv420p",     "-preset",
-                                     "veryfast",  "-y",          target,
-                                     NULL};
+                                     "veryfast",  "-metadata",   comment,
+                                     "-y",        target,        NULL};
     bool ok = ffmpeg_start(&writer->ffmpeg, arguments, (FfmpegStreams){ends[0], -1, -1}, error);
     free(target);
     close(ends[0]);

@@ -1,0 +1,25 @@
+#include "image/maker_mark.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/path.h"
+
+enum { SEARCHED_BYTES = 4096 };
+
+static bool mark_follows(FILE *stream) {
+    char bytes[SEARCHED_BYTES];
+    size_t size = fread(bytes, 1, sizeof bytes, stream);
+    return memmem(bytes, size, MAKER_MARK, strlen(MAKER_MARK)) != NULL;
+}
+
+// MP4 has its comments at the end, and the other formats at the start.
+bool lacks_maker_mark(const char *path) {
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return path_exists(path);
+    bool has_mark = mark_follows(stream) ||
+                    (fseek(stream, -SEARCHED_BYTES, SEEK_END) == 0 && mark_follows(stream));
+    fclose(stream);
+    return !has_mark;
+}
