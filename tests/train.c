@@ -135,6 +135,8 @@ TEST(frozen_layers_need_weights_and_must_leave_some_to_train) {
     write_toy("max_batches=10\n", "");
     CHECK_CONTAINS(CHECK_STATUS(TRAIN("--set=4.stopbackward=1"), 1).err,
                    "nothing would be trained");
+    CHECK_CONTAINS(CHECK_STATUS(TRAIN("--set=yolo.onlyforward=1"), 1).err, "onlyforward here");
+    CHECK_STATUS(TRAIN("--set=yolo.train_only_bn=1"), 0);
     CHECK_CONTAINS(CHECK_STATUS(TRAIN("--set=0.stopbackward=1"), 0).err, "only random weights");
 }
 

@@ -1,5 +1,5 @@
 // A key that will not do what it seems to is named, with its line, before training starts.
-#include "support/networks.h"
+#include "support/cases.h"
 #include "support/test.h"
 #include "train/settings.h"
 
@@ -54,4 +54,14 @@ TEST(keys_that_take_effect_or_ask_for_nothing_are_not) {
                         "");
     assert_string_equal(
         warnings_of("angle=7\ncutmix=1\npolicy=steps\nsteps=80\nscales=.1\n", CLASSIFIER), "");
+}
+
+TEST(batch_norm_over_one_value_is_warned_of) {
+    Network *network = network_from_text(
+        cfg_text((Shape){3, 4, 4}, "[conv]\nbatch_normalize=1\n[connected]\nbatch_normalize=1\n"));
+    warn_of_lone_values(network, 2);
+    assert_string_equal(messages(), "");
+    warn_of_lone_values(network, 1);
+    CHECK_CONTAINS(messages(), "test.cfg:8: batch norm sees one value at a time");
+    network_free(network);
 }

@@ -71,8 +71,9 @@ static Names read_folder_names(Reading *reading) {
     if (names.count != reading->classes) {
         DATA_FAULT(reading, FAULT_ERROR, "labels",
                    "labels= is not set, and the pictures lie in %d folders, not one for each of %d "
-                   "classes; add a line such as labels=labels.txt, for a file with a label a line",
-                   names.count, reading->classes);
+                   "classes; give the cfg's last layer %d outputs, or add a line such as "
+                   "labels=labels.txt, for a file with a label a line",
+                   names.count, reading->classes, names.count);
         names_free(&names);
     }
     dataset_free(&dataset);

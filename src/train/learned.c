@@ -29,22 +29,31 @@ static bool check_finite(const TrainedParameter *parameter, const float *values,
                       parameter->layer->index);
 }
 
-bool learned_store_weights(Program *program, bool averaged, Error *error) {
+static bool copy_values(const TrainedParameter *parameter, const float *values, Error *error) {
+    (void)error;
+    memcpy(parameter->parameter->values, values,
+           sizeof *values * parameter_size(parameter->parameter));
+    return true;
+}
+
+typedef bool Visit(const TrainedParameter *parameter, const float *values, Error *error);
+
+static bool visit_changed(Program *program, bool averaged, Visit *visit, Error *error) {
     const Training *training = program->graph->training;
-    for (int copying = 0; copying < 2; copying++) {
-        for (int i = 0; i < training->parameter_count; i++) {
-            const TrainedParameter *parameter = &training->parameters[i];
-            if (!is_changed(program, parameter->values))
-                continue;
-            const float *values = read_values(program, parameter, averaged, error);
-            if (!values || (!copying && !check_finite(parameter, values, error)))
-                return false;
-            if (copying)
-                memcpy(parameter->parameter->values, values,
-                       sizeof *values * parameter_size(parameter->parameter));
-        }
+    for (int i = 0; i < training->parameter_count; i++) {
+        const TrainedParameter *parameter = &training->parameters[i];
+        if (!is_changed(program, parameter->values))
+            continue;
+        const float *values = read_values(program, parameter, averaged, error);
+        if (!values || !visit(parameter, values, error))
+            return false;
     }
     return true;
+}
+
+bool learned_store_weights(Program *program, bool averaged, Error *error) {
+    return visit_changed(program, averaged, check_finite, error) &&
+           visit_changed(program, averaged, copy_values, error);
 }
 
 static size_t moment_count(const Program *program, Tensor moments) {

@@ -115,14 +115,10 @@ static bool try_subdivisions(Rig *rig, Error *error) {
     return false;
 }
 
-bool rig_build(Rig *rig, Error *error) {
+static bool fit_into_memory(Rig *rig, Error *error) {
     const Network *network = rig->network;
     int pictures = pictures_per_iteration(network) / rank_count(rig->ranks);
     int asked = network->settings.subdivisions;
-    rig->cfg_size = network->input;
-    rig->largest = size_for_iteration(network, rig->cfg_size, rig->seed, 1);
-    if (!check_sizes(rig, error))
-        return false;
     for (rig->subdivisions = asked; rig->subdivisions <= pictures; rig->subdivisions++) {
         if (pictures % rig->subdivisions != 0)
             continue;
@@ -137,4 +133,37 @@ bool rig_build(Rig *rig, Error *error) {
     error_append(error, "; not even one picture of %d x %d fits: lower width and height, or random",
                  rig->largest.width, rig->largest.height);
     return false;
+}
+
+// With train_only_bn the rolling statistics are all that is meant to change.
+static bool check_something_learns(const Rig *rig, Error *error) {
+    const Network *network = rig->network;
+    const Layer *barrier = NULL;
+    bool learns = trainer_state_count(rig->trainer) > 0;
+    for (int i = 0; i < network->layer_count; i++) {
+        const CommonSettings *keys = &network->layers[i].common;
+        learns |= keys->train_only_bn;
+        if (keys->stopbackward == 1 || keys->onlyforward)
+            barrier = &network->layers[i];
+    }
+    if (learns)
+        return true;
+    if (!barrier)
+        return FAIL(error,
+                    "%s: the loss depends on no layer with weights, so nothing would be trained",
+                    network->cfg->path);
+    const char *key = barrier->common.onlyforward ? "onlyforward" : "stopbackward";
+    return LAYER_FAIL(error, barrier, key,
+                      "%s here keeps the loss from every layer that has weights, so nothing would "
+                      "be trained; move it to an earlier layer",
+                      key);
+}
+
+bool rig_build(Rig *rig, Error *error) {
+    rig->cfg_size = rig->network->input;
+    rig->largest = size_for_iteration(rig->network, rig->cfg_size, rig->seed, 1);
+    if (!check_sizes(rig, error) || !fit_into_memory(rig, error))
+        return false;
+    warn_of_lone_values(rig->network, rig->mini_batch);
+    return check_something_learns(rig, error);
 }

@@ -20,7 +20,8 @@ typedef struct {
     int mini_batch, subdivisions; // of this rank
 } Rig;
 
-// The network's weights must be loaded. When memory is short it raises the subdivisions.
+// The network's weights must be loaded. When memory is short it raises the subdivisions. The
+// caller frees the trainer, also after a failure.
 bool rig_build(Rig *rig, Error *error);
 
 // The name of the score in the log.

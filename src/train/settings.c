@@ -26,15 +26,6 @@ static bool check_net(const Network *network, Error *error) {
     return true;
 }
 
-static bool check_something_learns(const Network *network, Error *error) {
-    int frozen = network_frozen_layers(network);
-    if (frozen == 0 || network_has_parameters(network, frozen, network->layer_count))
-        return true;
-    return LAYER_FAIL(error, &network->layers[frozen - 1], "stopbackward",
-                      "stopbackward=1 here freezes every layer that has weights, so nothing would "
-                      "be trained; move it to an earlier layer");
-}
-
 static void warn_of_batch(const Network *network) {
     const NetSettings *settings = &network->settings;
     CfgPlace place = cfg_place(&network->cfg->sections[0], "batch");
@@ -104,6 +95,25 @@ static void warn_of_cbn(const Network *network) {
     }
 }
 
+static bool has_batch_norm(const Layer *layer) {
+    for (int i = 0; i < layer->parameter_count; i++)
+        if (layer->parameters[i].role == PARAMETER_VARIANCE)
+            return true;
+    return false;
+}
+
+void warn_of_lone_values(const Network *network, int mini_batch) {
+    for (int i = network_frozen_layers(network); mini_batch == 1 && i < network->layer_count; i++) {
+        const Layer *layer = &network->layers[i];
+        if (layer->shape.width * layer->shape.height == 1 && has_batch_norm(layer)) {
+            warning("%s: batch norm sees one value at a time here, so this layer passes nothing "
+                    "on; it needs two or more pictures in a mini-batch (batch / subdivisions)",
+                    cfg_place(layer->section, "batch_normalize").text);
+            return;
+        }
+    }
+}
+
 // Such a network trains to the end, and finds nothing.
 static void warn_of_head_activations(const Network *network) {
     for (int i = 1; i < network->layer_count; i++) {
@@ -118,8 +128,7 @@ static void warn_of_head_activations(const Network *network) {
 }
 
 bool check_training_settings(const Network *network, Error *error) {
-    if (!network_check_training_keys(network, error) || !check_net(network, error) ||
-        !check_something_learns(network, error))
+    if (!network_check_training_keys(network, error) || !check_net(network, error))
         return false;
     const CfgSection *net = &network->cfg->sections[0];
     warn_of_batch(network);
