@@ -3,7 +3,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "base/cores.h"
+#include "base/quota.h"
+#include "cpu/device.h"
 #include "cpu/team.h"
 #include "support/test.h"
 
@@ -53,6 +54,25 @@ TEST(the_tightest_cgroup_quota_counts) {
     write_text("groups/jobs/cpu.max", "250000 100000\n");
     assert_int_equal(cgroup_cores("self", "groups"), 3);
     assert_int_equal(cgroup_cores("absent", "groups"), INT_MAX);
+}
+
+TEST(the_tightest_cgroup_memory_limit_counts) {
+    write_text("self", "5:memory:/job\n0::/jobs/nn\n");
+    write_text("groups/jobs/nn/memory.max", "max\n");
+    CHECK(isinf(cgroup_memory("self", "groups")));
+    write_text("groups/jobs/memory.max", "8589934592\n");
+    CHECK(cgroup_memory("self", "groups") == 8589934592.);
+    write_text("groups/memory/job/memory.limit_in_bytes", "4096\n");
+    CHECK(cgroup_memory("self", "groups") == 4096);
+}
+
+TEST(the_cpu_refuses_more_memory_than_it_may_use) {
+    Device small = *cpu_device();
+    small.memory_bytes = small.allocated_bytes + 1000;
+    void *first = device_allocate(&small, MEMORY_DEVICE, 600, &failure);
+    CHECK(first && !device_allocate(&small, MEMORY_DEVICE, 600, &failure));
+    CHECK(failure.kind == ERROR_MEMORY);
+    device_release(&small, MEMORY_DEVICE, first, 600);
 }
 
 TEST(version_1_cgroups_are_read_too) {

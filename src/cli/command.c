@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/cores.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/quota.h"
 #include "cli/output_paths.h"
 
 // One use of a command: its options, bound to the structs that they fill.

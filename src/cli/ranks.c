@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/cores.h"
+#include "base/quota.h"
 #include "cli/model.h"
 #include "cli/terminal.h"
 

@@ -3,9 +3,9 @@
 #include <omp.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/quota.h"
 #include "cpu/kernel.h"
 #include "runtime/program.h"
 
@@ -168,6 +168,17 @@ static bool fit(Device *device, int stream, const Fitting *fitting, Error *error
     return true;
 }
 
+// Linux grants more than it has, and kills the process that then uses it.
+static void *allocate(Device *device, MemoryKind kind, size_t bytes, Error *error) {
+    size_t needed = device->allocated_bytes + bytes;
+    if (needed <= device->memory_bytes)
+        return plain_backend.allocate(device, kind, bytes, error);
+    error_set(error, ERROR_MEMORY,
+              "out of memory: this takes %.0f MiB or more, and nn may use %.0f", mebibytes(needed),
+              mebibytes(device->memory_bytes));
+    return NULL;
+}
+
 static Backend backend;
 static CpuDevice devices[3];
 static int device_count;
@@ -175,13 +186,14 @@ static int device_count;
 static void add_device(const VectorSet *vectors, const char *instructions) {
     CpuDevice *cpu = &devices[device_count++];
     *cpu = (CpuDevice){{.backend = &backend, .target = CPU_TARGET, .name = "cpu"}, vectors};
-    cpu->device.memory_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    cpu->device.memory_bytes = usable_memory();
     snprintf(cpu->device.description, sizeof cpu->device.description, "the CPU, with %s",
              instructions);
 }
 
 static void find_devices(void) {
     backend = plain_backend;
+    backend.allocate = allocate;
     backend.prepare = prepare;
     backend.discard = discard;
     backend.launch = launch;

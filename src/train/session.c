@@ -97,9 +97,10 @@ static size_t cache_bytes(const Session *session) {
     const Device *device = session->rig.device;
     if (session->options.cache_mib >= 0)
         return (size_t)session->options.cache_mib << 20;
-    return device->memory_bytes > device->peak_bytes
-               ? (device->memory_bytes - device->peak_bytes) / 4
-               : 0;
+    const Ranks *ranks = session->rig.ranks;
+    size_t sharers = ranks && !device->target.is_gpu ? (size_t)ranks->local_count : 1;
+    size_t own = device->memory_bytes / sharers;
+    return own > device->peak_bytes ? (own - device->peak_bytes) / 4 : 0;
 }
 
 // Classes that come from folders have no file of names yet, and nn classify will want one.
