@@ -134,6 +134,14 @@ TEST(convolution_gradients_match_plain_c) {
     }
 }
 
+TEST(strided_pointwise_gradients_match_plain_c_at_any_width) {
+    const int widths[] = {1, 3, 7, 8, 15, 16, 17};
+    for (int i = 0; i < COUNT_OF(widths); i++)
+        check_gradients_of(text_of("%s[conv]\nfilters=%d\n[conv]\nfilters=16\nstride=2\n",
+                                   net(12, 16, 3), widths[i]),
+                           3);
+}
+
 // The picture has more than one chunk of pixels.
 TEST(batch_norm_gradients_match_plain_c) {
     Random random = random_seeded(9);

@@ -5,6 +5,7 @@
 #include "ops/convolutional.h"
 
 enum { INPUT, WEIGHTS, OUTPUT, ROLES, SCRATCHPAD = ROLES, OPERANDS };
+enum { WIDEST_VECTOR = 16 };
 
 // By direction and role.
 static const int arguments[][OPERANDS] = {
@@ -164,8 +165,15 @@ static bool build_call(Call *call, const View *views, const Window *window) {
     return ok;
 }
 
+// oneDNN gathers the pixels of a strided 1x1 convolution in a workspace that is too small if they
+// have fewer channels than a vector holds. It then gives wrong gradients, or corrupts the heap.
+static bool overruns_workspace(const Window *window, const View *weights) {
+    return window->size == 1 && (window->stride_x > 1 || window->stride_y > 1) &&
+           weights->channels < WIDEST_VECTOR;
+}
+
 static bool plan_call(Kernel *kernel, Direction direction, View input, View weights, View output) {
-    if (!onednn_load())
+    if (overruns_workspace(kernel->step->settings, &weights) || !onednn_load())
         return false;
     Call *call = NEW(Call);
     call->direction = direction;
