@@ -15,6 +15,7 @@ packages=(
     libprotobuf-c-dev
     libstb-dev
     protobuf-c-compiler
+    unifont
     "$@"
 )
 

@@ -4,6 +4,8 @@
 #include "base/path.h"
 #include "formats/results.h"
 #include "image/decode.h"
+#include "image/draw.h"
+#include "image/unifont.h"
 #include "support/records.h"
 
 static const char *tree_of(const char *folder) {
@@ -116,6 +118,23 @@ TEST(boxes_are_drawn_without_a_glyph_folder_or_a_display) {
         for (int y = 20; y < 32; y++)
             ink += image_at(&drawn, x, y)[1] == 0;
     CHECK(ink > 30 && ink < 150);
+}
+
+// The ideograph for "one" is a single stroke across its cell.
+TEST(labels_are_drawn_in_any_script) {
+    if (!unifont_is_installed())
+        skip_test("it needs the unifont package");
+    Image image = {scratch((size_t)32 * 16, 3), 32, 16, 3};
+    Area area = draw_text(&image, 0, 0, "一", 1, (Colour){255, 0, 0});
+    int longest = 0;
+    for (int y = 0; y < image.height; y++) {
+        int ink = 0;
+        for (int x = 0; x < image.width; x++)
+            ink += image_at(&image, x, y)[0] == 255;
+        longest = max_int(longest, ink);
+    }
+    CHECK(area.width == 16 && area.height == 16 && longest >= 13);
+    CHECK(text_area("я\xff", 1).width == 16);
 }
 
 TEST(nothing_is_written_unless_asked) {

@@ -86,22 +86,35 @@ void text_close(TextFile *text) {
     *text = (TextFile){0};
 }
 
-int character_length(const char *text) {
+static int decode_character(const char *text, unsigned *code) {
     const unsigned char *bytes = (const unsigned char *)text;
     static const unsigned least[] = {0, 0, 0x80, 0x800, 0x10000};
+    *code = *bytes;
     if (*bytes < 0x80)
         return 1;
     if (*bytes < 0xc0 || *bytes >= 0xf8)
         return 0;
     int length = 2 + (*bytes >= 0xe0) + (*bytes >= 0xf0);
-    unsigned code = *bytes & 0x7fU >> length;
+    *code &= 0x7fU >> length;
     for (int i = 1; i < length; i++) {
         if ((bytes[i] & 0xc0) != 0x80)
             return 0;
-        code = code << 6 | (bytes[i] & 0x3fU);
+        *code = *code << 6 | (bytes[i] & 0x3fU);
     }
-    bool is_surrogate = code >= 0xd800 && code < 0xe000;
-    return code < least[length] || code > 0x10ffff || is_surrogate ? 0 : length;
+    bool is_surrogate = *code >= 0xd800 && *code < 0xe000;
+    return *code < least[length] || *code > 0x10ffff || is_surrogate ? 0 : length;
+}
+
+int character_length(const char *text) {
+    unsigned code;
+    return decode_character(text, &code);
+}
+
+unsigned take_character(const char **text) {
+    unsigned code;
+    int length = decode_character(*text, &code);
+    *text += max_int(length, 1);
+    return length ? code : '?';
 }
 
 bool is_utf8(const char *text) {

@@ -21,6 +21,8 @@ void text_close(TextFile *text);
 
 // The bytes of the well-formed UTF-8 character that starts `text`, or 0.
 int character_length(const char *text);
+// Moves past the character and gives its code point; a byte that is not UTF-8 gives '?'.
+unsigned take_character(const char **text);
 bool is_utf8(const char *text);
 // The bytes of the blank that starts `text`, or 0. No-break and zero-width spaces count.
 size_t blank_length(const char *text);

@@ -33,8 +33,9 @@ static Colour class_colour(int class_id) {
 static void draw_label(Image *image, const Detection *object, const char *name, int scale) {
     char *text = must_format("%s %.0f%%", name, 100 * object->confidence);
     Area box = box_area(object->box, image);
-    Area label = {.width = text_width(text, scale) + 3 * scale,
-                  .height = (TEXT_HEIGHT + 1) * scale};
+    Area label = text_area(text, scale);
+    label.width += 3 * scale;
+    label.height += scale;
     label.left = max_int(min_int(box.left, image->width - label.width), 0);
     label.top = box.top >= label.height ? box.top - label.height : box.top;
     draw_filled(image, label, class_colour(object->class_id));

@@ -4,8 +4,10 @@
 
 #include "base/alloc.h"
 #include "base/numbers.h"
+#include "base/text.h"
+#include "image/unifont.h"
 
-enum { MAX_GLYPH_STROKES = 32 };
+enum { MAX_GLYPH_STROKES = 32, BUILT_IN_HEIGHT = 11 };
 
 // As stb_easy_font writes them.
 typedef struct {
@@ -36,37 +38,53 @@ void draw_outline(Image *image, Area area, int thickness, Colour colour) {
         draw_filled(image, sides[i], colour);
 }
 
-// Gives the next UTF-8 character as a string that the font can draw.
-static bool next_glyph(const char **text, char glyph[2]) {
-    unsigned char first = (unsigned char)**text;
-    if (!first)
-        return false;
-    do
-        ++*text;
-    while ((**text & 0xc0) == 0x80);
-    glyph[0] = (char)(first >= ' ' && first <= '~' ? first : '?');
-    glyph[1] = '\0';
-    return true;
-}
-
-void draw_text(Image *image, int left, int top, const char *text, int scale, Colour colour) {
-    for (char glyph[2]; left < image->width && next_glyph(&text, glyph);) {
-        Vertex strokes[MAX_GLYPH_STROKES][4];
-        int count = stb_easy_font_print(0, 1, glyph, NULL, strokes, sizeof strokes);
-        for (int i = 0; i < count; i++) {
-            Vertex from = strokes[i][0], to = strokes[i][2];
-            draw_filled(image,
-                        (Area){left + (int)from.x * scale, top + (int)from.y * scale,
-                               (int)(to.x - from.x) * scale, (int)(to.y - from.y) * scale},
-                        colour);
-        }
-        left += stb_easy_font_width(glyph) * scale;
+// Both give the character's width.
+static int draw_built_in(Image *image, int left, int top, unsigned code, int scale, Colour colour) {
+    char glyph[] = {(char)(code >= ' ' && code <= '~' ? code : '?'), '\0'};
+    Vertex strokes[MAX_GLYPH_STROKES][4];
+    int count = stb_easy_font_print(0, 1, glyph, NULL, strokes, sizeof strokes);
+    for (int i = 0; i < count; i++) {
+        Vertex from = strokes[i][0], to = strokes[i][2];
+        draw_filled(image,
+                    (Area){left + (int)from.x * scale, top + (int)from.y * scale,
+                           (int)(to.x - from.x) * scale, (int)(to.y - from.y) * scale},
+                    colour);
     }
+    return stb_easy_font_width(glyph) * scale;
 }
 
-int text_width(const char *text, int scale) {
-    int width = 0;
-    for (char glyph[2]; width < MAX_PICTURE_PIXELS && next_glyph(&text, glyph);)
-        width += stb_easy_font_width(glyph) * scale;
-    return width;
+static int draw_unifont(Image *image, int left, int top, unsigned code, int scale, Colour colour) {
+    Glyph glyph = unifont_glyph(code);
+    for (int y = 0; y < UNIFONT_HEIGHT; y++)
+        for (int x = 0; x < glyph.width; x++)
+            if (glyph.rows[y] >> (glyph.width - 1 - x) & 1)
+                draw_filled(image, (Area){left + x * scale, top + y * scale, scale, scale}, colour);
+    return glyph.width * scale;
+}
+
+typedef struct {
+    int (*draw)(Image *image, int left, int top, unsigned code, int scale, Colour colour);
+    int scale, height;
+} Font;
+
+static Font font_for(const char *text, int scale) {
+    while (*text && (unsigned char)*text < 0x80)
+        text++;
+    if (!*text || !unifont_is_installed())
+        return (Font){draw_built_in, scale, BUILT_IN_HEIGHT * scale};
+    scale = divide_up(BUILT_IN_HEIGHT * scale, UNIFONT_HEIGHT);
+    return (Font){draw_unifont, scale, UNIFONT_HEIGHT * scale};
+}
+
+Area draw_text(Image *image, int left, int top, const char *text, int scale, Colour colour) {
+    Font font = font_for(text, scale);
+    int right = left;
+    while (*text && right < image->width)
+        right += font.draw(image, right, top, take_character(&text), font.scale, colour);
+    return (Area){left, top, right - left, font.height};
+}
+
+// Drawing on a picture without rows changes nothing.
+Area text_area(const char *text, int scale) {
+    return draw_text(&(Image){.width = MAX_PICTURE_PIXELS}, 0, 0, text, scale, (Colour){0});
 }

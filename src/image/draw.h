@@ -7,13 +7,10 @@ typedef struct {
     uint8_t red, green, blue;
 } Colour;
 
-// A line of text is this many pixels high at scale 1.
-enum { TEXT_HEIGHT = 11 };
-
 void draw_filled(Image *image, Area area, Colour colour);
 // The line lies inside the area.
 void draw_outline(Image *image, Area area, int thickness, Colour colour);
 
-// The built-in font has ASCII only. Any other character is drawn as a question mark.
-void draw_text(Image *image, int left, int top, const char *text, int scale, Colour colour);
-int text_width(const char *text, int scale);
+// The built-in font has ASCII, and other text is drawn in Unifont. Both give what the text covers.
+Area draw_text(Image *image, int left, int top, const char *text, int scale, Colour colour);
+Area text_area(const char *text, int scale);
