@@ -4,6 +4,8 @@
 
 // An object up to half a tile long then lies whole in some tile.
 #define TILE_OVERLAP 0.5F
+// Small models miss an object that is a little off the size they expect, so sizes lie close.
+#define TILE_GROWTH 1.25F
 // A box this near a seam, as a share of the tile, may be only a part of its object.
 #define SEAM_MARGIN 0.02F
 
@@ -28,8 +30,8 @@ Tiling tiling_create(int width, int height, int tile_width, int tile_height) {
     Tiling tiling = {.width = width, .height = height};
     while (tile_width < width || tile_height < height) {
         add_level(&tiling, min_int(tile_width, width), min_int(tile_height, height));
-        tile_width += divide_up(tile_width, 2);
-        tile_height += divide_up(tile_height, 2);
+        tile_width = (int)ceilf((float)tile_width * TILE_GROWTH);
+        tile_height = (int)ceilf((float)tile_height * TILE_GROWTH);
     }
     add_level(&tiling, width, height);
     return tiling;

@@ -12,8 +12,8 @@ typedef struct {
     int sighting_count;
 } Tiling;
 
-// Tiles of the given size come first, then ones half as large again and so on for larger objects,
-// and last the whole picture.
+// Tiles of the given size come first, then ever larger ones for larger objects, and last the whole
+// picture.
 Tiling tiling_create(int width, int height, int tile_width, int tile_height);
 void tiling_free(Tiling *tiling);
 
