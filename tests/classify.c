@@ -105,6 +105,16 @@ TEST(classify_answers_in_order_and_goes_on_after_a_bad_picture) {
     CHECK_CONTAINS(outcome.err, "1 of 3 failed");
 }
 
+TEST(classify_resumes_a_run_that_was_cut) {
+    write_colour_model();
+    const char *first = write_colour("a.png", 0, 10), *second = write_colour("b.png", 1, 10);
+    const char *whole = CHECK_STATUS(NN(CLASSIFY, first, second, "--format=csv"), 0).out;
+    write_text("out.csv", text_of("%.*s", (int)strlen(whole) - 5, whole));
+    write_text(first, "it is not read again");
+    CHECK_STATUS(NN(CLASSIFY, first, second, "--format=csv", "--out=out.csv", "--resume"), 0);
+    assert_string_equal(read_text("out.csv"), whole);
+}
+
 TEST(classify_takes_piped_paths_and_keeps_layers) {
     write_colour_model();
     write_colour("a.png", 0, 10);

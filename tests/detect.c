@@ -225,7 +225,9 @@ TEST(a_search_says_which_pictures_it_leaves_out) {
     write_text("in/b.HEIC", "");
     write_text("in/c.avif", "");
     write_text("in/notes.md", "");
+    CHECK_STATUS(RUN("mkfifo", "in/d.jpg"), 0);
     const char *warnings = CHECK_STATUS(NN(SPOT, "in"), 0).err;
+    CHECK_CONTAINS(warnings, "in/d.jpg is a pipe");
     CHECK_CONTAINS(warnings, "in/b.HEIC: ");
     CHECK_CONTAINS(warnings, "(2 in all)");
 }

@@ -37,29 +37,31 @@ static double present_iou(BoxSizes boxes, const YoloSettings *head, BoxSize unit
     return iou;
 }
 
-static void print_anchors(BoxSizes anchors, BoxSizes boxes, const Layer *head, BoxSize unit,
-                          Format format) {
-    double iou = anchors_mean_iou(boxes, anchors),
-           before = present_iou(boxes, head->settings, unit);
-    double steps = unit.width > 1 ? 100 : 1;
+// As a cfg has them: whole pixels, or hundredths of a cell.
+static double cfg_number(float pixels, float unit) {
+    double steps = unit > 1 ? 100 : 1;
+    return fmax(round(pixels / unit * steps), 1) / steps;
+}
+
+static void print_text(BoxSizes anchors, BoxSizes boxes, const YoloSettings *head, BoxSize unit) {
+    for (int i = 0; i < anchors.count; i++)
+        printf("%s%g,%g", i ? ", " : "anchors = ", cfg_number(anchors.items[i].width, unit.width),
+               cfg_number(anchors.items[i].height, unit.height));
+    printf("\n# mean IoU %.4f over %d boxes; the cfg's anchors give %.4f\n",
+           anchors_mean_iou(boxes, anchors), boxes.count, present_iou(boxes, head, unit));
+}
+
+static void print_json(BoxSizes anchors, BoxSizes boxes, const YoloSettings *head, BoxSize unit) {
     cJSON *document = cJSON_CreateObject(), *pairs = cJSON_AddArrayToObject(document, "anchors");
     for (int i = 0; i < anchors.count; i++) {
-        double pair[] = {fmax(round(anchors.items[i].width / unit.width * steps), 1) / steps,
-                         fmax(round(anchors.items[i].height / unit.height * steps), 1) / steps};
+        double pair[] = {cfg_number(anchors.items[i].width, unit.width),
+                         cfg_number(anchors.items[i].height, unit.height)};
         cJSON_AddItemToArray(pairs, cJSON_CreateDoubleArray(pair, 2));
-        if (format == FORMAT_TEXT)
-            printf("%s%g,%g", i ? ", " : "anchors = ", pair[0], pair[1]);
     }
-    json_add_rounded(document, "mean_iou", iou);
-    json_add_rounded(document, "cfg_mean_iou", before);
+    json_add_rounded(document, "mean_iou", anchors_mean_iou(boxes, anchors));
+    json_add_rounded(document, "cfg_mean_iou", present_iou(boxes, head, unit));
     cJSON_AddNumberToObject(document, "boxes", boxes.count);
-    if (format == FORMAT_JSON) {
-        json_print_document(stdout, document);
-        return;
-    }
-    cJSON_Delete(document);
-    printf("\n# mean IoU %.4f over %d boxes; the cfg's anchors give %.4f\n", iou, boxes.count,
-           before);
+    json_print_document(stdout, document);
 }
 
 static bool fit(const Arguments *arguments, const DataFile *data, const Network *network,
@@ -81,7 +83,8 @@ static bool fit(const Arguments *arguments, const DataFile *data, const Network 
         ok = anchors_fit(boxes, count, (uint64_t)own->seed, &anchors, error);
     }
     if (ok)
-        print_anchors(anchors, boxes, head, anchor_unit(network, head), arguments->format);
+        (arguments->format == FORMAT_JSON ? print_json : print_text)(anchors, boxes, head->settings,
+                                                                     anchor_unit(network, head));
     free(anchors.items);
     free(boxes.items);
     corpus_free(&corpus);

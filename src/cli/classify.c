@@ -2,7 +2,6 @@
 #include "base/path.h"
 #include "classify/classifier.h"
 #include "cli/command.h"
-#include "cli/output_paths.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
 #include "cli/workload.h"
@@ -10,6 +9,7 @@
 
 typedef struct {
     int top;
+    bool resume;
 } ClassifyOptions;
 
 typedef struct {
@@ -30,7 +30,9 @@ static void start_reading(void *context) {
     Run *run = context;
     const Arguments *arguments = run->arguments;
     InputOptions options = {.shard = arguments->shard,
-                            .names_outputs = arguments->keep_dir != NULL};
+                            .names_outputs = arguments->keep_dir != NULL,
+                            .is_done = run->report.files.resume ? report_has : NULL,
+                            .context = &run->report};
     run->inputs =
         inputs_open(arguments->operands.items + 2, arguments->operands.count - 2, &options);
     run->count = inputs_count(run->inputs);
@@ -107,7 +109,8 @@ static bool classify_all(Run *run, Error *error) {
                                         arguments->batch == 0, error);
     if (!run->classifier || !report_start(&run->report, arguments->threads, error))
         return false;
-    progress_start(run->count.videos ? "frames" : "pictures", frame_total(run->count));
+    progress_start(run->count.videos ? "frames" : "pictures",
+                   run->report.files.resume ? 0 : frame_total(run->count));
     Frame **frames = NEW_ARRAY(Frame *, classifier_batch(run->classifier));
     bool ok = true;
     while (ok && !run->frames_ended)
@@ -124,10 +127,11 @@ static bool run_classify(const Arguments *arguments, Error *error) {
                        words[0]);
     Run run = {.arguments = arguments,
                .report = {.names = &run.model.names,
+                          .files.resume = ((const ClassifyOptions *)arguments->own)->resume,
                           .results = {result_formats[arguments->format], arguments->out}}};
     ModelRequest request = {words[0], words[1], .needs_names = true, .meanwhile = start_reading,
                             .context = &run};
-    bool ok = (!arguments->out || check_results_path(arguments, false, error)) &&
+    bool ok = report_plan(&run.report, arguments, error) &&
               model_load(&run.model, arguments, request, error) && classify_all(&run, error);
     Error ignored;
     ok = report_finish(&run.report, ok ? error : &ignored) && ok &&
@@ -142,6 +146,8 @@ static bool run_classify(const Arguments *arguments, Error *error) {
 static const Option classify_options[] = {
     OPTION("--top", "N", parse_int, ClassifyOptions, top, .fallback = "5", .least = 1,
            .most = INT_MAX, .help = "How many classes to give, the likeliest first"),
+    FLAG_OPTION("--resume", ClassifyOptions, resume,
+                "Continue an interrupted run from what --out holds"),
     {0},
 };
 

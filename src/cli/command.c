@@ -92,19 +92,19 @@ static bool out_takes_report(OutKind kind, const char *out) {
 
 // The file is replaced once the command has ended, and only if it has printed something.
 static bool run_into_file(const Command *command, Arguments *arguments, Error *error) {
-    AtomicFile file;
-    if (!check_results_path(arguments, false, error) ||
-        !make_folders_above(arguments->out, error) ||
-        !atomic_file_open(&file, arguments->out, error))
+    const char *path = arguments->out;
+    if (!check_results_path(arguments, false, error) || !make_folders_above(path, error))
         return false;
     arguments->out = NULL;
+    char *report;
+    size_t size;
     FILE *original = stdout;
-    stdout = file.stream;
+    stdout = must_open_memory(&report, &size);
     bool ok = command->run(arguments, error);
+    must_close_memory(stdout);
     stdout = original;
-    if (ftell(file.stream) != 0)
-        return atomic_file_commit(&file, FILE_ORDINARY, error) && ok;
-    atomic_file_abandon(&file);
+    ok = (size == 0 || file_write(path, report, size, error)) && ok;
+    free(report);
     return ok;
 }
 

@@ -4,7 +4,6 @@
 #include "base/path.h"
 #include "cli/classes.h"
 #include "cli/command.h"
-#include "cli/output_paths.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
 #include "cli/workload.h"
@@ -63,36 +62,27 @@ static bool take_model_files(Run *run, ModelRequest *request, Error *error) {
     return true;
 }
 
+static void warn_of_folders_named_as_files(const FrameFiles *files) {
+    if (files->drawings && is_media(files->drawings) && !path_exists(files->drawings))
+        warning("--draw names a folder, so the pictures go into %s/", files->drawings);
+    if (files->labels && path_has_extension(files->labels, "txt") && !path_exists(files->labels))
+        warning("with --format yolo, --out names a folder, so the labels go into %s/",
+                files->labels);
+}
+
 static bool plan_outputs(Run *run, Error *error) {
     const Arguments *arguments = run->arguments;
     Report *report = &run->report;
     report->files = run->options->files;
     report->results.format = result_formats[arguments->format];
-    *(arguments->format == FORMAT_YOLO ? &report->files.labels : &report->results.path) =
-        arguments->out;
-    const char *drawings = report->files.drawings;
-    if (drawings && is_media(drawings) && !path_is_folder(drawings))
-        warning("--draw names a folder, so the pictures go into %s/", drawings);
-    const char *labels = report->files.labels;
-    if (labels && path_has_extension(labels, "txt") && !path_exists(labels))
-        warning("with --format yolo, --out names a folder, so the labels go into %s/", labels);
+    if (arguments->format == FORMAT_YOLO)
+        report->files.labels = arguments->out;
+    else
+        report->results.path = arguments->out;
+    warn_of_folders_named_as_files(&report->files);
     if (run->options->tile && arguments->keep_dir)
         return FAIL_AS(error, ERROR_USAGE, "--keep cannot go with --tile");
-    if (run->options->files.resume && (!arguments->out || arguments->format == FORMAT_TEXT))
-        return FAIL_AS(error, ERROR_USAGE, "--resume needs --out, and a --format other than text");
-    return !report->results.path ||
-           (check_results_path(arguments, report->files.overwrite, error) &&
-            (!run->options->files.resume || result_file_resume(&report->results, error)));
-}
-
-static bool is_done(const Input *input, void *context) {
-    const Report *report = context;
-    if (!report->files.labels)
-        return result_file_has(&report->results, input->path);
-    char *path = labels_path(&report->files, input);
-    bool done = path_exists(path);
-    free(path);
-    return done;
+    return report_plan(report, arguments, error);
 }
 
 static void start_reading(void *context) {
@@ -103,7 +93,7 @@ static void start_reading(void *context) {
                             .names_outputs =
                                 makes_pictures || files->labels || run->arguments->keep_dir,
                             .output_folders = {files->drawings, files->crops},
-                            .is_done = run->options->files.resume ? is_done : NULL,
+                            .is_done = files->resume ? report_has : NULL,
                             .context = &run->report};
     run->inputs = inputs_open(run->operands.items, run->operands.count, &options);
     run->count = inputs_count(run->inputs);

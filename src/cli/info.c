@@ -25,13 +25,6 @@ static size_t layer_parameters(const Layer *layer) {
     return count;
 }
 
-static double network_flops(const Network *network) {
-    double flops = 0;
-    for (int i = 0; i < network->layer_count; i++)
-        flops += network->layers[i].flops;
-    return flops;
-}
-
 static void print_layer(const Layer *layer) {
     printf("%5d %5d  %-20s %-14s %11zu %8.3f ", layer->index, layer->section->line,
            layer->kind->name, shape_text(layer->shape).text, layer_parameters(layer),

@@ -17,6 +17,13 @@ Network *load_network(const Arguments *arguments, const char *cfg, Error *error)
     return NULL;
 }
 
+double network_flops(const Network *network) {
+    double flops = 0;
+    for (int i = 0; i < network->layer_count; i++)
+        flops += network->layers[i].flops;
+    return flops;
+}
+
 static bool load_builtin_model(Model *model, const Arguments *arguments, Error *error) {
     model->network = builtin_network(arguments->overrides, error);
     model->names = builtin_names();

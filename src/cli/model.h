@@ -29,6 +29,8 @@ void model_free(Model *model);
 
 // The cfg with --set applied, and no weights.
 Network *load_network(const Arguments *arguments, const char *cfg, Error *error);
+// For one picture.
+double network_flops(const Network *network);
 // `list` is what --device takes. "gpu:0,1" is short for "gpu:0,gpu:1".
 bool open_devices(const char *list, Device *devices[MAX_DEVICES], int *count, Error *error);
 int listed_device_count(const char *list);

@@ -1,6 +1,8 @@
 #include "cli/report.h"
 
 #include "base/alloc.h"
+#include "base/path.h"
+#include "cli/output_paths.h"
 #include "cli/terminal.h"
 #include "detect/annotate.h"
 
@@ -113,6 +115,26 @@ static bool write_prepared(Report *report, bool waits, Error *error) {
         return false;
     progress_update(report->frames, NULL);
     return true;
+}
+
+bool report_plan(Report *report, const Arguments *arguments, Error *error) {
+    const FrameFiles *files = &report->files;
+    if (files->resume && (!arguments->out || arguments->format == FORMAT_TEXT))
+        return FAIL_AS(error, ERROR_USAGE, "--resume needs --out, and a --format other than text");
+    if (!report->results.path)
+        return true;
+    return check_results_path(arguments, files->overwrite, error) &&
+           (!files->resume || result_file_resume(&report->results, error));
+}
+
+bool report_has(const Input *input, void *context) {
+    const Report *report = context;
+    if (!report->files.labels)
+        return result_file_has(&report->results, input->path);
+    char *path = labels_path(&report->files, input);
+    bool done = path_exists(path);
+    free(path);
+    return done;
 }
 
 bool report_start(Report *report, int threads, Error *error) {

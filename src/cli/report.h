@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/pool.h"
+#include "cli/arguments.h"
 #include "cli/frame_files.h"
 #include "formats/result_file.h"
 #include "image/video_writer.h"
@@ -17,6 +18,11 @@ typedef struct {
     VideoWriter *video; // for the video whose frames are being written
     long frames, failures;
 } Report;
+
+// Checks --out, and reads it if the run resumes. `files` and `results` are set already.
+bool report_plan(Report *report, const Arguments *arguments, Error *error);
+// Whether the run that is resumed has done the input. `context` is the report.
+bool report_has(const Input *input, void *context);
 
 // The fields above `pool` are set already.
 bool report_start(Report *report, int threads, Error *error);

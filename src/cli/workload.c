@@ -18,9 +18,8 @@ static Tuning tuning_for(const Device *device, Precision precision, double flops
 
 ProgramOptions program_options_for(const Arguments *arguments, const Model *model,
                                    InputCount inputs) {
-    double frames = inputs.pictures + (double)inputs.videos * FRAMES_IN_A_VIDEO, flops = 0;
-    for (int i = 0; i < model->network->layer_count; i++)
-        flops += frames * model->network->layers[i].flops;
+    double frames = inputs.pictures + (double)inputs.videos * FRAMES_IN_A_VIDEO;
+    double flops = frames * network_flops(model->network);
     // Powers of two, so that few sizes need a place in the plan cache.
     int batch = inputs.open_ended ? PIPED_BATCH : 1;
     while (batch < GPU_BATCH && batch * model->device_count < frames)

@@ -202,7 +202,7 @@ bool pipeline_next(Pipeline *pipeline, Finding *finding, Error *error) {
             return true;
         bool submits =
             pipeline->submitted - pipeline->collected < pipeline->depth && can_submit(pipeline);
-        if (!(submits ? submit_batch : collect_batch)(pipeline, error))
+        if (!(submits ? submit_batch(pipeline, error) : collect_batch(pipeline, error)))
             return false;
     }
 }

@@ -61,6 +61,8 @@ static void search_folder(FolderSearch *search, const Folder *folder) {
             Folder inner = {path, folder};
             if (should_enter(search, &inner))
                 search_folder(search, &inner);
+        } else if (entries[i]->d_type == DT_FIFO) {
+            note("%s is a pipe, so it is left out", path);
         } else if (path_has_extension(path, PICTURE_EXTENSIONS " " VIDEO_EXTENSIONS)) {
             found_files_add(found, (FoundFile){path, NULL, search->name_start});
         } else if (path_has_extension(path, UNREAD_PICTURE_EXTENSIONS) && !search->unread_count++) {

@@ -44,8 +44,12 @@ InputCount inputs_count(const Inputs *inputs) {
     for (FoundFile file; found_files_next(&inputs->files, &cursor, &file);) {
         if (is_standard_input(&file))
             count.open_ended = true;
-        else if (shard_takes(inputs->options.shard, position++))
-            ++*(is_video(file.path) ? &count.videos : &count.pictures);
+        else if (!shard_takes(inputs->options.shard, position++))
+            continue;
+        else if (is_video(file.path))
+            count.videos++;
+        else
+            count.pictures++;
     }
     free(cursor.path);
     return count;

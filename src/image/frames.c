@@ -67,8 +67,11 @@ static size_t decode(void *argument) {
     Job *job = argument;
     Frame *frame = &job->frame;
     Error error;
-    if (!frame->input.problem && !(frame->input.is_video ? convert_video_frame : decode_picture)(
-                                     frame, job->options, &error))
+    if (frame->input.problem)
+        return 0;
+    bool ok = frame->input.is_video ? convert_video_frame(frame, job->options, &error)
+                                    : decode_picture(frame, job->options, &error);
+    if (!ok)
         frame_fail(frame, &error);
     return image_bytes(&frame->image) + image_bytes(&frame->colour);
 }
@@ -145,13 +148,17 @@ static bool request_input(Frames *frames, bool may_wait) {
     return true;
 }
 
+static bool has_room(const Frames *frames) {
+    return !pool_is_full(frames->pool) && !(frames->video && frames->ahead >= VIDEO_FRAMES_AHEAD);
+}
+
 // It waits for another program only while no frame is on its way.
 static void request_more(Frames *frames, bool may_wait) {
-    while (!frames->ended && !pool_is_full(frames->pool) &&
-           !(frames->video && frames->ahead >= VIDEO_FRAMES_AHEAD))
-        if (!(frames->video ? request_video_frame : request_input)(frames,
-                                                                   may_wait && !frames->ahead))
-            return;
+    for (bool has_more = !frames->ended; has_more && has_room(frames);) {
+        bool waits = may_wait && frames->ahead == 0;
+        has_more =
+            frames->video ? request_video_frame(frames, waits) : request_input(frames, waits);
+    }
 }
 
 Frames *frames_open(Inputs *inputs, FrameOptions options) {
