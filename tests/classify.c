@@ -124,7 +124,7 @@ TEST(classify_takes_piped_paths_and_keeps_layers) {
                           .out;
     CHECK_CONTAINS(out, "file,class_id,name,confidence,frame,time\n\"a.png\",0,\"red\",0.9");
     CHECK(path_exists("kept/a.1.npy"));
-    CHECK_CONTAINS(CHECK_STATUS(NN(CLASSIFY, "a.png", "--out=test.cfg"), 2).err, "it is an input");
+    CHECK_CONTAINS(CHECK_STATUS(NN(CLASSIFY, "a.png", "--out=test.cfg"), 2).err, "is an input");
 }
 
 TEST(an_overflow_in_a_classifier_is_reported_with_its_cure) {

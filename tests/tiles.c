@@ -46,6 +46,18 @@ TEST(an_object_of_any_size_and_place_comes_out_once) {
     }
 }
 
+TEST(a_sliver_counts_at_the_pictures_edge_but_not_at_a_seam) {
+    Tiling tiling = tiling_create(200, 100, 100, 100);
+    const Detection slivers[] = {{{0.05F, 0.5F, 0.1F, 0.5F}, .confidence = 0.9F},
+                                 {{0.95F, 0.5F, 0.1F, 0.5F}, .confidence = 0.9F}};
+    tiling_add(&tiling, 0, slivers, COUNT_OF(slivers));
+    int count;
+    Detection *merged = tiling_merge(&tiling, &count);
+    CHECK(count == 1 && merged->box.x < 0.1);
+    free(merged);
+    tiling_free(&tiling);
+}
+
 TEST(a_picture_no_larger_than_the_network_is_one_tile) {
     Tiling tiling = tiling_create(96, 50, 96, 64);
     CHECK(tiling.count == 1 && tiling.tiles[0].width == 96 && tiling.tiles[0].height == 50);

@@ -8,6 +8,8 @@
 #define TILE_GROWTH 1.25F
 // A box this near a seam, as a share of the tile, may be only a part of its object.
 #define SEAM_MARGIN 0.02F
+// One there that is thinner than this is often false, and the next tile sees more of it.
+#define SLIVER_SIZE 0.15F
 
 static int tiles_along(int extent, int tile) {
     return 1 + (int)ceilf((float)(extent - tile) / ((float)tile * (1 - TILE_OVERLAP)));
@@ -53,10 +55,11 @@ void tiling_add(Tiling *tiling, int tile, const Detection *detections, int count
     float across = (float)area.width / width, down = (float)area.height / height;
     for (int i = 0; i < count; i++) {
         Box box = detections[i].box;
-        Sighting sighting = {
-            detections[i],
-            reaches_seam(box.x, box.width, area.left, area.width, tiling->width) ||
-                reaches_seam(box.y, box.height, area.top, area.height, tiling->height)};
+        bool cut_across = reaches_seam(box.x, box.width, area.left, area.width, tiling->width);
+        bool cut_down = reaches_seam(box.y, box.height, area.top, area.height, tiling->height);
+        if ((cut_across && box.width < SLIVER_SIZE) || (cut_down && box.height < SLIVER_SIZE))
+            continue;
+        Sighting sighting = {detections[i], cut_across || cut_down};
         sighting.detection.box =
             (Box){(float)area.left / width + box.x * across,
                   (float)area.top / height + box.y * down, box.width * across, box.height * down};
