@@ -35,6 +35,9 @@ TEST(it_takes_one_target_that_is_no_input) {
 TEST(it_writes_into_a_new_folder_or_to_standard_output) {
     CHECK_STATUS(NN("export", write_network(), "--cfg", "new/b.cfg"), 0);
     assert_string_equal(NN("export", "a.cfg", "--cfg", "-").out, read_text("new/b.cfg"));
+    write_text("log", "# kept\n");
+    CHECK_STATUS(RUN("sh", "-c", "\"$0\" export a.cfg --cfg - >>log", nn_program()), 0);
+    CHECK_CONTAINS(read_text("log"), "# kept\n[net]");
 }
 
 TEST(weights_that_do_not_fit_leave_no_file) {

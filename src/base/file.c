@@ -116,12 +116,12 @@ static char *temporary_beside(const char *path) {
 }
 
 bool atomic_file_open(AtomicFile *file, const char *path, Error *error) {
-    struct stat status;
-    bool special = stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+    bool special =
+        strcmp(path, STANDARD_OUTPUT_PATH) == 0 || (path_exists(path) && !path_is_file(path));
     char *link_target = special ? NULL : realpath(path, NULL);
     file->path = link_target ? link_target : must_strdup(path);
     file->temporary_path = special ? NULL : temporary_beside(file->path);
-    file->stream = fopen(special ? path : file->temporary_path, "wbe");
+    file->stream = special ? fopen(path, "abe") : fopen(file->temporary_path, "wbe");
     if (file->stream)
         return true;
     error_set(error, ERROR_GENERAL, "%s: cannot write it: %s", path, strerror(errno));

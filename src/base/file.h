@@ -20,8 +20,10 @@ bool await_bytes(int descriptor, bool may_wait);
 // As read, but the bytes stay in the file, pipe or socket. It fails on a terminal.
 ssize_t peek_bytes(int descriptor, char *bytes, size_t size);
 
-// Bytes go to a temporary file beside `path`, which takes its place on commit. A device or a pipe
-// is written directly.
+#define STANDARD_OUTPUT_PATH "/dev/stdout"
+
+// Bytes go to a temporary file beside `path`, which takes its place on commit. A device, a pipe or
+// standard output is written directly.
 typedef struct {
     FILE *stream;
     char *path, *temporary_path;

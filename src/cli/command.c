@@ -118,7 +118,8 @@ static bool parse_and_run(Invocation *call, char *const *words, Error *error) {
     if (!arguments->threads)
         arguments->threads = min_int(omp_get_max_threads(), usable_cores());
     omp_set_num_threads(arguments->threads);
-    if (arguments->out && strcmp(arguments->out, "-") == 0)
+    const char *out = arguments->out;
+    if (out && (strcmp(out, "-") == 0 || strcmp(out, STANDARD_OUTPUT_PATH) == 0))
         arguments->out = NULL;
     return out_takes_report(call->command->out, arguments->out)
                ? run_into_file(call->command, arguments, error)

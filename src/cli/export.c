@@ -33,7 +33,7 @@ static const char *only_target(const ExportOptions *own) {
             return NULL;
         target = target ? target : targets[i];
     }
-    return target && strcmp(target, "-") == 0 ? "/dev/stdout" : target;
+    return target && strcmp(target, "-") == 0 ? STANDARD_OUTPUT_PATH : target;
 }
 
 static bool take_weights(Network *network, const Arguments *arguments, Error *error) {
