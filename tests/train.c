@@ -140,6 +140,15 @@ TEST(frozen_layers_need_weights_and_must_leave_some_to_train) {
     CHECK_CONTAINS(CHECK_STATUS(TRAIN("--set=0.stopbackward=1"), 0).err, "only random weights");
 }
 
+TEST(its_threads_spin_briefly_unless_told_otherwise) {
+#define SHOW_OPENMP(...)                                                                           \
+    RUN("env", "-uGOMP_SPINCOUNT", "-uOMP_WAIT_POLICY", "OMP_DISPLAY_ENV=verbose", __VA_ARGS__,    \
+        "train", "--help")                                                                         \
+        .err
+    CHECK_CONTAINS(SHOW_OPENMP(nn_program()), "GOMP_SPINCOUNT = '1000'");
+    CHECK(!strstr(SHOW_OPENMP("OMP_WAIT_POLICY=active", nn_program()), "GOMP_SPINCOUNT = '1000'"));
+}
+
 TEST(a_grey_network_trains_on_colour_pictures) {
     write_toy("channels=1\n", "");
     CHECK_STATUS(TRAIN("--out=run"), 0);
