@@ -1,17 +1,26 @@
 #include "ops/upsample.h"
 
 #include "graph/backward.h"
+#include "ops/elements.h"
 #include "ops/layers.h"
 
+static float upsampled_value(const void *layer, const View *input, const View *output, Element at) {
+    (void)output;
+    const UpsampleSettings *settings = layer;
+    int block = max_int(-settings->stride, 1), stride = max_int(settings->stride, 1);
+    int y = at.y / stride, x = at.x / stride;
+    // As the gradient of block sums, it may have rows and columns that no block took.
+    if (y >= input->height || x >= input->width)
+        return 0;
+    float sum = 0;
+    for (int v = 0; v < block; v++)
+        for (int u = 0; u < block; u++)
+            sum += view_at(input, at.picture, y * block + v, x * block + u)[at.channel];
+    return settings->scale * sum;
+}
+
 static void run_upsample(const Step *step) {
-    const View *output = &step->outputs[0];
-#pragma omp parallel for collapse(2)
-    for (int picture = 0; picture < output->batch; picture++)
-        for (int y = 0; y < output->height; y++)
-            for (int x = 0; x < output->width; x++)
-                for (int c = 0; c < output->channels; c++)
-                    view_at(output, picture, y, x)[c] =
-                        upsampled_value(step->settings, &step->inputs[0], picture, y, x, c);
+    compute_elements(step, upsampled_value);
 }
 
 // Repeating pixels and summing blocks are each other's gradients.
