@@ -204,7 +204,7 @@ TEST(a_file_that_is_no_text_is_named_as_such) {
     CHECK(!cfg_read(".", &failure));
     CHECK_CONTAINS(failure.message, "Is a directory");
     CHECK(!cfg_read("/dev/zero", &failure));
-    CHECK_CONTAINS(failure.message, "over the limit of 16 MiB");
+    CHECK_CONTAINS(failure.message, "/dev/zero:1: this is not UTF-8 text");
 }
 
 TEST(stock_cfgs_warn_of_nothing_but_their_duplicates) {

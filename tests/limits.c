@@ -38,7 +38,8 @@ static const char *write_huge(const char *path) {
 
 TEST(networks) {
     check_refusal(CAPPED("info", write_huge("a.cfg")), "16 MiB");
-    check_refusal(CAPPED("info", "/dev/zero"), "16 MiB");
+    check_refusal(RUN("prlimit", CAP, "sh", "-c", "yes | \"$0\" info /dev/stdin", nn_program()),
+                  "16 MiB");
     check_refusal(CAPPED("info", write_repeated("a.cfg", NET, "[empty]\n", 20000)), "16384 layers");
     check_refusal(CAPPED("info", write_repeated("a.cfg", NET, "k%d=1\n", 300)), "256 keys");
     check_refusal(CAPPED("info", write_repeated("a.cfg", NET "steps=", "%d,", 200000)),

@@ -18,18 +18,21 @@
 
 #define TEMPORARY_PREFIX ".nn-"
 
+enum { START_BYTES = 4096 };
+
 static bool refuse_size(const char *path, size_t limit, Error *error) {
     return FAIL(error, "%s: the file is over the limit of %.0f MiB for its kind; check the path",
                 path, mebibytes(limit));
 }
 
-static bool read_stream(FILE *stream, const char *path, size_t limit, char **bytes, size_t *size,
-                        Error *error) {
+static bool read_stream(FILE *stream, const char *path, size_t limit, StartCheck is_hopeless,
+                        char **bytes, size_t *size, Error *error) {
     struct stat status;
-    size_t capacity = fstat(fileno(stream), &status) == 0 ? (size_t)status.st_size : 0;
-    if (capacity > limit)
+    size_t expected = fstat(fileno(stream), &status) == 0 ? (size_t)status.st_size : 0;
+    if (expected > limit)
         return refuse_size(path, limit, error);
-    for (capacity = max_size(capacity + 1, 4096);; capacity *= 2) {
+    for (size_t capacity = START_BYTES;;
+         capacity = min_size(max_size(2 * capacity, expected + 1), limit + 1)) {
         char *grown = realloc(*bytes, capacity + 1);
         if (!grown)
             return FAIL_AS(error, ERROR_MEMORY, "%s: out of memory while reading it", path);
@@ -40,12 +43,17 @@ static bool read_stream(FILE *stream, const char *path, size_t limit, char **byt
             return FAIL(error, "%s: cannot read it: %s", path, strerror(errno));
         if (*size > limit)
             return refuse_size(path, limit, error);
-        if (feof(stream))
+        if (feof(stream) || (is_hopeless && capacity == START_BYTES && is_hopeless(grown, *size)))
             return true;
     }
 }
 
 char *file_read(const char *path, size_t limit, size_t *size, Error *error) {
+    return file_read_unless(path, limit, NULL, size, error);
+}
+
+char *file_read_unless(const char *path, size_t limit, StartCheck is_hopeless, size_t *size,
+                       Error *error) {
     FILE *stream = fopen(path, "rbe");
     if (!stream) {
         error_set(error, ERROR_GENERAL, "%s: cannot open it: %s", path, strerror(errno));
@@ -55,7 +63,7 @@ char *file_read(const char *path, size_t limit, size_t *size, Error *error) {
     }
     char *bytes = NULL;
     *size = 0;
-    bool ok = read_stream(stream, path, limit, &bytes, size, error);
+    bool ok = read_stream(stream, path, limit, is_hopeless, &bytes, size, error);
     fclose(stream);
     if (ok)
         return bytes;

@@ -9,6 +9,10 @@
 
 // The file's bytes and a NUL after them, to be freed. Pipes work too.
 char *file_read(const char *path, size_t limit, size_t *size, Error *error);
+// The same, but it gives only the file's start if that shows it to be of the wrong kind.
+typedef bool (*StartCheck)(const char *start, size_t size);
+char *file_read_unless(const char *path, size_t limit, StartCheck is_hopeless, size_t *size,
+                       Error *error);
 
 // Creates a folder and those above it.
 bool make_folders(const char *path, Error *error);

@@ -21,6 +21,10 @@ PORTABLE int clamp_int(int value, int low, int high) {
     return min_int(max_int(value, low), high);
 }
 
+PORTABLE size_t min_size(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
 PORTABLE size_t max_size(size_t a, size_t b) {
     return a > b ? a : b;
 }

@@ -14,6 +14,14 @@ static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+static bool is_utf16(const char *bytes) {
+    return starts_with(bytes, "\xff\xfe") || starts_with(bytes, "\xfe\xff");
+}
+
+static bool is_binary(const char *start, size_t size) {
+    return !is_utf16(start) && memchr(start, '\0', size);
+}
+
 static bool convert_utf16(TextFile *text, size_t *size, const char *path, Error *error) {
     size_t room = 2 * *size;
     char *converted = try_alloc(room + 1, error);
@@ -55,11 +63,10 @@ static bool check_lines(TextFile *text, size_t size, const char *path, Error *er
 
 bool text_open(TextFile *text, const char *path, size_t limit, Error *error) {
     size_t size;
-    *text = (TextFile){.bytes = file_read(path, limit, &size, error)};
+    *text = (TextFile){.bytes = file_read_unless(path, limit, is_binary, &size, error)};
     if (!text->bytes)
         return false;
-    bool utf16 = starts_with(text->bytes, "\xff\xfe") || starts_with(text->bytes, "\xfe\xff");
-    if ((utf16 && !convert_utf16(text, &size, path, error)) ||
+    if ((is_utf16(text->bytes) && !convert_utf16(text, &size, path, error)) ||
         !check_lines(text, size, path, error)) {
         text_close(text);
         return false;
