@@ -86,9 +86,7 @@ demo: deps
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 # Up to GCC 13, the leak checker can crash on the thread-local data of a library loaded at run time.
 sanitize: export ASAN_OPTIONS := intercept_tls_get_addr=0
-# GCC 12's leak check can crash on the thread-local data of a loaded library, unless it is told to
-# leave that alone. A second thread costs the small tests more than it gives.
-sanitize: export ASAN_OPTIONS := intercept_tls_get_addr=0
+# A second thread costs the small tests more than it gives.
 sanitize: export OMP_NUM_THREADS := 1
 sanitize:
 	@$(MAKE) --no-print-directory test GPU=0 BUILD=$(BUILD)/sanitize PROGRAM=$(BUILD)/sanitize/nn \
