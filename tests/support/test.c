@@ -29,7 +29,7 @@ static void **blocks;
 static int block_count;
 static char current_case[4096], message_log[1 << 16];
 static double start_time;
-static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t state_lock = PTHREAD_MUTEX_INITIALIZER; // a test may have threads
 
 void register_test(const char *file, const char *name, void (*body)(void)) {
     const char *base = basename(file);
@@ -92,10 +92,10 @@ void set_case(const char *format, ...) {
 static void log_message(MessageLevel level, const char *text) {
     if (level == MESSAGE_FATAL)
         fprintf(stderr, "%s\n", text);
-    pthread_mutex_lock(&log_lock);
+    pthread_mutex_lock(&state_lock);
     size_t used = strlen(message_log);
     snprintf(message_log + used, sizeof message_log - used, "%s\n", text);
-    pthread_mutex_unlock(&log_lock);
+    pthread_mutex_unlock(&state_lock);
 }
 
 const char *messages(void) {
@@ -103,7 +103,9 @@ const char *messages(void) {
 }
 
 static void *until_test_ends(void *block) {
+    pthread_mutex_lock(&state_lock);
     APPEND(blocks, block_count, block);
+    pthread_mutex_unlock(&state_lock);
     return block;
 }
 
