@@ -17,7 +17,7 @@ BUILD ?= build
 PROGRAM ?= nn
 CFLAGS ?= -O3 -g1
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
-NN_CPPFLAGS := -Isrc -D_GNU_SOURCE
+NN_CPPFLAGS := -Isrc -iquote . -D_GNU_SOURCE
 NN_CFLAGS := -std=c11 -fopenmp -fno-math-errno $(WARNINGS)
 NN_LIBS := -fopenmp -lstb -lcjson -ljpeg -lm -ldl -lpthread
 
@@ -26,7 +26,7 @@ CLI_SOURCES := $(wildcard src/cli/*.c src/cli/*/*.c)
 TEST_SOURCES := $(wildcard tests/*.c tests/support/*.c)
 
 include src/cpu/build.mk
-include src/formats/onnx.mk
+include src/onnx/build.mk
 include src/ranks/build.mk
 
 ifeq ($(GPU),1)
@@ -68,7 +68,7 @@ $(BUILD)/%.c.o: %.c $(BUILD)/compile.stamp
 	$(CC) $(NN_CPPFLAGS) $(CPPFLAGS) $(NN_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/tests/%.o: NN_CPPFLAGS += -Itests
-$(BUILD)/src/cli/builtin.c.o: cfg/voc.cfg cfg/voc.names data/voc.fp16
+$(BUILD)/src/model/builtin.c.o: cfg/voc.cfg cfg/voc.names data/voc.fp16
 
 deps:
 	@scripts/install-deps.sh

@@ -1,5 +1,5 @@
 // A build without CUDA has no GPU.
-#include "runtime/device.h"
+#include "cuda/devices.h"
 
 bool gpu_count(int *count, Error *error) {
     *count = 0;

@@ -47,9 +47,8 @@ static bool prepare(Device *device, Program *program, Error *error) {
     program->kernels = gpu;
     for (Step *step = program->steps; step < program->steps + program->graph->node_count; step++) {
         if (!prepare_step(gpu, program, step, error)) {
-            const Layer *layer = step->node->layer;
-            error_prepend(error, "%s: layer %d: ", cfg_place(layer->section, NULL).text,
-                          layer->index);
+            const Origin *origin = step->node->origin;
+            error_prepend(error, "%s: layer %d: ", origin->place, origin->index);
             return false;
         }
     }

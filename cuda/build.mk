@@ -9,7 +9,7 @@ NVCCFLAGS ?= -O3
 gencode = -gencode=arch=compute_$(1),code=$(2)_$(1)
 ARCH_FLAGS := $(foreach arch,$(CUDA_ARCHS),$(call gencode,$(arch),sm)) \
               $(call gencode,$(lastword $(CUDA_ARCHS)),compute)
-NN_NVCCFLAGS := -std=c++17 -Isrc -Icuda -Xcompiler=-Wall,-fno-exceptions,-fno-threadsafe-statics \
+NN_NVCCFLAGS := -std=c++17 -Isrc -Icuda -I. -Xcompiler=-Wall,-fno-exceptions,-fno-threadsafe-statics \
                 $(if $(WERROR),-Werror=all-warnings -Xcompiler=-Werror)
 CUDA_CPPFLAGS := -Icuda -isystem $(CUDA_ROOT)/include -DNN_CUDA_ARCHS='"$(CUDA_ARCHS)"'
 
@@ -27,7 +27,7 @@ $(BUILD)/tests/cuda/%.c.o: NN_CPPFLAGS += $(CUDA_CPPFLAGS)
 $(BUILD)/cuda/device_table.c.o: $(BUILD)/nvcc.stamp
 
 # wgmma exists on this one architecture only.
-$(BUILD)/cuda/convolution/hopper_%.cu.o $(BUILD)/cuda/train/hopper_%.cu.o: \
+$(BUILD)/cuda/convolution/hopper_%.cu.o $(BUILD)/cuda/training/hopper_%.cu.o: \
     ARCH_FLAGS := $(call gencode,90a,sm)
 
 $(BUILD)/nvcc.stamp: FORCE

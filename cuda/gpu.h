@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "cuda/devices.h"
 #include "libraries.h"
 #include "queue.h"
 #include "runtime/device.h"

@@ -11,13 +11,16 @@ SHELL_FILES = .ci/run $(call files_named,*.sh *.bash)
 TIDIED := $(filter-out $(BUILD)/%,$(filter %.c,$(SOURCES))) $(CLI_SOURCES) $(TEST_SOURCES)
 TIDIED += $(wildcard tests/fuzz/*.c)
 
-.PHONY: lint lint-format lint-python lint-shell tidy format
+.PHONY: lint lint-format lint-layers lint-python lint-shell tidy format
 lint:
 	@scripts/install-deps.sh $(LINT_PACKAGES)
-	@$(MAKE) --no-print-directory --keep-going $(JOBS) lint-format lint-python lint-shell tidy
+	@$(MAKE) --no-print-directory --keep-going $(JOBS) lint-format lint-layers lint-python lint-shell tidy
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-layers:
+	@scripts/check_layers.py
 
 lint-python: $(VENV)/installed
 	$(VENV)/bin/ruff check --quiet scripts

@@ -1,5 +1,6 @@
 // Each op's backward against differences of a cost, and the passes against none.
-#include "graph/backward.h"
+#include "graph/tape.h"
+#include "model/network.h"
 #include "ops/activation.h"
 #include "ops/layers.h"
 #include "support/cases.h"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "model/network.h"
 #include "ops/convolutional.h"
 #include "support/networks.h"
 #include "support/stock.h"

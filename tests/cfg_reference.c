@@ -2,6 +2,7 @@
 #include <glob.h>
 #include <string.h>
 
+#include "model/network.h"
 #include "ops/activation.h"
 #include "ops/layers.h"
 #include "support/networks.h"

@@ -3,12 +3,13 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "model/network.h"
 #include "support/fake_device.h"
 #include "support/networks.h"
 #include "support/spawn.h"
 #include "support/test.h"
 #include "support/toy.h"
-#include "train/rig.h"
+#include "train/setup.h"
 
 TEST(a_sound_data_set_passes_and_nothing_is_written) {
     write_toy_data();
@@ -49,25 +50,25 @@ TEST(the_cfg_must_agree_with_the_data) {
 }
 
 // Gives the device's peak.
-static size_t build_rig(size_t memory_bytes, int subdivisions) {
+static size_t build_setup(size_t memory_bytes, int subdivisions) {
     FakeDevice *fake = fake_device(1);
     fake->device.memory_bytes = memory_bytes;
-    Rig rig = {network_from_file(write_toy_cfg("batch=12\n", "random=2\n")),
-               .device = &fake->device};
-    bool fits = rig_build(&rig, &failure);
-    CHECK(rig.largest.width == 80);
-    CHECK(fits ? rig.subdivisions == subdivisions : subdivisions == 0);
-    CHECK(!fits || rig.mini_batch * subdivisions == 12);
-    trainer_free(rig.trainer);
-    network_free(rig.network);
+    TrainingSetup setup = {network_from_file(write_toy_cfg("batch=12\n", "random=2\n")),
+                           .device = &fake->device};
+    bool fits = setup_build(&setup, &failure);
+    CHECK(setup.largest.width == 80);
+    CHECK(fits ? setup.subdivisions == subdivisions : subdivisions == 0);
+    CHECK(!fits || setup.mini_batch * subdivisions == 12);
+    trainer_free(setup.trainer);
+    network_free(setup.network);
     check_all_released(fake);
     return fake->device.peak_bytes;
 }
 
 TEST(subdivisions_rise_until_the_largest_size_fits) {
-    build_rig(build_rig(1 << 30, 1) - 1, 2);
+    build_setup(build_setup(1 << 30, 1) - 1, 2);
     CHECK_CONTAINS(messages(), "subdivisions is 2 instead of 1");
-    build_rig(1000, 0);
+    build_setup(1000, 0);
     CHECK_CONTAINS(failure.message, "not even one picture of 80 x 80 fits");
 }
 
@@ -76,15 +77,16 @@ TEST(a_validation_that_would_not_fit_fails_before_the_first_step) {
     Faults faults = {0};
     Dataset valid = dataset_read_list("valid.txt", &faults);
     FakeDevice *fake = fake_device(1);
-    Rig rig = {network_from_file(write_toy_cfg("batch=1\n", "")), .device = &fake->device};
-    MUST(rig_build(&rig, &failure));
-    trainer_free(rig.trainer);
+    TrainingSetup setup = {network_from_file(write_toy_cfg("batch=1\n", "")),
+                           .device = &fake->device};
+    MUST(setup_build(&setup, &failure));
+    trainer_free(setup.trainer);
 
     fake->device.memory_bytes = fake->device.peak_bytes;
-    rig.scored = &valid;
-    CHECK(!rig_build(&rig, &failure));
+    setup.scored = &valid;
+    CHECK(!setup_build(&setup, &failure));
     CHECK_CONTAINS(failure.message, "the trial evaluation failed");
-    network_free(rig.network);
+    network_free(setup.network);
     dataset_free(&valid);
     check_all_released(fake);
 }

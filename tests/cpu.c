@@ -4,6 +4,9 @@
 
 #include "base/random.h"
 #include "cpu/device.h"
+#include "model/compile.h"
+#include "model/devices.h"
+#include "model/network.h"
 #include "ops/activation.h"
 #include "support/gradients.h"
 #include "support/test.h"

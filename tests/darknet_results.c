@@ -1,5 +1,5 @@
 // Darknet's printed lines and result files, to the byte.
-#include "formats/submission.h"
+#include "output/submission.h"
 #include "support/test.h"
 
 static const Names names = {(char *[]){"cat", "dog", "a/\"b\""}, 3};
@@ -10,7 +10,7 @@ static const Detection objects[] = {
     {{0.25F, 0.5F, 0.5F, 0.5F}, 0.5F, 2, 9},
     {{0.5F, 0.25F, 0.25F, 0.75F}, 0.3125F, 0, 7},
 };
-static const Sighting sighting = {"in\\out/042.x.jpg", 200, 80, objects, 3, &names};
+static const PictureObjects found = {"in\\out/042.x.jpg", 200, 80, objects, 3, &names};
 
 #define CHECK_PRINTED(expected, print, ...)                                                        \
     do {                                                                                           \
@@ -24,20 +24,21 @@ TEST(boxes_come_from_left_to_right_with_their_best_class_first) {
     CHECK_PRINTED("a/\"b\": 50%\t(left_x:    0   top_y:   20   width:  100   height:   40)\n"
                   "dog: 88%\t(left_x:   75   top_y:  -10   width:   50   height:   60)\n"
                   "cat: 31%\t(left_x:   75   top_y:  -10   width:   50   height:   60)\n",
-                  darknet_print_objects, &sighting, true);
-    CHECK_PRINTED("a/\"b\": 50%\ndog: 88%\ncat: 31%\n", darknet_print_objects, &sighting, false);
-    CHECK_PRINTED("a/\"b\": 50% \ndog: 88% , cat: 31% \n", darknet_print_frame, &sighting, false);
+                  darknet_print_objects, &found, true);
+    CHECK_PRINTED("a/\"b\": 50%\ndog: 88%\ncat: 31%\n", darknet_print_objects, &found, false);
+    CHECK_PRINTED("a/\"b\": 50% \ndog: 88% , cat: 31% \n", darknet_print_frame, &found, false);
     CHECK_PRINTED("2 0.2500 0.5000 0.5000 0.5000\n1 0.5000 0.2500 0.2500 0.7500\n",
-                  darknet_print_labels, &sighting);
+                  darknet_print_labels, &found);
 }
 
 TEST(a_label_that_is_wider_than_its_picture_is_clipped) {
-    Sighting wide = {"a.jpg", 8, 8, &(Detection){{0.25F, 0.5F, 1.25F, 0.5F}, 1, 0, 0}, 1, &names};
+    PictureObjects wide = {"a.jpg", 8,     8, &(Detection){{0.25F, 0.5F, 1.25F, 0.5F}, 1, 0, 0},
+                           1,       &names};
     CHECK_PRINTED("0 0.4375 0.5000 0.8750 0.5000\n", darknet_print_labels, &wide);
 }
 
 TEST(json_is_darknets_but_escaped) {
-    Sighting one = {sighting.path, 200, 80, objects + 1, 1, &names}, none = {.names = &names};
+    PictureObjects one = {found.path, 200, 80, objects + 1, 1, &names}, none = {.names = &names};
     CHECK_PRINTED(
         "{\n \"frame_id\":3, \n \"filename\":\"in\\\\out/042.x.jpg\", \n \"objects\": [ \n"
         "  {\"class_id\":2, \"name\":\"a/\\\"b\\\"\", \"relative_coordinates\":"
@@ -48,7 +49,7 @@ TEST(json_is_darknets_but_escaped) {
 }
 
 static void submit(const char *kind, const char *stem, int count) {
-    Sighting some = sighting;
+    PictureObjects some = found;
     some.count = count;
     Submission *submission = submission_open(kind, "out", stem, &names, &failure);
     MUST(submission);

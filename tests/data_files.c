@@ -1,7 +1,7 @@
 // .data, list and label files, as people save them.
-#include "formats/data_file.h"
-#include "formats/dataset.h"
-#include "formats/list.h"
+#include "data/data_file.h"
+#include "data/dataset.h"
+#include "input/list.h"
 
 #include "base/file.h"
 #include "support/test.h"

@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "formats/results.h"
 #include "image/decode.h"
 #include "image/draw.h"
 #include "image/unifont.h"
+#include "output/results.h"
 #include "support/records.h"
 
 static const char *tree_of(const char *folder) {

@@ -1,6 +1,7 @@
 // The detector's pipeline, on the fake device.
 #include "detect/detector.h"
 
+#include "model/network.h"
 #include "support/fake_device.h"
 #include "support/networks.h"
 #include "support/test.h"

@@ -1,6 +1,8 @@
 // Whole networks on a GPU, against plain C.
 #include <string.h>
 
+#include "model/compile.h"
+#include "model/network.h"
 #include "support/networks.h"
 #include "support/test.h"
 

@@ -1,7 +1,8 @@
 // Every runnable stock cfg on a GPU at a reduced size: against plain C, and for one training step.
 #include <string.h>
 
-#include "formats/weights.h"
+#include "model/network.h"
+#include "model/weights.h"
 #include "support/networks.h"
 #include "support/stock.h"
 #include "support/test.h"

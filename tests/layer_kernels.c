@@ -1,5 +1,6 @@
 // The layers that YOLO's own networks do without: their gradients against differences of a cost,
 // and their kernels against plain C.
+#include "model/network.h"
 #include "support/cases.h"
 #include "support/fake_device.h"
 #include "support/gradients.h"

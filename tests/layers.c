@@ -1,4 +1,5 @@
 // Each layer against a case worked by hand.
+#include "model/network.h"
 #include "support/cases.h"
 
 TEST(connected_reads_its_input_by_channel_then_row) {

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "image/decode.h"
+#include "model/network.h"
 #include "support/fake_device.h"
 #include "support/networks.h"
 #include "support/test.h"

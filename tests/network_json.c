@@ -1,8 +1,9 @@
 // Networks as JSON documents.
-#include "formats/network_json.h"
+#include "model/network_json.h"
 
 #include <string.h>
 
+#include "model/network.h"
 #include "support/cases.h"
 #include "support/stock.h"
 

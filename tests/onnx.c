@@ -1,10 +1,11 @@
 // The structure of exported models. scripts/check_onnx.py compares their values with nn's.
-#include "formats/onnx.h"
+#include "onnx/export.h"
 
 #include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "model/network.h"
 #include "onnx.pb-c.h"
 #include "support/cases.h"
 

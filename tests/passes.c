@@ -1,4 +1,6 @@
 // What the passes make of a network, and that they change no result.
+#include "model/compile.h"
+#include "model/network.h"
 #include "ops/convolutional.h"
 #include "support/fake_device.h"
 #include "support/networks.h"
@@ -28,8 +30,8 @@ static const char *nodes_of(const char *cfg, ProgramOptions options) {
     for (int i = 0; i < program->graph->node_count; i++) {
         const Node *node = &program->graph->nodes[i];
         const char *name = node->op == &fused_convolution_op ? "conv" : node->op->name;
-        text = text_of("%s%s%s %d", text, i ? ", " : "", name, node->layer->index);
-        if (node->last_layer != node->layer->index)
+        text = text_of("%s%s%s %d", text, i ? ", " : "", name, node->origin->index);
+        if (node->last_layer != node->origin->index)
             text = text_of("%s-%d", text, node->last_layer);
     }
     program_free(program);

@@ -1,9 +1,10 @@
-// The pipeline from inputs to findings, on fake devices.
+// The pipeline from inputs to results, on fake devices.
 #include "detect/pipeline.h"
 
 #include <string.h>
 
-#include "formats/weights.h"
+#include "model/network.h"
+#include "model/weights.h"
 #include "support/fake_device.h"
 #include "support/records.h"
 
@@ -29,12 +30,12 @@ static const char *detect_folder(const Network *network, Device **devices, int c
     Pipeline *pipeline = pipeline_create(network, devices, count, frames, &options, &failure);
     MUST(pipeline);
     const char *lines = "";
-    for (Finding finding;; finding_free(&finding)) {
-        MUST(pipeline_next(pipeline, &finding, &failure));
-        if (!finding.frame)
+    for (FrameResult result;; frame_result_free(&result)) {
+        MUST(pipeline_next(pipeline, &result, &failure));
+        if (!result.frame)
             break;
-        lines = text_of("%s%s\n", lines, finding.frame->input.path);
-        for (const Detection *at = finding.objects; at < finding.objects + finding.count; at++)
+        lines = text_of("%s%s\n", lines, result.frame->input.path);
+        for (const Detection *at = result.objects; at < result.objects + result.count; at++)
             lines = text_of("%s%.3f %.3f\n", lines, at->box.x, at->box.y);
     }
     pipeline_free(pipeline);

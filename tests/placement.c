@@ -1,6 +1,8 @@
 // Any layer on any device, in any precision.
 #include <string.h>
 
+#include "model/devices.h"
+#include "model/network.h"
 #include "ops/activation.h"
 #include "ops/layers.h"
 #include "ops/maxpool.h"

@@ -4,7 +4,10 @@
 
 #include "base/clock.h"
 #include "base/path.h"
-#include "formats/weights.h"
+#include "model/devices.h"
+#include "model/lower.h"
+#include "model/network.h"
+#include "model/weights.h"
 #include "ops/convolutional.h"
 #include "support/networks.h"
 #include "support/spawn.h"

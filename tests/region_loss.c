@@ -1,6 +1,7 @@
 // The loss of [region], on two cells with two anchors each and one labelled box.
 #include "ops/region_loss.h"
 
+#include "model/network.h"
 #include "support/cases.h"
 
 enum { SLOT = 7, SLOTS = 4, VALUE_COUNT = SLOT * SLOTS, OWN_SLOT = 3 };

@@ -1,4 +1,6 @@
 // Streams, waits and the memory plan.
+#include "model/lower.h"
+#include "model/network.h"
 #include "ops/layers.h"
 #include "support/fake_device.h"
 #include "support/networks.h"
@@ -20,9 +22,9 @@ static Tensor any_slice(const Graph *graph, Random *random) {
 // Wilder than a cfg gives: nodes have several outputs, and overwrite slices that others have read.
 static Graph *random_graph(const Network *network, int seed, int nodes) {
     Random random = random_seeded(seed);
-    Graph *graph = graph_create(network, 1);
+    Graph *graph = graph_for_network(network, 1);
     for (int i = nodes; i > 0; i--) {
-        Node *node = graph_add_node(graph, &network->layers[0], &copy_op, NULL);
+        Node *node = graph_add_node(graph, network->origins, &copy_op, NULL);
         for (int j = random_below(&random, 4); j > 0; j--)
             node_add_input(node, any_slice(graph, &random));
         for (int j = random_below(&random, 4) ? 1 : 2; j > 0; j--) {

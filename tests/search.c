@@ -1,15 +1,16 @@
 // Decoding and suppression, against values worked by hand.
-#include "detect/search.h"
+#include "ops/search.h"
 
 #include <string.h>
 
+#include "model/network.h"
 #include "support/networks.h"
 #include "support/test.h"
 
 enum { CAPACITY = 8 };
 
 typedef struct {
-    Tally tally;
+    DetectionCounts counts;
     Detection items[CAPACITY];
 } Found;
 
@@ -24,8 +25,8 @@ static Found search_head(const char *keys, const float values[14], float thresho
     HeadView head = {network->layers[1].head, {(void *)values, VALUE_FP32, 1, 1, 2, 7, 7}};
     Found found;
     search_objects(&(Search){&head, 1, network->input, &placement, 1, threshold, 0.45F, CAPACITY,
-                             NULL, &found.tally, found.items});
-    sort_by_confidence(found.items, found.tally.kept);
+                             NULL, &found.counts, found.items});
+    sort_by_confidence(found.items, found.counts.kept);
     network_free(network);
     return found;
 }
@@ -42,27 +43,27 @@ TEST(a_box_decodes_from_its_cell_and_anchor) {
     float ln3 = logf(3);
     const float values[] = {0, 0, 0, 0, -9, 9, 9, ln3, -ln3, logf(2), 0, ln3, 0, ln3};
     Found found = search_head("", values, 0.25F);
-    assert_int_equal(found.tally.kept, 2);
+    assert_int_equal(found.counts.kept, 2);
     check_detection(found.items[0], 1, 0.5625F, (Box){0.875F, 0.25F, 1, 0.25F});
     check_detection(found.items[1], 0, 0.375F, (Box){0.875F, 0.25F, 1, 0.25F});
     found = search_head("scale_x_y=1.2\n", values, 0.5F);
-    assert_int_equal(found.tally.kept, 1);
+    assert_int_equal(found.counts.kept, 1);
     check_detection(found.items[0], 1, 0.5625F, (Box){0.9F, 0.2F, 1, 0.25F});
 }
 
 TEST(new_coords_square_the_size_and_a_score_must_exceed_the_threshold) {
     const float values[14] = {0.75F, 0.5F, 0.25F, 1, 0.5F, 0.75F, 0.5F};
     Found found = search_head("new_coords=1\nscale_x_y=2\n", values, 0.25F);
-    assert_int_equal(found.tally.kept, 1);
+    assert_int_equal(found.counts.kept, 1);
     check_detection(found.items[0], 0, 0.375F, (Box){0.5F, 0.5F, 0.125F, 1});
 }
 
 TEST(a_value_that_is_not_finite_is_reported) {
     for (int i = 0; i < 7; i++) {
         float values[14] = {0, 0, 0, 0, 5, 5, 5};
-        CHECK(!search_head("", values, 0.25F).tally.not_finite);
+        CHECK(!search_head("", values, 0.25F).counts.not_finite);
         values[i] = NAN;
-        CHECK(search_head("", values, 0.25F).tally.not_finite);
+        CHECK(search_head("", values, 0.25F).counts.not_finite);
     }
 }
 
@@ -80,11 +81,11 @@ TEST(each_kind_of_nms_has_its_overlap) {
 TEST(the_head_chooses_the_kind_of_nms) {
     float ln3 = logf(3);
     const float values[] = {0, 0, ln3, 0, 9, 9, -9, 0, 0, ln3, 0, 9, 8, -9};
-    assert_int_equal(search_head("", values, 0.25F).tally.kept, 1);
-    assert_int_equal(search_head("nms_kind=cornersnms\n", values, 0.25F).tally.kept, 1);
-    assert_int_equal(search_head("nms_kind=greedynms\nbeta_nms=2\n", values, 0.25F).tally.kept, 2);
-    assert_int_equal(search_head("nms_kind=diounms\nbeta_nms=2\n", values, 0.25F).tally.kept, 1);
-    assert_int_equal(search_head("nms_kind=diounms\n", values, 0.25F).tally.kept, 2);
+    assert_int_equal(search_head("", values, 0.25F).counts.kept, 1);
+    assert_int_equal(search_head("nms_kind=cornersnms\n", values, 0.25F).counts.kept, 1);
+    assert_int_equal(search_head("nms_kind=greedynms\nbeta_nms=2\n", values, 0.25F).counts.kept, 2);
+    assert_int_equal(search_head("nms_kind=diounms\nbeta_nms=2\n", values, 0.25F).counts.kept, 1);
+    assert_int_equal(search_head("nms_kind=diounms\n", values, 0.25F).counts.kept, 2);
 }
 
 TEST(only_a_surviving_box_of_the_same_class_suppresses) {

@@ -2,6 +2,7 @@
 #include "train/state.h"
 
 #include "base/file.h"
+#include "model/network.h"
 #include "support/cases.h"
 #include "support/spawn.h"
 
@@ -35,10 +36,11 @@ TEST(version_1_is_read_and_written) {
     CHECK(network->seen == 48 && state.optimiser_count == 2);
     CHECK_ALL_NEAR(network->parameter_values, version_1.weights, 2, 0);
     CHECK_ALL_NEAR(state.optimiser, version_1.optimiser, 2, 0);
-    const Standing *standing = &state.standing;
-    CHECK(standing->seed == 9 && standing->average_loss == 2.5F && standing->best_score == 0.75F);
-    CHECK(standing->best_iteration == 3 && standing->stale_validations == 1);
-    MUST(state_write("new.state", network, standing, state.optimiser, 2, &failure));
+    const RunState *run_state = &state.run_state;
+    CHECK(run_state->seed == 9 && run_state->average_loss == 2.5F &&
+          run_state->best_score == 0.75F);
+    CHECK(run_state->best_iteration == 3 && run_state->stale_validations == 1);
+    MUST(state_write("new.state", network, run_state, state.optimiser, 2, &failure));
     CHECK_STATUS(RUN("cmp", "old.state", "new.state"), 0);
     free(state.bytes);
     network_free(network);

@@ -1,7 +1,9 @@
 // Darknet's stock cfgs. tests/gpu_stock_cfgs.c runs the large ones too.
 #include <string.h>
 
-#include "formats/weights.h"
+#include "model/lower.h"
+#include "model/network.h"
+#include "model/weights.h"
 #include "support/networks.h"
 #include "support/stock.h"
 #include "support/test.h"

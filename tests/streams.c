@@ -1,4 +1,6 @@
 // Programs on a device whose streams really are out of step.
+#include "model/compile.h"
+#include "model/network.h"
 #include "runtime/timing.h"
 #include "support/fake_device.h"
 #include "support/networks.h"

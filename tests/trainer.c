@@ -1,4 +1,5 @@
 // The update against Darknet's formulas, and whole iterations on each device.
+#include "model/network.h"
 #include "support/cases.h"
 #include "support/fake_device.h"
 #include "support/gradients.h"

@@ -1,4 +1,5 @@
 // A key that will not do what it seems to is named, with its line, before training starts.
+#include "model/network.h"
 #include "support/cases.h"
 #include "support/test.h"
 #include "train/settings.h"

@@ -1,7 +1,8 @@
 // Weights files: both headers, backbones, and files that do not fit.
-#include "formats/weights.h"
+#include "model/weights.h"
 
 #include "base/file.h"
+#include "model/network.h"
 #include "support/cases.h"
 #include "support/spawn.h"
 

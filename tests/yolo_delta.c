@@ -1,6 +1,8 @@
 // The yolo delta against cases worked from Darknet's formulas. The grid is 2x2, and the anchors are
 // half by half and one by half of the picture. From zeros, the first slot predicts the box
 // (.25, .25, .5, .5), and one half for objectness and both classes.
+#include "model/lower.h"
+#include "model/network.h"
 #include "support/cases.h"
 #include "train/targets.h"
 

@@ -3,7 +3,7 @@
 
 #include <cuda.h>
 
-#include "base/values.h"
+#include "core/values.h"
 
 __device__ inline bool is_elected_lane() {
     unsigned elected;

@@ -1,9 +1,9 @@
 // The launchers of the kernels that work in any precision, on any card.
 #pragma once
 
-#include "detect/search.h"
 #include "graph/graph.h"
 #include "image/augment.h"
+#include "ops/search.h"
 #include "queue.h"
 
 C_LINKAGE cudaError_t launch_activation(Queue queue, const Step *step);

@@ -4,7 +4,7 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
-#include "graph/tensor.h"
+#include "core/tensor.h"
 #include "kernels/launch.cuh"
 
 constexpr int LANES = 8;

@@ -10,7 +10,7 @@ constexpr unsigned WHOLE_WARP = 0xffffffffU;
 
 // The search's scratch. Each list is [picture][capacity].
 struct Lists {
-    Tally *tallies;
+    DetectionCounts *counts;
     Detection *found, *sorted;
 };
 
@@ -18,16 +18,16 @@ struct Lists {
 __device__ void add_candidates(const Search &search, const Lists &lists, const Head &head,
                                Slot slot, int number) {
     int picture = blockIdx.y;
-    Tally *tally = &lists.tallies[picture];
+    DetectionCounts *counts = &lists.counts[picture];
     Box box = box_in_picture(slot_box(&head, slot), &search.placements[picture], search.input);
     ScoreTerms terms = slot_score_terms(&head, slot, slot_objectness(&head, slot));
     for (int class_id = threadIdx.x % WARP; class_id < head.classes; class_id += WARP) {
         float score = slot_score(&head, slot, terms, class_id);
         if (!isfinite(score) || !isfinite(box.x + box.y + box.width + box.height))
-            tally->not_finite = true;
+            counts->not_finite = true;
         if (!(score > search.threshold))
             continue;
-        int place = atomicAdd(&tally->candidates, 1);
+        int place = atomicAdd(&counts->candidates, 1);
         if (place < search.capacity)
             lists.found[(size_t)picture * search.capacity + place] = {box, score, class_id, number};
     }
@@ -42,7 +42,7 @@ __global__ void decode(IN_PLACE Search search, Lists lists, IN_PLACE Head head, 
     if (index < head_slot_count(&head, &view)) {
         Slot slot = head_slot(&head, &view, picture, index);
         if (!isfinite(slot_value(slot, head_box_values(&head))))
-            lists.tallies[picture].not_finite = true;
+            lists.counts[picture].not_finite = true;
         passes = slot_may_pass(&head, slot_objectness(&head, slot), search.threshold);
     }
     for (unsigned lanes = __ballot_sync(WHOLE_WARP, passes); lanes; lanes &= lanes - 1) {
@@ -56,7 +56,7 @@ __global__ void decode(IN_PLACE Search search, Lists lists, IN_PLACE Head head, 
 __global__ void sort_candidates(Lists lists, int capacity) {
     __shared__ Detection others[BLOCK_THREADS];
     await_earlier_kernels();
-    int count = lists.tallies[blockIdx.y].candidates, index = (int)thread_index(), rank = 0;
+    int count = lists.counts[blockIdx.y].candidates, index = (int)thread_index(), rank = 0;
     if (count > capacity || index - (int)threadIdx.x >= count)
         return;
     const Detection *found = lists.found + (size_t)blockIdx.y * capacity;
@@ -88,10 +88,10 @@ __device__ int first_of_class(const Detection *sorted, int count, int class_id) 
 // it.
 __global__ void suppress(Search search, Lists lists, int classes, NmsKind kind, float beta) {
     await_earlier_kernels();
-    Tally *tally = &lists.tallies[blockIdx.y];
+    DetectionCounts *counts = &lists.counts[blockIdx.y];
     size_t offset = (size_t)blockIdx.y * search.capacity;
     Detection *sorted = lists.sorted + offset;
-    int count = tally->candidates;
+    int count = counts->candidates;
     for (int class_id = blockIdx.x; count <= search.capacity && class_id < classes;
          class_id += gridDim.x) {
         int first = first_of_class(sorted, count, class_id),
@@ -106,15 +106,15 @@ __global__ void suppress(Search search, Lists lists, int classes, NmsKind kind, 
         }
         for (int i = first + threadIdx.x; i < end; i += blockDim.x)
             if (sorted[i].slot != SUPPRESSED)
-                search.detections[offset + atomicAdd(&tally->kept, 1)] = sorted[i];
+                search.detections[offset + atomicAdd(&counts->kept, 1)] = sorted[i];
     }
 }
 
-// Copies the tallies, or clears them if there is no source. As a kernel it overlaps its neighbours.
-__global__ void set_tallies(Tally *tallies, const Tally *source, int count) {
+// Copies the counts, or clears them if there is no source. As a kernel it overlaps its neighbours.
+__global__ void set_counts(DetectionCounts *counts, const DetectionCounts *source, int count) {
     await_earlier_kernels();
     if (thread_index() < count)
-        tallies[thread_index()] = source ? source[thread_index()] : Tally{};
+        counts[thread_index()] = source ? source[thread_index()] : DetectionCounts{};
 }
 
 Grid for_each_picture(int items, int pictures) {
@@ -127,11 +127,11 @@ Grid for_each_picture(int items, int pictures) {
 
 cudaError_t launch_search(Queue queue, const Search *search) {
     int pictures = search->picture_count;
-    Lists lists = {(Tally *)search->scratch};
-    lists.found = (Detection *)(lists.tallies + pictures);
+    Lists lists = {(DetectionCounts *)search->scratch};
+    lists.found = (Detection *)(lists.counts + pictures);
     lists.sorted = lists.found + (size_t)pictures * search->capacity;
     cudaError_t status =
-        launch(queue, set_tallies, grid_for(pictures), lists.tallies, nullptr, pictures);
+        launch(queue, set_counts, grid_for(pictures), lists.counts, nullptr, pictures);
     for (int i = 0, number = 0; !status && i < search->head_count; i++) {
         const HeadView &head = search->heads[i];
         int slots = head_slot_count(head.head, &head.view);
@@ -148,6 +148,6 @@ cudaError_t launch_search(Queue queue, const Search *search) {
         status = launch(queue, suppress, by_class, *search, lists, last->classes, last->nms_kind,
                         last->nms_beta);
     return status ? status
-                  : launch(queue, set_tallies, grid_for(pictures), search->tallies, lists.tallies,
+                  : launch(queue, set_counts, grid_for(pictures), search->counts, lists.counts,
                            pictures);
 }

@@ -1,7 +1,8 @@
 // Running a classifier over a data set, and counting what it gets right.
 #pragma once
 
-#include "formats/dataset.h"
+#include "data/dataset.h"
+#include "ops/network.h"
 #include "runtime/program.h"
 
 typedef struct {

@@ -1,6 +1,7 @@
 #include "classify/classifier.h"
 
 #include "base/alloc.h"
+#include "model/compile.h"
 #include "ops/elements.h"
 
 struct Classifier {

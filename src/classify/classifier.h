@@ -1,6 +1,7 @@
 // Running a classifier on pictures, each scaled and cropped to its centre as Darknet does.
 #pragma once
 
+#include "ops/network.h"
 #include "runtime/feed.h"
 
 typedef struct Classifier Classifier;

@@ -1,10 +1,11 @@
 #include "train/anchors.h"
 #include "base/alloc.h"
+#include "base/json.h"
 #include "cli/command.h"
 #include "cli/model.h"
-#include "formats/json.h"
+#include "data/splits.h"
+#include "model/network.h"
 #include "ops/yolo.h"
-#include "train/corpus.h"
 
 typedef struct {
     int count, seed;
@@ -73,13 +74,13 @@ static bool fit(const Arguments *arguments, const DataFile *data, const Network 
                     network->cfg->path);
     bool letterbox = network->settings.letter_box;
     // Anchors are often fitted before the cfg has been given its classes.
-    Corpus corpus =
-        corpus_read(data, NULL, CORPUS_TRAIN | CORPUS_LABELS | (letterbox ? CORPUS_PICTURES : 0));
+    Splits splits =
+        splits_read(data, NULL, SPLITS_TRAIN | SPLITS_LABELS | (letterbox ? SPLITS_PICTURES : 0));
     BoxSizes boxes = {0}, anchors = {0};
-    bool ok = faults_allow_use(&corpus.faults, error);
+    bool ok = faults_allow_use(&splits.faults, error);
     if (ok) {
         int count = own->count ? own->count : ((const YoloSettings *)head->settings)->num;
-        boxes = labelled_sizes(&corpus.train, network->input, letterbox);
+        boxes = labelled_sizes(&splits.train, network->input, letterbox);
         ok = anchors_fit(boxes, count, (uint64_t)own->seed, &anchors, error);
     }
     if (ok)
@@ -87,7 +88,7 @@ static bool fit(const Arguments *arguments, const DataFile *data, const Network 
                                                                      anchor_unit(network, head));
     free(anchors.items);
     free(boxes.items);
-    corpus_free(&corpus);
+    splits_free(&splits);
     return ok;
 }
 

@@ -1,5 +1,7 @@
 #include "cli/arguments.h"
 
+#include "cfg/cfg.h"
+
 #include <string.h>
 
 #include "base/alloc.h"

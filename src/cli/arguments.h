@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "formats/inputs.h"
+#include "input/inputs.h"
 #include "runtime/program.h"
 
 typedef enum {

@@ -6,6 +6,8 @@
 #include "cli/output_paths.h"
 #include "cli/steps.h"
 #include "detect/detector.h"
+#include "model/compile.h"
+#include "ops/flops.h"
 #include "runtime/timing.h"
 #include "train/trainer.h"
 

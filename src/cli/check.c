@@ -1,19 +1,19 @@
 #include "base/alloc.h"
+#include "base/json.h"
 #include "cli/command.h"
 #include "cli/model.h"
-#include "formats/json.h"
+#include "data/splits.h"
 #include "train/checkpoint.h"
-#include "train/corpus.h"
-#include "train/rig.h"
+#include "train/setup.h"
 
 static const char *const severity_names[] = {[FAULT_WARNING] = "warning", [FAULT_ERROR] = "error"};
 
 typedef struct {
-    Corpus corpus;
+    Splits splits;
     long *train_objects, *valid_objects; // by class
     size_t memory_bytes;                 // that training takes; 0 if it was not tried
     int subdivisions;
-} Findings;
+} FrameResults;
 
 static void check_output_folder(const Arguments *arguments, const DataFile *data, Faults *faults) {
     const char *folder = arguments->out ? arguments->out : data->backup;
@@ -25,37 +25,37 @@ static void check_output_folder(const Arguments *arguments, const DataFile *data
                error.message);
 }
 
-static void try_training(const Arguments *arguments, const Model *model, Findings *findings) {
-    Corpus *corpus = &findings->corpus;
-    Rig rig = {model->network, model->devices[0],
-               corpus->faults.errors ? NULL : corpus_scored(corpus),
-               .program = program_options_from(arguments, 0, TUNING_NONE)};
+static void try_training(const Arguments *arguments, const Model *model, FrameResults *results) {
+    Splits *splits = &results->splits;
+    TrainingSetup setup = {model->network, model->devices[0],
+                           splits->faults.errors ? NULL : splits_scored(splits),
+                           .program = program_options_from(arguments, 0, TUNING_NONE)};
     Error error;
-    if (check_training_settings(rig.network, &error) && rig_build(&rig, &error)) {
-        findings->memory_bytes = rig.device->peak_bytes;
-        findings->subdivisions = rig.subdivisions;
+    if (check_training_settings(setup.network, &error) && setup_build(&setup, &error)) {
+        results->memory_bytes = setup.device->peak_bytes;
+        results->subdivisions = setup.subdivisions;
     } else {
-        faults_add_error(&corpus->faults, rig.network->cfg->path, &error);
+        faults_add_error(&splits->faults, setup.network->cfg->path, &error);
     }
-    trainer_free(rig.trainer);
+    trainer_free(setup.trainer);
 }
 
-static void print_text(const Findings *findings) {
-    const Corpus *corpus = &findings->corpus;
-    for (int i = 0; i < corpus->faults.count; i++) {
-        const Fault *fault = &corpus->faults.items[i];
+static void print_text(const FrameResults *results) {
+    const Splits *splits = &results->splits;
+    for (int i = 0; i < splits->faults.count; i++) {
+        const Fault *fault = &splits->faults.items[i];
         printf(fault->line ? "%s:%d: " : "%s: ", fault->file, fault->line);
         printf("%s: %s\n", severity_names[fault->severity], fault->message);
     }
-    printf("%s  train    valid\n%7d  %7d  pictures\n", corpus->faults.count ? "\n" : "",
-           corpus->train.count, corpus->valid.count);
-    for (int i = 0; i < corpus->names.count; i++)
-        printf("%7ld  %7ld  %s\n", findings->train_objects[i], findings->valid_objects[i],
-               corpus->names.items[i]);
-    if (findings->memory_bytes)
-        printf("\nTraining takes %.0f MiB with subdivisions=%d.", mebibytes(findings->memory_bytes),
-               findings->subdivisions);
-    printf("\nErrors: %ld. Warnings: %ld.\n", corpus->faults.errors, corpus->faults.warnings);
+    printf("%s  train    valid\n%7d  %7d  pictures\n", splits->faults.count ? "\n" : "",
+           splits->train.count, splits->valid.count);
+    for (int i = 0; i < splits->names.count; i++)
+        printf("%7ld  %7ld  %s\n", results->train_objects[i], results->valid_objects[i],
+               splits->names.items[i]);
+    if (results->memory_bytes)
+        printf("\nTraining takes %.0f MiB with subdivisions=%d.", mebibytes(results->memory_bytes),
+               results->subdivisions);
+    printf("\nErrors: %ld. Warnings: %ld.\n", splits->faults.errors, splits->faults.warnings);
 }
 
 static cJSON *add_object(cJSON *array) {
@@ -64,14 +64,14 @@ static cJSON *add_object(cJSON *array) {
     return object;
 }
 
-static void print_json(const Findings *findings) {
-    const Corpus *corpus = &findings->corpus;
+static void print_json(const FrameResults *results) {
+    const Splits *splits = &results->splits;
     cJSON *document = cJSON_CreateObject();
-    cJSON_AddNumberToObject(document, "errors", (double)corpus->faults.errors);
-    cJSON_AddNumberToObject(document, "warnings", (double)corpus->faults.warnings);
+    cJSON_AddNumberToObject(document, "errors", (double)splits->faults.errors);
+    cJSON_AddNumberToObject(document, "warnings", (double)splits->faults.warnings);
     cJSON *faults = cJSON_AddArrayToObject(document, "faults");
-    for (int i = 0; i < corpus->faults.count; i++) {
-        const Fault *fault = &corpus->faults.items[i];
+    for (int i = 0; i < splits->faults.count; i++) {
+        const Fault *fault = &splits->faults.items[i];
         cJSON *item = add_object(faults);
         cJSON_AddStringToObject(item, "severity", severity_names[fault->severity]);
         cJSON_AddStringToObject(item, "file", fault->file);
@@ -79,19 +79,19 @@ static void print_json(const Findings *findings) {
             cJSON_AddNumberToObject(item, "line", fault->line);
         cJSON_AddStringToObject(item, "message", fault->message);
     }
-    cJSON_AddNumberToObject(document, "train_pictures", corpus->train.count);
-    cJSON_AddNumberToObject(document, "valid_pictures", corpus->valid.count);
+    cJSON_AddNumberToObject(document, "train_pictures", splits->train.count);
+    cJSON_AddNumberToObject(document, "valid_pictures", splits->valid.count);
     cJSON *classes = cJSON_AddArrayToObject(document, "classes");
-    for (int i = 0; i < corpus->names.count; i++) {
+    for (int i = 0; i < splits->names.count; i++) {
         cJSON *item = add_object(classes);
         cJSON_AddNumberToObject(item, "class_id", i);
-        cJSON_AddStringToObject(item, "name", corpus->names.items[i]);
-        cJSON_AddNumberToObject(item, "train_objects", (double)findings->train_objects[i]);
-        cJSON_AddNumberToObject(item, "valid_objects", (double)findings->valid_objects[i]);
+        cJSON_AddStringToObject(item, "name", splits->names.items[i]);
+        cJSON_AddNumberToObject(item, "train_objects", (double)results->train_objects[i]);
+        cJSON_AddNumberToObject(item, "valid_objects", (double)results->valid_objects[i]);
     }
-    if (findings->memory_bytes) {
-        json_add_rounded(document, "memory_mib", mebibytes(findings->memory_bytes));
-        cJSON_AddNumberToObject(document, "subdivisions", findings->subdivisions);
+    if (results->memory_bytes) {
+        json_add_rounded(document, "memory_mib", mebibytes(results->memory_bytes));
+        cJSON_AddNumberToObject(document, "subdivisions", results->subdivisions);
     }
     json_print_document(stdout, document);
 }
@@ -106,20 +106,20 @@ static long *count_objects(const Dataset *dataset, int classes) {
 static bool check(const Arguments *arguments, const DataFile *data, const Model *model,
                   Error *error) {
     bool trains = data->train || !data->valid;
-    unsigned parts = CORPUS_ALL & ~(trains ? 0 : CORPUS_TRAIN) & ~(data->valid ? 0 : CORPUS_SCORED);
-    Findings findings = {.corpus = corpus_read(data, model->network, parts)};
-    Corpus *corpus = &findings.corpus;
+    unsigned parts = SPLITS_ALL & ~(trains ? 0 : SPLITS_TRAIN) & ~(data->valid ? 0 : SPLITS_SCORED);
+    FrameResults results = {.splits = splits_read(data, model->network, parts)};
+    Splits *splits = &results.splits;
     if (trains)
-        check_output_folder(arguments, data, &corpus->faults);
+        check_output_folder(arguments, data, &splits->faults);
     if (trains && model->network)
-        try_training(arguments, model, &findings);
-    findings.train_objects = count_objects(&corpus->train, corpus->names.count);
-    findings.valid_objects = count_objects(&corpus->valid, corpus->names.count);
-    (arguments->format == FORMAT_JSON ? print_json : print_text)(&findings);
-    long errors = corpus->faults.errors;
-    free(findings.train_objects);
-    free(findings.valid_objects);
-    corpus_free(corpus);
+        try_training(arguments, model, &results);
+    results.train_objects = count_objects(&splits->train, splits->names.count);
+    results.valid_objects = count_objects(&splits->valid, splits->names.count);
+    (arguments->format == FORMAT_JSON ? print_json : print_text)(&results);
+    long errors = splits->faults.errors;
+    free(results.train_objects);
+    free(results.valid_objects);
+    splits_free(splits);
     return errors == 0 ||
            FAIL(error, "%s has %ld error%s", data->path, errors, errors == 1 ? "" : "s");
 }

@@ -5,7 +5,7 @@
 #include "cli/report.h"
 #include "cli/terminal.h"
 #include "cli/workload.h"
-#include "runtime/kept.h"
+#include "model/kept.h"
 
 typedef struct {
     int top;
@@ -70,21 +70,21 @@ static bool run_readable(const Run *run, Frame *const *frames, int count, Error 
 }
 
 // The report takes the best guesses as objects without boxes.
-static Finding finding_for(const Run *run, Frame *frame, int picture) {
+static FrameResult result_for(const Run *run, Frame *frame, int picture) {
     Error error;
     const Guess *guesses = classifier_guesses(run->classifier, picture, &error);
     if (!guesses) {
         error_prepend(&error, "%s: ", frame->input.path);
         frame_fail(frame, &error);
-        return (Finding){.frame = frame};
+        return (FrameResult){.frame = frame};
     }
     const Names *names = &run->model.names;
     int top = min_int(((const ClassifyOptions *)run->arguments->own)->top, names->count);
-    Finding finding = {frame, NEW_ARRAY(Detection, top), top};
+    FrameResult result = {frame, NEW_ARRAY(Detection, top), top};
     for (int i = 0; i < top; i++)
-        finding.objects[i] =
+        result.objects[i] =
             (Detection){.confidence = guesses[i].confidence, .class_id = guesses[i].class_id};
-    return finding;
+    return result;
 }
 
 static bool classify_batch(Run *run, Frame **frames, Error *error) {
@@ -94,9 +94,9 @@ static bool classify_batch(Run *run, Frame **frames, Error *error) {
         if (!ok)
             frame_free(frames[i]);
         else if (frames[i]->input.problem)
-            ok = report_add(&run->report, (Finding){.frame = frames[i]}, error);
+            ok = report_add(&run->report, (FrameResult){.frame = frames[i]}, error);
         else
-            ok = report_add(&run->report, finding_for(run, frames[i], picture++), error);
+            ok = report_add(&run->report, result_for(run, frames[i], picture++), error);
     }
     return ok && (run->frames_ended || frames_are_coming(run->frames) ||
                   report_flush(&run->report, error));

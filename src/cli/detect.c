@@ -133,12 +133,12 @@ static bool detect_all(Run *run, Error *error) {
         return false;
     progress_start(run->count.videos ? "frames" : "pictures",
                    run->options->files.resume ? 0 : frame_total(run->count));
-    for (Finding finding;;) {
-        if (!pipeline_next(run->pipeline, &finding, error))
+    for (FrameResult result;;) {
+        if (!pipeline_next(run->pipeline, &result, error))
             return false;
-        if (!finding.frame)
+        if (!result.frame)
             return true;
-        if (!report_add(&run->report, finding, error) ||
+        if (!report_add(&run->report, result, error) ||
             (pipeline_is_idle(run->pipeline) && !report_flush(&run->report, error)))
             return false;
     }

@@ -1,5 +1,6 @@
+#include "model/devices.h"
+#include "base/json.h"
 #include "cli/command.h"
-#include "formats/json.h"
 
 static void print_device(const Device *device) {
     printf("%-7s %s", device->name, device->description);

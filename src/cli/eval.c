@@ -2,13 +2,13 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "cli/command.h"
 #include "cli/eval_classifier.h"
 #include "cli/terminal.h"
-#include "detect/score_charts.h"
-#include "formats/coco_labels.h"
-#include "formats/json.h"
-#include "train/corpus.h"
+#include "data/coco_labels.h"
+#include "data/splits.h"
+#include "output/score_charts.h"
 
 typedef struct {
     const char *coco, *points;
@@ -160,19 +160,19 @@ static bool score_model(const Arguments *arguments, const DataFile *data, const 
             error, ERROR_USAGE,
             "%s is a classifier; --coco, --points, --letterbox and charts are for detectors",
             model->network->cfg->path);
-    Corpus corpus =
-        corpus_read(data, model->network, CORPUS_SCORED | (own->coco ? 0 : CORPUS_LABELS));
-    Dataset *dataset = corpus_scored(&corpus);
+    Splits splits =
+        splits_read(data, model->network, SPLITS_SCORED | (own->coco ? 0 : SPLITS_LABELS));
+    Dataset *dataset = splits_scored(&splits);
     if (!data->valid && data->train)
         warning("%s has no valid=, so the training pictures are scored", data->path);
     bool ok =
-        faults_allow_use(&corpus.faults, error) &&
+        faults_allow_use(&splits.faults, error) &&
         (!own->coco || coco_read_labels(dataset, &model->names, own->coco, error)) &&
         (!arguments->out || make_folders(arguments->out, error)) &&
         (is_classifier ? score_classifier(arguments, model, dataset,
-                                          arguments->names ? &model->names : &corpus.names, error)
+                                          arguments->names ? &model->names : &splits.names, error)
                        : score_detector(arguments, model, dataset, error));
-    corpus_free(&corpus);
+    splits_free(&splits);
     return ok;
 }
 

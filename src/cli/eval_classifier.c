@@ -1,8 +1,8 @@
 #include "cli/eval_classifier.h"
 
 #include "base/alloc.h"
+#include "base/json.h"
 #include "cli/terminal.h"
-#include "formats/json.h"
 
 enum { TOP = 5 };
 

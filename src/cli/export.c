@@ -2,13 +2,14 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "cli/builtin.h"
 #include "cli/command.h"
 #include "cli/model.h"
 #include "cli/output_paths.h"
-#include "formats/network_json.h"
-#include "formats/onnx.h"
-#include "formats/weights.h"
+#include "model/builtin.h"
+#include "model/network.h"
+#include "model/network_json.h"
+#include "model/weights.h"
+#include "onnx/export.h"
 
 typedef struct {
     const char *onnx, *json, *cfg, *weights;

@@ -5,11 +5,11 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "detect/annotate.h"
-#include "formats/labels.h"
+#include "data/labels.h"
 #include "image/encode.h"
 #include "image/maker_mark.h"
 #include "image/video_writer.h"
+#include "output/annotate.h"
 
 enum { MAX_NAME_BYTES_IN_PATH = 64 };
 
@@ -51,12 +51,13 @@ static char *crop_path(const FrameFiles *files, const Input *input, int index, c
     return path;
 }
 
-bool save_crops(const FrameFiles *files, const Finding *finding, const Names *names, Error *error) {
-    const Input *input = &finding->frame->input;
-    const Image *picture = frame_colour(finding->frame);
+bool save_crops(const FrameFiles *files, const FrameResult *result, const Names *names,
+                Error *error) {
+    const Input *input = &result->frame->input;
+    const Image *picture = frame_colour(result->frame);
     bool ok = true;
-    for (int i = 0; ok && i < finding->count; i++) {
-        const Detection *object = &finding->objects[i];
+    for (int i = 0; ok && i < result->count; i++) {
+        const Detection *object = &result->objects[i];
         char *path = crop_path(files, input, i, names->items[object->class_id]);
         Image part;
         ok = image_crop(picture, box_area(object->box, picture), &part, error) &&

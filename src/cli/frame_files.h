@@ -2,8 +2,8 @@
 // or video that it did not make, and no label file that says something else. Safe from any thread.
 #pragma once
 
+#include "core/names.h"
 #include "detect/pipeline.h"
-#include "formats/names.h"
 
 // Each folder is NULL if it was not asked for.
 typedef struct {
@@ -13,7 +13,8 @@ typedef struct {
 
 bool create_output_folders(const FrameFiles *files, Error *error);
 
-bool save_crops(const FrameFiles *files, const Finding *finding, const Names *names, Error *error);
+bool save_crops(const FrameFiles *files, const FrameResult *result, const Names *names,
+                Error *error);
 bool save_labels(const FrameFiles *files, const Input *input, const char *lines, Error *error);
 bool save_drawing(const FrameFiles *files, Frame *frame, Error *error);
 

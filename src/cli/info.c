@@ -4,7 +4,10 @@
 #include "cli/command.h"
 #include "cli/model.h"
 #include "cli/steps.h"
-#include "formats/weights.h"
+#include "model/devices.h"
+#include "model/lower.h"
+#include "model/network.h"
+#include "model/weights.h"
 
 typedef struct {
     bool plan, dot;

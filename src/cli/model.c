@@ -1,14 +1,14 @@
 #include "cli/model.h"
 
-#include <ctype.h>
 #include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/path.h"
-#include "cli/builtin.h"
-#include "formats/weights.h"
+#include "model/builtin.h"
+#include "model/network.h"
+#include "model/weights.h"
 
 Network *load_network(const Arguments *arguments, const char *cfg, Error *error) {
     if (!path_has_extension(cfg, "weights"))
@@ -57,35 +57,6 @@ static bool load_files(Model *model, const Arguments *arguments, const ModelRequ
            (request->weights ? weights_load(model->network, request->weights, error)
                              : weights_randomize(model->network, WEIGHTS_SEED, error)) &&
            (!request->needs_names || load_names(model, names, error));
-}
-
-int listed_device_count(const char *list) {
-    int count = 1;
-    for (; *list; list++)
-        count += *list == ',';
-    return count;
-}
-
-Device *open_listed_device(const char *list, int index, Error *error) {
-    for (int i = 0; i < index; i++)
-        list = strchr(list, ',') + 1;
-    char *name = must_format("%s%.*s", index && isdigit((unsigned char)*list) ? "gpu:" : "",
-                             (int)strcspn(list, ","), list);
-    Device *device = device_open(name, error);
-    free(name);
-    return device;
-}
-
-bool open_devices(const char *list, Device *devices[MAX_DEVICES], int *count, Error *error) {
-    *count = listed_device_count(list);
-    if (*count > MAX_DEVICES)
-        return FAIL_AS(error, ERROR_USAGE, "--device takes at most %d devices", MAX_DEVICES);
-    bool ok = true;
-    for (int i = 0; ok && i < *count; i++) {
-        devices[i] = open_listed_device(list, i, error);
-        ok = devices[i] != NULL;
-    }
-    return ok;
 }
 
 typedef struct {

@@ -2,9 +2,12 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "formats/names.h"
+#include "core/names.h"
+#include "model/compile.h"
+#include "model/devices.h"
+#include "model/lower.h"
 
-enum { MAX_DEVICES = 64, WEIGHTS_SEED = 1 };
+enum { WEIGHTS_SEED = 1 };
 
 typedef struct {
     const char *cfg;     // NULL for the built-in model
@@ -31,7 +34,3 @@ void model_free(Model *model);
 Network *load_network(const Arguments *arguments, const char *cfg, Error *error);
 // For one picture.
 double network_flops(const Network *network);
-// `list` is what --device takes. "gpu:0,1" is short for "gpu:0,gpu:1".
-bool open_devices(const char *list, Device *devices[MAX_DEVICES], int *count, Error *error);
-int listed_device_count(const char *list);
-Device *open_listed_device(const char *list, int index, Error *error);

@@ -4,12 +4,8 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "formats/keys.h"
-
-typedef struct {
-    const char **items;
-    int count;
-} TextList;
+#include "base/error.h"
+#include "core/lists.h"
 
 typedef struct Option Option;
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "formats/labels.h"
+#include "data/labels.h"
 #include "image/decode.h"
 #include "image/video.h"
 

@@ -10,6 +10,7 @@
 #include "base/quota.h"
 #include "cli/model.h"
 #include "cli/terminal.h"
+#include "model/devices.h"
 
 // Most failures strike every rank. The others leave rank 0 this long to report it and end the job.
 enum { GRACE_SECONDS = 4 };
@@ -21,25 +22,25 @@ typedef struct {
     Ranks ranks[MAX_DEVICES];
     Device *devices[MAX_DEVICES];
     int count;
-} Crew;
+} RankGroup;
 
 typedef struct {
-    Crew *crew;
+    RankGroup *group;
     int index;
     pthread_t thread;
 } Member;
 
 static void *watch(void *argument) {
-    const Crew *crew = argument;
+    const RankGroup *group = argument;
     for (;;) {
         sleep(1);
-        for (const Ranks *ranks = crew->ranks; ranks < crew->ranks + crew->count; ranks++) {
+        for (const Ranks *ranks = group->ranks; ranks < group->ranks + group->count; ranks++) {
             double since = ranks->waiting_since;
-            if (since > 0 && clock_seconds() - since > crew->job.timeout)
+            if (since > 0 && clock_seconds() - since > group->job.timeout)
                 fatal(must_format(
                     "rank %d has waited %d s for the others, so one is dead or stuck; "
                     "--resume goes on from the last checkpoint, and --timeout allows longer",
-                    ranks->index, crew->job.timeout));
+                    ranks->index, group->job.timeout));
         }
     }
     return NULL;
@@ -56,24 +57,24 @@ __attribute__((noreturn)) static void end_job(const Ranks *ranks, Error *error) 
 }
 
 // Ranks that the launcher has not bound to cores of their own share the machine's.
-static int thread_share(const Arguments *arguments, const Crew *crew) {
-    bool is_bound = crew->count == 1 && omp_get_num_procs() < sysconf(_SC_NPROCESSORS_ONLN);
+static int thread_share(const Arguments *arguments, const RankGroup *group) {
+    bool is_bound = group->count == 1 && omp_get_num_procs() < sysconf(_SC_NPROCESSORS_ONLN);
     if (is_bound || arguments->threads != usable_cores())
         return arguments->threads;
-    return max_int(arguments->threads / crew->ranks[0].local_count, 1);
+    return max_int(arguments->threads / group->ranks[0].local_count, 1);
 }
 
 static void *run_member(void *argument) {
     const Member *member = argument;
-    Crew *crew = member->crew;
-    Ranks *ranks = &crew->ranks[member->index];
-    Arguments arguments = *crew->arguments;
-    arguments.device = crew->devices[member->index]->name;
-    arguments.threads = thread_share(&arguments, crew);
+    RankGroup *group = member->group;
+    Ranks *ranks = &group->ranks[member->index];
+    Arguments arguments = *group->arguments;
+    arguments.device = group->devices[member->index]->name;
+    arguments.threads = thread_share(&arguments, group);
     omp_set_num_threads(arguments.threads);
     terminal_mute_thread(ranks->index > 0);
     Error error;
-    if (!crew->job.run(&arguments, ranks, crew->job.context, &error))
+    if (!group->job.run(&arguments, ranks, group->job.context, &error))
         end_job(ranks, &error);
     ranks_leave(ranks);
     return NULL;
@@ -87,15 +88,15 @@ static pthread_t start_thread(void *(*run)(void *), void *argument) {
     return thread;
 }
 
-static void run_crew(Crew *crew) {
-    Member members[MAX_DEVICES] = {{.crew = crew}};
-    pthread_t watchdog = start_thread(watch, crew);
-    for (int i = 1; i < crew->count; i++) {
-        members[i] = (Member){crew, .index = i};
+static void run_group(RankGroup *group) {
+    Member members[MAX_DEVICES] = {{.group = group}};
+    pthread_t watchdog = start_thread(watch, group);
+    for (int i = 1; i < group->count; i++) {
+        members[i] = (Member){group, .index = i};
         members[i].thread = start_thread(run_member, &members[i]);
     }
     run_member(&members[0]);
-    for (int i = 1; i < crew->count; i++)
+    for (int i = 1; i < group->count; i++)
         pthread_join(members[i].thread, NULL);
     pthread_cancel(watchdog);
     pthread_join(watchdog, NULL);
@@ -110,28 +111,28 @@ static Device *open_local_device(const char *list, int local_index, Error *error
     return open_listed_device(list, local_index % listed_device_count(list), error);
 }
 
-static bool join_processes(Crew *crew, Error *error) {
-    Ranks *ranks = &crew->ranks[0];
+static bool join_processes(RankGroup *group, Error *error) {
+    Ranks *ranks = &group->ranks[0];
     if (!ranks_join_processes(ranks, error))
         return false;
     terminal_mute_thread(ranks->index > 0);
-    crew->count = 1;
-    crew->devices[0] = open_local_device(crew->arguments->device, ranks->local_index, error);
-    if (!crew->devices[0])
+    group->count = 1;
+    group->devices[0] = open_local_device(group->arguments->device, ranks->local_index, error);
+    if (!group->devices[0])
         end_job(ranks, error);
     return true;
 }
 
-static bool join_threads(Crew *crew, Error *error) {
-    const char *list = crew->arguments->device;
-    if (!open_devices(list, crew->devices, &crew->count, error))
+static bool join_threads(RankGroup *group, Error *error) {
+    const char *list = group->arguments->device;
+    if (!open_devices(list, group->devices, &group->count, error))
         return false;
-    for (int i = 0; i < crew->count; i++)
+    for (int i = 0; i < group->count; i++)
         for (int j = 0; j < i; j++)
-            if (crew->devices[i] == crew->devices[j] && crew->devices[i]->target.is_gpu)
+            if (group->devices[i] == group->devices[j] && group->devices[i]->target.is_gpu)
                 return FAIL_AS(error, ERROR_USAGE, "--device %s names %s twice", list,
-                               crew->devices[i]->name);
-    ranks_join_threads(crew->ranks, crew->count);
+                               group->devices[i]->name);
+    ranks_join_threads(group->ranks, group->count);
     return true;
 }
 
@@ -140,9 +141,9 @@ bool run_on_ranks(const Arguments *arguments, RankJob job, Error *error) {
     if (!is_launched && listed_device_count(arguments->device) == 1)
         return job.run(arguments, NULL, job.context, error);
     job.timeout = job.timeout ? job.timeout : DEFAULT_RANK_TIMEOUT;
-    Crew crew = {arguments, .job = job};
-    if (!(is_launched ? join_processes(&crew, error) : join_threads(&crew, error)))
+    RankGroup group = {arguments, .job = job};
+    if (!(is_launched ? join_processes(&group, error) : join_threads(&group, error)))
         return false;
-    run_crew(&crew);
+    run_group(&group);
     return true;
 }

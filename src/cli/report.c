@@ -4,33 +4,33 @@
 #include "base/path.h"
 #include "cli/output_paths.h"
 #include "cli/terminal.h"
-#include "detect/annotate.h"
+#include "output/annotate.h"
 
 enum { JOBS_PER_THREAD = 4 };
 
 typedef struct {
     const Report *report;
-    Finding finding;
+    FrameResult result;
     char *lines;
     char *problem; // with the frame's files
 } Job;
 
-static void drop_hidden_objects(Finding *finding, const bool *shown) {
+static void drop_hidden_objects(FrameResult *result, const bool *shown) {
     int count = 0;
-    for (int i = 0; i < finding->count; i++)
-        if (shown[finding->objects[i].class_id])
-            finding->objects[count++] = finding->objects[i];
-    finding->count = count;
+    for (int i = 0; i < result->count; i++)
+        if (shown[result->objects[i].class_id])
+            result->objects[count++] = result->objects[i];
+    result->count = count;
 }
 
 // Crops are cut before anything is drawn.
 static bool save_files(const Job *job, Error *error) {
     const FrameFiles *files = &job->report->files;
-    const Finding *finding = &job->finding;
-    Frame *frame = finding->frame;
-    bool ok = !files->crops || save_crops(files, finding, job->report->names, error);
+    const FrameResult *result = &job->result;
+    Frame *frame = result->frame;
+    bool ok = !files->crops || save_crops(files, result, job->report->names, error);
     if (files->drawings) {
-        annotate(frame_colour(frame), finding->objects, finding->count, job->report->names);
+        annotate(frame_colour(frame), result->objects, result->count, job->report->names);
         ok = ok && (frame->input.is_video || save_drawing(files, frame, error));
     }
     return ok && (!files->labels || save_labels(files, &frame->input, job->lines, error));
@@ -39,12 +39,12 @@ static bool save_files(const Job *job, Error *error) {
 static size_t prepare(void *argument) {
     Job *job = argument;
     const Report *report = job->report;
-    Frame *frame = job->finding.frame;
+    Frame *frame = job->result.frame;
     if (report->shown)
-        drop_hidden_objects(&job->finding, report->shown);
+        drop_hidden_objects(&job->result, report->shown);
     size_t bytes;
     FILE *stream = must_open_memory(&job->lines, &bytes);
-    report->results.format->print(stream, &job->finding, report->names);
+    report->results.format->print(stream, &job->result, report->names);
     must_close_memory(stream);
     Error error;
     if (!frame->input.problem && !save_files(job, &error))
@@ -58,7 +58,7 @@ static size_t prepare(void *argument) {
 
 static void job_free(void *argument) {
     Job *job = argument;
-    finding_free(&job->finding);
+    frame_result_free(&job->result);
     free(job->lines);
     free(job->problem);
     free(job);
@@ -92,7 +92,7 @@ static void add_to_video(Report *report, Frame *frame) {
 }
 
 static void write_oldest(Report *report, Job *job) {
-    Frame *frame = job->finding.frame;
+    Frame *frame = job->result.frame;
     if (report->files.drawings)
         add_to_video(report, frame);
     if (frame->input.problem || job->problem)
@@ -143,9 +143,9 @@ bool report_start(Report *report, int threads, Error *error) {
            (report->files.labels || result_file_open(&report->results, error));
 }
 
-bool report_add(Report *report, Finding finding, Error *error) {
+bool report_add(Report *report, FrameResult result, Error *error) {
     Job *job = NEW(Job);
-    *job = (Job){.report = report, .finding = finding};
+    *job = (Job){.report = report, .result = result};
     pool_submit(report->pool, job);
     return write_prepared(report, false, error);
 }

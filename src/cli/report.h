@@ -1,12 +1,12 @@
-// Turns findings into all that nn detect and nn classify write. Threads draw, cut and format, and
+// Turns results into all that nn detect and nn classify write. Threads draw, cut and format, and
 // the results leave in order.
 #pragma once
 
 #include "base/pool.h"
 #include "cli/arguments.h"
 #include "cli/frame_files.h"
-#include "formats/result_file.h"
 #include "image/video_writer.h"
+#include "output/result_file.h"
 
 typedef struct {
     const Names *names;
@@ -26,9 +26,9 @@ bool report_has(const Input *input, void *context);
 
 // The fields above `pool` are set already.
 bool report_start(Report *report, int threads, Error *error);
-// Takes the finding over. Only a failure to write the results is an error: that of one input is
+// Takes the result over. Only a failure to write the results is an error: that of one input is
 // printed and counted.
-bool report_add(Report *report, Finding finding, Error *error);
+bool report_add(Report *report, FrameResult result, Error *error);
 // Waits until all that was added is written.
 bool report_flush(Report *report, Error *error);
 // Also for one that never started.

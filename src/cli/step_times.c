@@ -1,6 +1,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "cli/steps.h"
+#include "ops/flops.h"
 #include "runtime/timing.h"
 
 static const char *kernel_of(const Program *program, int index) {

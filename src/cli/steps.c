@@ -2,7 +2,7 @@
 
 LayerRange layer_range(const Node *node) {
     LayerRange range;
-    int first = node->layer->index;
+    int first = node->origin->index;
     snprintf(range.text, sizeof range.text, node->last_layer > first ? "%d-%d" : "%d", first,
              node->last_layer);
     return range;
@@ -25,8 +25,8 @@ cJSON *step_json(const Graph *graph, int index) {
     const Node *node = &graph->nodes[index];
     cJSON *step = cJSON_CreateObject();
     cJSON_AddNumberToObject(step, "step", index);
-    cJSON_AddNumberToObject(step, "layer", node->layer->index);
-    cJSON_AddNumberToObject(step, "last_layer", max_int(node->last_layer, node->layer->index));
+    cJSON_AddNumberToObject(step, "layer", node->origin->index);
+    cJSON_AddNumberToObject(step, "last_layer", max_int(node->last_layer, node->origin->index));
     cJSON_AddStringToObject(step, "op", node->op->name);
     cJSON_AddStringToObject(step, "precision", precision_names[node->precision]);
     json_add_shape(step, "output", tensor_shape(graph, node->outputs[0]));

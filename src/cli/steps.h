@@ -1,7 +1,7 @@
 // Reports on a compiled graph's steps: the plan, and the time that each takes.
 #pragma once
 
-#include "formats/json.h"
+#include "base/json.h"
 #include "runtime/program.h"
 
 // The layers that a node stands for, as "7" or "7-9".

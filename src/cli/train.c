@@ -9,7 +9,7 @@
 #include "cli/ranks.h"
 #include "cli/steps.h"
 #include "cli/terminal.h"
-#include "train/rig.h"
+#include "train/setup.h"
 
 enum { SECONDS_BEFORE_LINES = 2, SECONDS_PER_LINE = 10 };
 
@@ -80,7 +80,7 @@ typedef struct {
     int first_iteration, pictures;
 } Display;
 
-static void show_iteration(void *context, const JournalEntry *entry, const Standing *standing) {
+static void show_iteration(void *context, const JournalEntry *entry, const RunState *run_state) {
     Display *display = context;
     double now = clock_seconds();
     double speed = (entry->iteration - display->first_iteration) / (now - display->started);
@@ -102,7 +102,7 @@ static void show_iteration(void *context, const JournalEntry *entry, const Stand
     }
     if (entry->score_name)
         note("iteration %d: %s %.4f (best %.4f at %d)", entry->iteration, entry->score_name,
-             entry->score, standing->best_score, standing->best_iteration);
+             entry->score, run_state->best_score, run_state->best_iteration);
 }
 
 static bool conclude(const Session *session, Ending ending, const Display *display, Error *error) {
@@ -160,13 +160,13 @@ static bool train_model(const Model *model, const DataFile *data, const TrainReq
     if (options->validates && !data->valid)
         note("%s has no valid=, so validation scores the training pictures", data->path);
     unsigned left_out =
-        (options->validates ? 0 : CORPUS_SCORED) | (options->ranks ? CORPUS_PICTURES : 0);
-    Corpus corpus = corpus_read(data, model->network, CORPUS_ALL & ~left_out);
+        (options->validates ? 0 : SPLITS_SCORED) | (options->ranks ? SPLITS_PICTURES : 0);
+    Splits splits = splits_read(data, model->network, SPLITS_ALL & ~left_out);
     Session *session =
-        session_create(model->network, model->devices[0], data, &corpus, options, error);
-    bool ok = session && run_session(session, request, model->network, corpus.train.count, error);
+        session_create(model->network, model->devices[0], data, &splits, options, error);
+    bool ok = session && run_session(session, request, model->network, splits.train.count, error);
     session_free(session);
-    corpus_free(&corpus);
+    splits_free(&splits);
     return ok;
 }
 

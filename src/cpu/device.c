@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/quota.h"
 #include "cpu/kernel.h"
+#include "ops/flops.h"
 #include "runtime/program.h"
 
 enum {

@@ -1,13 +1,14 @@
 #include "detect/detector.h"
 
 #include "base/alloc.h"
+#include "model/compile.h"
 
 enum { FIRST_CAPACITY = 1024, MAX_CANDIDATES = 1 << 22 };
 
 typedef struct {
     Feed feed;
     int capacity;
-    Mirror scratch, found; // `found` has the tallies, then the detections
+    Mirror scratch, found; // `found` has the counts, then the detections
     Detections *results;
 } Batch;
 
@@ -99,11 +100,12 @@ static bool queue_search(Detector *detector, Batch *batch, Error *error) {
         .capacity = capacity,
         .scratch =
             overwrite_on_device(&batch->scratch, search_scratch_bytes(pictures, capacity), error),
-        .tallies = overwrite_on_device(
-            &batch->found, pictures * (sizeof(Tally) + sizeof(Detection) * capacity), error)};
-    if (!search.placements || !search.scratch || !search.tallies)
+        .counts = overwrite_on_device(
+            &batch->found, pictures * (sizeof(DetectionCounts) + sizeof(Detection) * capacity),
+            error)};
+    if (!search.placements || !search.scratch || !search.counts)
         return false;
-    search.detections = (Detection *)(search.tallies + pictures);
+    search.detections = (Detection *)(search.counts + pictures);
     return program->device->backend->search_objects(program->device, 0, &search, error) &&
            mirror_end_use(&batch->found, error) && mirror_end_use(&batch->feed.placements, error);
 }
@@ -130,14 +132,14 @@ bool detector_submit(Detector *detector, const Image *images, int count, Error *
 }
 
 // A batch with more candidates than there was room for is searched again.
-static Tally *await_tallies(Detector *detector, Batch *batch, Error *error) {
+static DetectionCounts *await_counts(Detector *detector, Batch *batch, Error *error) {
     for (;;) {
-        Tally *tallies = mirror_host(&batch->found, ACCESS_UPDATE, error);
+        DetectionCounts *counts = mirror_host(&batch->found, ACCESS_UPDATE, error);
         int most = 0;
-        for (int i = 0; tallies && i < batch->feed.count; i++)
-            most = max_int(most, tallies[i].candidates);
+        for (int i = 0; counts && i < batch->feed.count; i++)
+            most = max_int(most, counts[i].candidates);
         if (most <= batch->capacity)
-            return tallies;
+            return counts;
         if (most > MAX_CANDIDATES) {
             error_set(
                 error, ERROR_GENERAL,
@@ -155,12 +157,12 @@ const Detections *detector_collect(Detector *detector, Error *error) {
     Batch *batch = &detector->batches[detector->oldest];
     detector->oldest = (detector->oldest + 1) % DETECTOR_DEPTH;
     detector->pending--;
-    Tally *tallies = await_tallies(detector, batch, error);
-    for (int i = 0; tallies && i < batch->feed.count; i++) {
-        Detection *items = (Detection *)(tallies + batch->feed.count) + (size_t)i * batch->capacity;
-        int count = tallies[i].not_finite ? 0 : tallies[i].kept;
+    DetectionCounts *counts = await_counts(detector, batch, error);
+    for (int i = 0; counts && i < batch->feed.count; i++) {
+        Detection *items = (Detection *)(counts + batch->feed.count) + (size_t)i * batch->capacity;
+        int count = counts[i].not_finite ? 0 : counts[i].kept;
         sort_by_confidence(items, count);
-        batch->results[i] = (Detections){items, count, tallies[i].not_finite};
+        batch->results[i] = (Detections){items, count, counts[i].not_finite};
     }
-    return tallies ? batch->results : NULL;
+    return counts ? batch->results : NULL;
 }

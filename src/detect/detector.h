@@ -1,6 +1,7 @@
 // Pictures in, objects out. While the device works on one batch the next is uploaded.
 #pragma once
 
+#include "ops/network.h"
 #include "runtime/feed.h"
 
 enum { DETECTOR_DEPTH = 2 }; // batches that may be in flight

@@ -140,14 +140,14 @@ static bool score_all(Run *run, Error *error) {
 
 static void merge_scorers(Scorer *scorer, Ranks *ranks) {
     Scores *scores = &scorer->scores;
-    Verdict *verdicts = scorer->verdicts;
+    ScoredDetection *scored = scorer->scored;
     Confusion *confusions = scores->confusions;
     int *pictures = ranks_gather(ranks, &scores->pictures, sizeof *pictures), earlier = 0;
     for (int i = 0; i < ranks->index; i++)
         earlier += pictures[i];
     for (size_t i = 0; i < scores->detections; i++)
-        verdicts[i].picture += earlier;
-    scorer->verdicts = ranks_concatenate(ranks, verdicts, sizeof *verdicts, &scores->detections);
+        scored[i].picture += earlier;
+    scorer->scored = ranks_concatenate(ranks, scored, sizeof *scored, &scores->detections);
     scores->confusions =
         ranks_concatenate(ranks, confusions, sizeof *confusions, &scores->confusion_count);
     scores->pictures = (int)ranks_total(ranks, scores->pictures);
@@ -156,7 +156,7 @@ static void merge_scorers(Scorer *scorer, Ranks *ranks) {
         counts->objects = (int)ranks_total(ranks, counts->objects);
     }
     free(pictures);
-    free(verdicts);
+    free(scored);
     free(confusions);
 }
 

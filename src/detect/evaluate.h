@@ -1,9 +1,9 @@
 // Running a detector over a data set and scoring it. Every mAP that nn gives comes from here.
 #pragma once
 
+#include "data/dataset.h"
 #include "detect/detector.h"
 #include "detect/score.h"
-#include "formats/dataset.h"
 #include "ranks/ranks.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-// Each sighting's box becomes the mean of those that agree with it. The best supported boxes then
+// Each tile_box's box becomes the mean of those that agree with it. The best supported boxes then
 // suppress the others, and whole boxes go before cut ones.
 #include "detect/merge.h"
 
@@ -9,18 +9,18 @@
 #define PART_SHARE 0.6F
 
 typedef struct {
-    const Sighting **items;
+    const TileBox **items;
     int count;
 } Cell;
 
-// Sightings by where they lie, so that merging takes time in proportion to the picture's area.
+// TileBoxs by where they lie, so that merging takes time in proportion to the picture's area.
 typedef struct {
     Cell *cells;
     int columns, rows;
 } Grid;
 
 typedef struct {
-    Sighting sighting;
+    TileBox tile_box;
     float support;
 } Candidate;
 
@@ -48,13 +48,13 @@ static Cell *cell_under(const Grid *grid, Box box, int index) {
     return &grid->cells[row * grid->columns + left + index % across];
 }
 
-static void grid_add(Grid *grid, Box place, const Sighting *sighting) {
+static void grid_add(Grid *grid, Box place, const TileBox *tile_box) {
     Cell *cell;
     for (int i = 0; (cell = cell_under(grid, place, i)); i++)
-        APPEND(cell->items, cell->count, sighting);
+        APPEND(cell->items, cell->count, tile_box);
 }
 
-static Candidate take_vote(const Grid *centres, const Sighting *own) {
+static Candidate take_vote(const Grid *centres, const TileBox *own) {
     Box box = own->detection.box, sum = {0};
     float total = 0, support = 0;
     const Cell *cell;
@@ -75,22 +75,22 @@ static Candidate take_vote(const Grid *centres, const Sighting *own) {
     }
     Candidate candidate = {*own, support};
     if (total > 0)
-        candidate.sighting.detection.box =
+        candidate.tile_box.detection.box =
             (Box){sum.x / total, sum.y / total, sum.width / total, sum.height / total};
     return candidate;
 }
 
 static int by_trust(const void *left, const void *right) {
     const Candidate *a = left, *b = right;
-    if (a->sighting.is_cut != b->sighting.is_cut)
-        return a->sighting.is_cut ? 1 : -1;
+    if (a->tile_box.is_cut != b->tile_box.is_cut)
+        return a->tile_box.is_cut ? 1 : -1;
     if (a->support != b->support)
         return a->support > b->support ? -1 : 1;
-    return detection_precedes(&b->sighting.detection, &a->sighting.detection) -
-           detection_precedes(&a->sighting.detection, &b->sighting.detection);
+    return detection_precedes(&b->tile_box.detection, &a->tile_box.detection) -
+           detection_precedes(&a->tile_box.detection, &b->tile_box.detection);
 }
 
-static bool are_one_object(const Sighting *first, const Sighting *second) {
+static bool are_one_object(const TileBox *first, const TileBox *second) {
     if (first->detection.class_id != second->detection.class_id)
         return false;
     Box a = first->detection.box, b = second->detection.box;
@@ -99,30 +99,30 @@ static bool are_one_object(const Sighting *first, const Sighting *second) {
             box_intersection(a, b) > PART_SHARE * fminf(a.width * a.height, b.width * b.height));
 }
 
-static bool is_known(const Grid *kept, const Sighting *sighting) {
+static bool is_known(const Grid *kept, const TileBox *tile_box) {
     const Cell *cell;
-    for (int i = 0; (cell = cell_under(kept, sighting->detection.box, i)); i++)
+    for (int i = 0; (cell = cell_under(kept, tile_box->detection.box, i)); i++)
         for (int j = 0; j < cell->count; j++)
-            if (are_one_object(sighting, cell->items[j]))
+            if (are_one_object(tile_box, cell->items[j]))
                 return true;
     return false;
 }
 
-int merge_sightings(const Sighting *sightings, int count, int columns, int rows,
-                    Detection *objects) {
+int merge_tile_detections(const TileBox *tile_boxes, int count, int columns, int rows,
+                          Detection *objects) {
     Grid centres = grid_create(columns, rows), kept = grid_create(columns, rows);
-    for (const Sighting *at = sightings; at < sightings + count; at++)
+    for (const TileBox *at = tile_boxes; at < tile_boxes + count; at++)
         grid_add(&centres, (Box){at->detection.box.x, at->detection.box.y, 0, 0}, at);
     Candidate *candidates = NEW_ARRAY(Candidate, count);
     for (int i = 0; i < count; i++)
-        candidates[i] = take_vote(&centres, &sightings[i]);
+        candidates[i] = take_vote(&centres, &tile_boxes[i]);
     qsort(candidates, (size_t)count, sizeof *candidates, by_trust);
     int found = 0;
     for (int i = 0; i < count; i++) {
-        const Sighting *sighting = &candidates[i].sighting;
-        if (!is_known(&kept, sighting)) {
-            grid_add(&kept, sighting->detection.box, sighting);
-            objects[found++] = sighting->detection;
+        const TileBox *tile_box = &candidates[i].tile_box;
+        if (!is_known(&kept, tile_box)) {
+            grid_add(&kept, tile_box->detection.box, tile_box);
+            objects[found++] = tile_box->detection;
         }
     }
     sort_by_confidence(objects, found);

@@ -1,14 +1,14 @@
-// Making one object of the several sightings that overlapping tiles give of it.
+// Making one object of the several boxes that overlapping tiles give of it.
 #pragma once
 
-#include "detect/search.h"
+#include "ops/search.h"
 
 typedef struct {
     Detection detection; // in fractions of the picture
     bool is_cut;         // it reaches its tile's edge, so it may be only a part
-} Sighting;
+} TileBox;
 
 // Fills `objects`, which has room for `count`, by falling confidence, and returns their number.
 // The picture is about `columns` by `rows` of the smallest tiles.
-int merge_sightings(const Sighting *sightings, int count, int columns, int rows,
-                    Detection *objects);
+int merge_tile_detections(const TileBox *tile_boxes, int count, int columns, int rows,
+                          Detection *objects);

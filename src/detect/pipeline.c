@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "detect/tiles.h"
-#include "runtime/kept.h"
+#include "model/kept.h"
 
 // A batch of large pictures goes early, since their pixels are held several times over.
 enum { ENOUGH_BATCH_BYTES = 256 << 20 };
@@ -39,10 +39,10 @@ struct Pipeline {
     long submitted, collected;
 };
 
-void finding_free(Finding *finding) {
-    frame_free(finding->frame);
-    free(finding->objects);
-    *finding = (Finding){0};
+void frame_result_free(FrameResult *result) {
+    frame_free(result->frame);
+    free(result->objects);
+    *result = (FrameResult){0};
 }
 
 static void create_batches(Pipeline *pipeline, const Device *device) {
@@ -76,23 +76,23 @@ Pipeline *pipeline_create(const Network *network, Device *const *devices, int de
     return pipeline;
 }
 
-static Finding take_oldest(Pipeline *pipeline) {
+static FrameResult take_oldest(Pipeline *pipeline) {
     Task *task = STAILQ_FIRST(&pipeline->tasks);
     STAILQ_REMOVE_HEAD(&pipeline->tasks, link);
-    Finding finding = {.frame = task->frame};
+    FrameResult result = {.frame = task->frame};
     if (!task->frame->input.problem)
-        finding.objects = tiling_merge(&task->tiling, &finding.count);
+        result.objects = tiling_merge(&task->tiling, &result.count);
     tiling_free(&task->tiling);
     free(task);
-    return finding;
+    return result;
 }
 
 void pipeline_free(Pipeline *pipeline) {
     if (!pipeline)
         return;
     while (!STAILQ_EMPTY(&pipeline->tasks)) {
-        Finding finding = take_oldest(pipeline);
-        finding_free(&finding);
+        FrameResult result = take_oldest(pipeline);
+        frame_result_free(&result);
     }
     for (int i = 0; i < pipeline->detector_count; i++)
         detector_free(pipeline->detectors[i]);
@@ -190,12 +190,12 @@ static bool collect_batch(Pipeline *pipeline, Error *error) {
            keep_layers(batch, pipeline->options.keep_folder, error);
 }
 
-bool pipeline_next(Pipeline *pipeline, Finding *finding, Error *error) {
-    *finding = (Finding){0};
+bool pipeline_next(Pipeline *pipeline, FrameResult *result, Error *error) {
+    *result = (FrameResult){0};
     for (;;) {
         const Task *oldest = STAILQ_FIRST(&pipeline->tasks);
         if (oldest && oldest->collected == oldest->tiling.count) {
-            *finding = take_oldest(pipeline);
+            *result = take_oldest(pipeline);
             return true;
         }
         if (!oldest && pipeline->frames_ended)

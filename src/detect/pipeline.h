@@ -2,16 +2,16 @@
 #pragma once
 
 #include "detect/detector.h"
-#include "image/frames.h"
+#include "input/frames.h"
 
 // A frame that has a problem has no objects.
 typedef struct {
     Frame *frame;
     Detection *objects; // by falling confidence
     int count;
-} Finding;
+} FrameResult;
 
-void finding_free(Finding *finding);
+void frame_result_free(FrameResult *result);
 
 typedef struct {
     DetectorOptions detector;
@@ -26,7 +26,7 @@ Pipeline *pipeline_create(const Network *network, Device *const *devices, int de
                           Frames *frames, const PipelineOptions *options, Error *error);
 void pipeline_free(Pipeline *pipeline);
 
-// The finding is the caller's to free. At the end its frame is NULL.
-bool pipeline_next(Pipeline *pipeline, Finding *finding, Error *error);
+// The result is the caller's to free. At the end its frame is NULL.
+bool pipeline_next(Pipeline *pipeline, FrameResult *result, Error *error);
 // Whether all is answered and the next frame is up to another program: the time to flush.
 bool pipeline_is_idle(Pipeline *pipeline);

@@ -10,7 +10,7 @@ enum { COCO_MATCHINGS = 10, MATCHING_75 = 5, CHOSEN_MATCHING = COCO_MATCHINGS };
 typedef struct {
     const ScoreOptions *options;
     const Detection *detections;
-    Verdict *verdicts;
+    ScoredDetection *scored;
     int count;
     Truths objects, ignored;
     bool *taken; // by object
@@ -65,18 +65,18 @@ static void match(Picture *picture, int matching, float threshold, bool as_coco,
     int *seen = NEW_ARRAY(int, classes);
     for (int i = 0; i < picture->count; i++) {
         const Detection *detection = &picture->detections[i];
-        Verdict *verdict = &picture->verdicts[i];
+        ScoredDetection *scored = &picture->scored[i];
         if (as_coco && seen[detection->class_id]++ >= COCO_MAX_DETECTIONS) {
-            verdict->ignored |= 1U << matching;
+            scored->ignored |= 1U << matching;
             continue;
         }
         Match best = best_match(picture, detection, SAME_CLASS | (as_coco ? NOT_TAKEN : 0));
         if (best.object < 0 || (as_coco ? best.iou < threshold : best.iou <= threshold)) {
-            verdict->ignored |= (unsigned)meets_ignored(picture, detection, threshold) << matching;
+            scored->ignored |= (unsigned)meets_ignored(picture, detection, threshold) << matching;
         } else if (!picture->taken[best.object]) {
             picture->taken[best.object] = true;
-            verdict->hits |= 1U << matching;
-            verdict->iou = best.iou;
+            scored->hits |= 1U << matching;
+            scored->iou = best.iou;
         }
     }
     free(seen);
@@ -112,28 +112,28 @@ void scorer_add(Scorer *scorer, const Detection *detections, int count, Truths o
                 Truths ignored) {
     Scores *scores = &scorer->scores;
     const ScoreOptions *options = &scores->options;
-    Picture picture = {options, detections, NEW_ARRAY(Verdict, count),     count,
+    Picture picture = {options, detections, NEW_ARRAY(ScoredDetection, count), count,
                        objects, ignored,    NEW_ARRAY(bool, objects.count)};
     for (int i = 0; i < count; i++)
-        picture.verdicts[i] = (Verdict){.confidence = detections[i].confidence,
-                                        .class_id = detections[i].class_id,
-                                        .picture = scores->pictures};
+        picture.scored[i] = (ScoredDetection){.confidence = detections[i].confidence,
+                                              .class_id = detections[i].class_id,
+                                              .picture = scores->pictures};
     for (int i = 0; i < COCO_MATCHINGS; i++)
         match(&picture, i, 0.5F + 0.05F * (float)i, true, scores->class_count);
     match(&picture, CHOSEN_MATCHING, options->iou_threshold, options->coco, scores->class_count);
     find_confusions(scores, &picture);
 
     for (int i = 0; i < count; i++)
-        APPEND(scorer->verdicts, scores->detections, picture.verdicts[i]);
+        APPEND(scorer->scored, scores->detections, picture.scored[i]);
     for (int i = 0; i < objects.count; i++)
         scores->classes[objects.items[i].class_id].score.counts.objects++;
     scores->pictures++;
-    free(picture.verdicts);
+    free(picture.scored);
     free(picture.taken);
 }
 
-static int compare_verdicts(const void *first, const void *second) {
-    const Verdict *a = first, *b = second;
+static int compare_scored(const void *first, const void *second) {
+    const ScoredDetection *a = first, *b = second;
     if (a->class_id != b->class_id)
         return a->class_id - b->class_id;
     if (a->confidence != b->confidence)
@@ -142,14 +142,14 @@ static int compare_verdicts(const void *first, const void *second) {
 }
 
 // envelope[k] becomes the best precision with which k or more of the objects are found.
-static void find_envelope(const Verdict *verdicts, size_t count, int matching, double *envelope,
-                          int objects) {
+static void find_envelope(const ScoredDetection *scored, size_t count, int matching,
+                          double *envelope, int objects) {
     memset(envelope, 0, sizeof *envelope * ((size_t)objects + 1));
     int hits = 0;
     double counted = 0;
     for (size_t i = 0; i < count; i++) {
-        counted += !(verdicts[i].ignored >> matching & 1);
-        if (verdicts[i].hits >> matching & 1) {
+        counted += !(scored[i].ignored >> matching & 1);
+        if (scored[i].hits >> matching & 1) {
             hits++;
             envelope[hits] = hits / counted;
         }
@@ -182,33 +182,34 @@ static void derive_rates(Counts *counts) {
     counts->f1 = share(2 * counts->precision * counts->recall, counts->precision + counts->recall);
 }
 
-static void count_hits(Counts *counts, const Verdict *verdicts, size_t count, float threshold) {
-    for (size_t i = 0; i < count && verdicts[i].confidence > threshold; i++) {
-        bool hit = verdicts[i].hits >> CHOSEN_MATCHING & 1;
+static void count_hits(Counts *counts, const ScoredDetection *scored, size_t count,
+                       float threshold) {
+    for (size_t i = 0; i < count && scored[i].confidence > threshold; i++) {
+        bool hit = scored[i].hits >> CHOSEN_MATCHING & 1;
         counts->true_positives += hit;
-        counts->false_positives += !hit && !(verdicts[i].ignored >> CHOSEN_MATCHING & 1);
-        counts->iou_sum += hit ? verdicts[i].iou : 0;
+        counts->false_positives += !hit && !(scored[i].ignored >> CHOSEN_MATCHING & 1);
+        counts->iou_sum += hit ? scored[i].iou : 0;
     }
     derive_rates(counts);
 }
 
-static void score_class(ClassScore *result, const Verdict *verdicts, size_t count,
+static void score_class(ClassScore *result, const ScoredDetection *scored, size_t count,
                         const ScoreOptions *options) {
     Score *score = &result->score;
     int objects = score->counts.objects;
     double *envelope = NEW_ARRAY(double, objects + 1);
     for (int matching = 0; matching < COCO_MATCHINGS; matching++) {
-        find_envelope(verdicts, count, matching, envelope, objects);
+        find_envelope(scored, count, matching, envelope, objects);
         double precision = average_precision(envelope, objects, COCO_POINTS);
         score->ap += precision / COCO_MATCHINGS;
         if (matching == MATCHING_75)
             score->ap75 = precision;
     }
-    find_envelope(verdicts, count, CHOSEN_MATCHING, envelope, objects);
+    find_envelope(scored, count, CHOSEN_MATCHING, envelope, objects);
     score->ap50 = average_precision(envelope, objects, options->points);
     for (int point = 0; point < COCO_POINTS; point++)
         result->curve[point] = (float)precision_at(envelope, objects, point, COCO_POINTS);
-    count_hits(&score->counts, verdicts, count, options->threshold);
+    count_hits(&score->counts, scored, count, options->threshold);
     free(envelope);
 }
 
@@ -231,17 +232,17 @@ static void sum_classes(Scores *scores) {
 
 Scores scorer_finish(Scorer *scorer) {
     Scores scores = scorer->scores;
-    Verdict *verdicts = scorer->verdicts;
+    ScoredDetection *scored = scorer->scored;
     if (scores.detections > 0)
-        qsort(verdicts, scores.detections, sizeof *verdicts, compare_verdicts);
+        qsort(scored, scores.detections, sizeof *scored, compare_scored);
     for (size_t first = 0, end = 0; first < scores.detections; first = end) {
-        int class_id = verdicts[first].class_id;
-        while (end < scores.detections && verdicts[end].class_id == class_id)
+        int class_id = scored[first].class_id;
+        while (end < scores.detections && scored[end].class_id == class_id)
             end++;
-        score_class(&scores.classes[class_id], verdicts + first, end - first, &scores.options);
+        score_class(&scores.classes[class_id], scored + first, end - first, &scores.options);
     }
     sum_classes(&scores);
-    free(verdicts);
+    free(scored);
     *scorer = (Scorer){0};
     return scores;
 }

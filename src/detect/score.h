@@ -1,8 +1,8 @@
 // Scoring detections against labels: average precision, by Darknet's rules and by COCO's.
 #pragma once
 
-#include "detect/search.h"
-#include "formats/labels.h"
+#include "data/labels.h"
+#include "ops/search.h"
 
 enum { ALL_POINTS = 0, COCO_POINTS = 101, COCO_MAX_DETECTIONS = 100 };
 
@@ -52,11 +52,11 @@ typedef struct {
     float confidence, iou;
     int class_id, picture;
     uint16_t hits, ignored;
-} Verdict;
+} ScoredDetection;
 
 typedef struct {
     Scores scores;
-    Verdict *verdicts;
+    ScoredDetection *scored;
 } Scorer;
 
 Scorer scorer_create(int classes, const ScoreOptions *options);

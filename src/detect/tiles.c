@@ -41,7 +41,7 @@ Tiling tiling_create(int width, int height, int tile_width, int tile_height) {
 
 void tiling_free(Tiling *tiling) {
     free(tiling->tiles);
-    free(tiling->sightings);
+    free(tiling->tile_boxes);
 }
 
 static bool reaches_seam(float centre, float size, int start, int length, int extent) {
@@ -59,25 +59,25 @@ void tiling_add(Tiling *tiling, int tile, const Detection *detections, int count
         bool cut_down = reaches_seam(box.y, box.height, area.top, area.height, tiling->height);
         if ((cut_across && box.width < SLIVER_SIZE) || (cut_down && box.height < SLIVER_SIZE))
             continue;
-        Sighting sighting = {detections[i], cut_across || cut_down};
-        sighting.detection.box =
+        TileBox tile_box = {detections[i], cut_across || cut_down};
+        tile_box.detection.box =
             (Box){(float)area.left / width + box.x * across,
                   (float)area.top / height + box.y * down, box.width * across, box.height * down};
         if (tiling->count > 1)
-            sighting.detection.box = box_clipped(sighting.detection.box);
-        APPEND(tiling->sightings, tiling->sighting_count, sighting);
+            tile_box.detection.box = box_clipped(tile_box.detection.box);
+        APPEND(tiling->tile_boxes, tiling->box_count, tile_box);
     }
 }
 
 Detection *tiling_merge(const Tiling *tiling, int *count) {
-    Detection *objects = NEW_ARRAY(Detection, tiling->sighting_count);
+    Detection *objects = NEW_ARRAY(Detection, tiling->box_count);
     if (tiling->count > 1) {
-        *count = merge_sightings(tiling->sightings, tiling->sighting_count,
-                                 divide_up(tiling->width, tiling->tiles[0].width),
-                                 divide_up(tiling->height, tiling->tiles[0].height), objects);
+        *count = merge_tile_detections(tiling->tile_boxes, tiling->box_count,
+                                       divide_up(tiling->width, tiling->tiles[0].width),
+                                       divide_up(tiling->height, tiling->tiles[0].height), objects);
         return objects;
     }
-    for (*count = 0; *count < tiling->sighting_count; ++*count)
-        objects[*count] = tiling->sightings[*count].detection;
+    for (*count = 0; *count < tiling->box_count; ++*count)
+        objects[*count] = tiling->tile_boxes[*count].detection;
     return objects;
 }

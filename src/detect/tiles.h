@@ -8,8 +8,8 @@ typedef struct {
     int width, height; // of the picture
     Area *tiles;
     int count;
-    Sighting *sightings;
-    int sighting_count;
+    TileBox *tile_boxes;
+    int box_count;
 } Tiling;
 
 // Tiles of the given size come first, then ever larger ones for larger objects, and last the whole

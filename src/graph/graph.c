@@ -2,14 +2,12 @@
 
 #include "base/alloc.h"
 #include "graph/training.h"
-#include "ops/connected.h"
-#include "ops/convolutional.h"
 
-Graph *graph_create(const Network *network, int batch) {
+Graph *graph_create(Shape input, int batch) {
     Graph *graph = NEW(Graph);
-    *graph = (Graph){.network = network, .batch = batch, .stream_count = 1};
-    graph->input = graph_add_storage(
-        graph, (Storage){.kind = STORAGE_INPUT, .batch = batch, .shape = network->input});
+    *graph = (Graph){.batch = batch, .stream_count = 1};
+    graph->input =
+        graph_add_storage(graph, (Storage){.kind = STORAGE_INPUT, .batch = batch, .shape = input});
     return graph;
 }
 
@@ -25,6 +23,13 @@ void graph_free(Graph *graph) {
     free(graph->storages);
     free(graph->outputs);
     free(graph);
+}
+
+bool graph_names_streams(const Graph *graph) {
+    for (int i = 0; i < graph->origin_count; i++)
+        if (graph->origins[i].stream >= 0)
+            return true;
+    return false;
 }
 
 void *graph_allocate(Graph *graph, size_t bytes) {
@@ -59,9 +64,9 @@ Tensor graph_parameter(Graph *graph, const Parameter *parameter) {
                                               .values = parameter->values});
 }
 
-Node *graph_add_node(Graph *graph, const Layer *layer, const Op *op, const void *settings) {
+Node *graph_add_node(Graph *graph, const Origin *origin, const Op *op, const void *settings) {
     APPEND(graph->nodes, graph->node_count,
-           (Node){.op = op, .settings = settings, .layer = layer, .last_layer = layer->index});
+           (Node){.op = op, .settings = settings, .origin = origin, .last_layer = origin->index});
     return &graph->nodes[graph->node_count - 1];
 }
 
@@ -73,19 +78,19 @@ void node_add_output(Node *node, Tensor tensor) {
     APPEND(node->outputs, node->output_count, tensor);
 }
 
-Node *graph_add_writer(Graph *graph, const Layer *layer, const Op *op, const void *settings,
+Node *graph_add_writer(Graph *graph, const Origin *origin, const Op *op, const void *settings,
                        const Tensor *inputs, int input_count, Tensor output) {
-    Node *node = graph_add_node(graph, layer, op, settings);
+    Node *node = graph_add_node(graph, origin, op, settings);
     for (int i = 0; i < input_count; i++)
         node_add_input(node, inputs[i]);
     node_add_output(node, output);
     return node;
 }
 
-Tensor graph_apply(Graph *graph, const Layer *layer, const Op *op, const void *settings,
+Tensor graph_apply(Graph *graph, const Origin *origin, const Op *op, const void *settings,
                    const Tensor *inputs, int input_count, Shape output_shape) {
     Tensor output = graph_add_tensor(graph, output_shape);
-    graph_add_writer(graph, layer, op, settings, inputs, input_count, output);
+    graph_add_writer(graph, origin, op, settings, inputs, input_count, output);
     return output;
 }
 
@@ -128,32 +133,4 @@ View tensor_view(const Graph *graph, Tensor tensor, void *storage_data) {
                   .width = storage->shape.width,
                   .channels = tensor.channels,
                   .pitch = storage->pitch};
-}
-
-static double tensor_size(const Graph *graph, Tensor tensor) {
-    return (double)graph->storages[tensor.storage].batch *
-           (double)shape_size(tensor_shape(graph, tensor));
-}
-
-static double convolution_flops(const Graph *graph, Tensor output, Tensor weights) {
-    return 2 * tensor_size(graph, output) / output.channels * tensor_size(graph, weights);
-}
-
-// A connected layer counts as a convolution of one pixel.
-double node_flops(const Graph *graph, const Node *node) {
-    if (node->op == &convolution_op || node->op == &fused_convolution_op ||
-        node->op == &connected_op)
-        return convolution_flops(graph, node->outputs[0], node->inputs[CONVOLUTION_WEIGHTS]);
-    if (node->op == &convolution_input_gradient_op || node->op == &connected_input_gradient_op)
-        return convolution_flops(graph, node->inputs[0], node->inputs[CONVOLUTION_WEIGHTS]);
-    if (node->op == &convolution_weight_gradient_op || node->op == &connected_weight_gradient_op)
-        return convolution_flops(graph, node->inputs[0], node->outputs[0]);
-    return tensor_size(graph, node->outputs[0]);
-}
-
-double node_bytes(const Graph *graph, const Node *node) {
-    double values = 0;
-    for (int i = 0; i < node_tensor_count(node); i++)
-        values += tensor_size(graph, *node_tensor(node, i));
-    return values * (double)value_size(graph->storages[node->outputs[0].storage].type);
 }

@@ -3,11 +3,35 @@
 // node may also update a tensor in place by listing it as an input and an output.
 #pragma once
 
-#include "graph/network.h"
+#include "base/error.h"
+#include "base/once_set.h"
+#include "core/lists.h"
+#include "core/parameter.h"
+#include "core/precision.h"
+#include "core/tensor.h"
 
+typedef struct Graph Graph;
 typedef struct Node Node;
+typedef struct Op Op;
 typedef struct Tape Tape;
 typedef struct Training Training;
+// The graph only carries these two for the code that lowers it and reads its outputs.
+typedef struct Head Head;
+typedef struct Network Network;
+
+enum { MAX_STREAMS = 16 };
+
+// The layer that a node came from: how messages name it, and what it asks of the compiler.
+typedef struct {
+    int index;
+    const char *kind;
+    char *place;        // as "file:line"
+    const char *device; // cpu, gpu, gpu:N, or empty
+    char *device_place;
+    Precision precision;
+    int stream, wait_stream; // -1 if not set
+    bool only_forward;       // no gradient passes through it
+} Origin;
 
 // A node bound to memory.
 typedef struct {
@@ -22,7 +46,7 @@ struct Op {
     const char *name;
     // Plain C, in fp32: the definition, the oracle for every fast path, and the fallback.
     void (*run)(const Step *step);
-    // Adds the nodes for the gradients of the node's inputs: see graph/backward.h.
+    // Adds the nodes for the gradients of the node's inputs: see graph/tape.h.
     void (*backward)(Tape *tape, const Node *node, Tensor gradient);
     bool is_loss;      // see graph/training.h
     bool prefers_fp32; // unless its own layer asks for another precision
@@ -54,7 +78,7 @@ typedef struct {
 struct Node {
     const Op *op;
     const void *settings;
-    const Layer *layer;
+    const Origin *origin;
     int last_layer; // the index of the last layer that was fused into it
     Tensor *inputs, *outputs;
     int input_count, output_count;
@@ -72,7 +96,7 @@ struct Node {
 
 typedef struct {
     Tensor tensor;
-    const Layer *layer;
+    const Origin *origin;
     const Head *head; // NULL unless the tensor holds boxes
 } GraphOutput;
 
@@ -80,6 +104,10 @@ enum { ARENA_DEVICE, ARENA_HOST, ARENA_COUNT };
 
 struct Graph {
     const Network *network;
+    const char *name;      // for messages
+    const Origin *origins; // of all layers, also those that have no node
+    int origin_count;
+    OnceSet *messages_given;
     int batch;
     Node *nodes;
     int node_count;
@@ -98,11 +126,12 @@ struct Graph {
     int block_count;
 };
 
-// The network as nodes, unfused. The network must outlive the graph; it need not have weights
-// unless the graph is to run.
-Graph *graph_lower(const Network *network, int batch, const int *kept_layers, int kept_count);
-Graph *graph_create(const Network *network, int batch);
+// It has only its input.
+Graph *graph_create(Shape input, int batch);
 void graph_free(Graph *graph);
+
+// Whether any layer chooses its own stream.
+bool graph_names_streams(const Graph *graph);
 
 // Zeroed memory that lives as long as the graph: for settings and constants that a pass makes.
 void *graph_allocate(Graph *graph, size_t bytes);
@@ -116,14 +145,14 @@ Tensor graph_add_state(Graph *graph, int rows, size_t count, float *values);
 Tensor graph_parameter(Graph *graph, const Parameter *parameter);
 
 // The pointer is good until the next node is added.
-Node *graph_add_node(Graph *graph, const Layer *layer, const Op *op, const void *settings);
+Node *graph_add_node(Graph *graph, const Origin *origin, const Op *op, const void *settings);
 void node_add_input(Node *node, Tensor tensor);
 void node_add_output(Node *node, Tensor tensor);
 // Adds a node that writes a given tensor.
-Node *graph_add_writer(Graph *graph, const Layer *layer, const Op *op, const void *settings,
+Node *graph_add_writer(Graph *graph, const Origin *origin, const Op *op, const void *settings,
                        const Tensor *inputs, int input_count, Tensor output);
 // Adds a node with one new output, and returns that.
-Tensor graph_apply(Graph *graph, const Layer *layer, const Op *op, const void *settings,
+Tensor graph_apply(Graph *graph, const Origin *origin, const Op *op, const void *settings,
                    const Tensor *inputs, int input_count, Shape output_shape);
 
 // A pass removes nodes by marking them, then closing the gaps once.
@@ -145,7 +174,3 @@ static inline Tensor *node_tensor(const Node *node, int index) {
     return index < node->input_count ? &node->inputs[index]
                                      : &node->outputs[index - node->input_count];
 }
-
-// For the whole batch.
-double node_flops(const Graph *graph, const Node *node);
-double node_bytes(const Graph *graph, const Node *node);

@@ -2,6 +2,7 @@
 // mini-batch. They all lie in tensors, so one recording of the graph serves the whole run.
 #pragma once
 
+#include "core/box.h"
 #include "graph/graph.h"
 
 // It follows a picture's last box.
@@ -21,7 +22,7 @@ typedef struct {
 } Progress;
 
 typedef struct {
-    const Layer *layer;
+    const Origin *origin;
     const Parameter *parameter;
     Tensor values;
     bool learns;
@@ -33,7 +34,7 @@ typedef struct {
     Tensor gradient; // negative, and summed over the mini-batch
 } ParameterGradient;
 
-typedef struct Exchange Exchange; // see train/exchange.h
+typedef struct Exchange Exchange; // see train/exchange.c
 
 struct Training {
     Tensor progress;   // one Progress
@@ -53,21 +54,11 @@ struct Training {
 enum { LOSS_INPUT, LOSS_LABELS, LOSS_PROGRESS };
 enum { LOSS_DELTA, LOSS_COST };
 
-// The network's forward and loss nodes. Its weights must be loaded. Set `use_gradients`, and
-// graph_compile adds the backward pass.
-Graph *graph_lower_training(const Network *network, int batch);
-// Makes an empty graph one that trains.
-void graph_begin_training(Graph *graph);
 // A parameter has one storage, however many layers share it.
 Tensor training_parameter(const Training *training, const Parameter *parameter);
 
-// The most boxes that a picture may have: the last head's `max`. It is 0 for a classifier.
-int network_box_limit(const Network *network);
-// How many layers, from the first on, stopbackward=1 holds still.
-int network_frozen_layers(const Network *network);
-
 // For `lower`, if graph->training is set. The op's `is_loss` must be set too.
-Node *graph_add_loss(Graph *graph, const Layer *layer, const Op *op, const void *settings,
+Node *graph_add_loss(Graph *graph, const Origin *origin, const Op *op, const void *settings,
                      Tensor input);
 
 // The row or column, of `cells`, that a box's centre lies in.

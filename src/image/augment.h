@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/random.h"
-#include "detect/box.h"
-#include "graph/tensor.h"
+#include "core/box.h"
+#include "core/tensor.h"
 #include "image/image.h"
 
 enum { MAX_PATCHES = 4, MAX_COLOURS = 3, MOST_BLUR_TAPS = 9 };

@@ -1,8 +1,8 @@
 // Fitting a picture to a network's input, as Darknet does: bilinear, with the corners aligned.
 #pragma once
 
-#include "detect/box.h"
-#include "graph/tensor.h"
+#include "core/box.h"
+#include "core/tensor.h"
 
 typedef enum {
     FIT_STRETCH,

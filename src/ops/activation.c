@@ -1,7 +1,7 @@
 // [activation], and the activation that other layers end with.
 #include "ops/activation.h"
 
-#include "graph/backward.h"
+#include "graph/tape.h"
 #include "ops/layers.h"
 
 const char *const activation_names[] = {"linear",
@@ -100,7 +100,7 @@ Tensor graph_activate(Graph *graph, const Layer *layer, const Activation *activa
                       Tensor input) {
     if (*activation == ACTIVATION_LINEAR)
         return input;
-    return graph_apply(graph, layer, &activation_op, activation, &input, 1,
+    return graph_apply(graph, layer->origin, &activation_op, activation, &input, 1,
                        tensor_shape(graph, input));
 }
 

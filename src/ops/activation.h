@@ -1,7 +1,7 @@
 // Activations. Each passes a NaN on, so that an overflow reaches the heads and is reported.
 #pragma once
 
-#include "graph/graph.h"
+#include "ops/network.h"
 
 typedef enum {
     ACTIVATION_LINEAR,

@@ -30,6 +30,6 @@ Tensor graph_blur(Graph *graph, const Layer *layer, Blur blur, Tensor input) {
     Storage weights = {
         .kind = STORAGE_STATE, .batch = input.channels, .shape = {1, 1, taps}, .values = values};
     Tensor operands[] = {input, graph_add_storage(graph, weights)};
-    return graph_apply(graph, layer, &convolution_op, window, operands, 2,
+    return graph_apply(graph, layer->origin, &convolution_op, window, operands, 2,
                        blurred_shape(tensor_shape(graph, input), blur));
 }

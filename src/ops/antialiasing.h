@@ -1,7 +1,7 @@
 // With antialiasing= a layer runs at stride 1, and a fixed blur takes its stride.
 #pragma once
 
-#include "graph/graph.h"
+#include "ops/network.h"
 
 typedef struct {
     int antialiasing; // 0 is no blur, 1 a 3x3 binomial one, 2 a 2x2 mean

@@ -1,5 +1,5 @@
 // [avgpool]: the mean of each channel over the whole picture.
-#include "graph/backward.h"
+#include "graph/tape.h"
 #include "ops/layers.h"
 
 static void run_avgpool(const Step *step) {

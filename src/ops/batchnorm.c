@@ -47,7 +47,7 @@ Tensor graph_normalize(Graph *graph, const Layer *layer, const Layer *owner, Ten
     if (graph->training)
         return graph_normalize_in_training(graph, layer, inputs, count > BATCHNORM_SCALE);
     const Op *op = count > BATCHNORM_SCALE ? &batchnorm_op : &bias_op;
-    return graph_apply(graph, layer, op, NULL, inputs, count, tensor_shape(graph, input));
+    return graph_apply(graph, layer->origin, op, NULL, inputs, count, tensor_shape(graph, input));
 }
 
 static bool configure(Layer *layer, const Network *network, Error *error) {

@@ -1,7 +1,7 @@
 // The bias or batch norm that follows a layer's weights.
 #pragma once
 
-#include "graph/graph.h"
+#include "ops/network.h"
 
 // The inputs of batchnorm_op. bias_op has the first two.
 enum { BATCHNORM_INPUT, BATCHNORM_BIAS, BATCHNORM_SCALE, BATCHNORM_MEAN, BATCHNORM_VARIANCE };

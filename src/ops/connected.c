@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "graph/backward.h"
+#include "graph/tape.h"
 #include "ops/batchnorm.h"
 #include "ops/layers.h"
 
@@ -101,8 +101,10 @@ static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
     if (!graph->training)
         graph->storages[operands[CONNECTED_WEIGHTS].storage].kind = STORAGE_CONSTANT;
     if (!same_shape(input, flat))
-        operands[CONNECTED_INPUT] = graph_apply(graph, layer, &reshape_op, NULL, inputs, 1, flat);
-    Tensor tensor = graph_apply(graph, layer, &connected_op, NULL, operands, 2, layer->shape);
+        operands[CONNECTED_INPUT] =
+            graph_apply(graph, layer->origin, &reshape_op, NULL, inputs, 1, flat);
+    Tensor tensor =
+        graph_apply(graph, layer->origin, &connected_op, NULL, operands, 2, layer->shape);
     tensor = graph_normalize(graph, layer, layer, tensor);
     return graph_activate(graph, layer, &settings->activation, tensor);
 }

@@ -185,11 +185,11 @@ static bool configure(Layer *layer, const Network *network, Error *error) {
 
 static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
     const ConvolutionalSettings *settings = layer->settings;
-    const Layer *owner = owner_of(graph->network, layer);
+    const Layer *owner = owner_of(layer->network, layer);
     Tensor operands[] = {inputs[0],
                          graph_parameter(graph, &owner->parameters[owner->parameter_count - 1])};
-    Tensor tensor = graph_apply(graph, layer, &convolution_op, &settings->window, operands, 2,
-                                convolved_shape(tensor_shape(graph, inputs[0]), settings));
+    Tensor tensor = graph_apply(graph, layer->origin, &convolution_op, &settings->window, operands,
+                                2, convolved_shape(tensor_shape(graph, inputs[0]), settings));
     tensor = graph_normalize(graph, layer, owner, tensor);
     tensor = graph_activate(graph, layer, &settings->activation, tensor);
     return graph_blur(graph, layer, blur_of(settings), tensor);

@@ -1,5 +1,5 @@
 // The gradients of a convolution's input and weights.
-#include "graph/backward.h"
+#include "graph/tape.h"
 #include "ops/convolutional.h"
 
 static void add_scaled(float *to, float factor, const float *from, int count) {

@@ -10,7 +10,7 @@ const Op cost_loss_op = {
     .name = "cost loss", .run = run_loss, .is_loss = true, .prefers_fp32 = true};
 
 bool layer_has_targets(const Graph *graph, const Layer *layer) {
-    return graph->training && network_class_count(graph->network) == 0 &&
+    return graph->training && network_class_count(layer->network) == 0 &&
            shape_size(layer->shape) == (size_t)graph->training->labels.channels;
 }
 
@@ -25,7 +25,7 @@ static const Key keys[] = {
 
 static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
     if (layer_has_targets(graph, layer))
-        graph_add_loss(graph, layer, &cost_loss_op, layer->settings, inputs[0]);
+        graph_add_loss(graph, layer->origin, &cost_loss_op, layer->settings, inputs[0]);
     return inputs[0];
 }
 

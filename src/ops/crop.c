@@ -1,6 +1,6 @@
 #include "ops/crop.h"
 
-#include "graph/backward.h"
+#include "graph/tape.h"
 #include "ops/layers.h"
 
 static void run_crop(const Step *step) {
@@ -52,8 +52,9 @@ static bool configure(Layer *layer, const Network *network, Error *error) {
 
 static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
     if (!graph->training)
-        return graph_apply(graph, layer, &crop_op, layer->settings, inputs, 1, layer->shape);
-    return graph_apply(graph, layer, &random_crop_op, layer->settings,
+        return graph_apply(graph, layer->origin, &crop_op, layer->settings, inputs, 1,
+                           layer->shape);
+    return graph_apply(graph, layer->origin, &random_crop_op, layer->settings,
                        (Tensor[]){inputs[0], graph->training->progress}, 2, layer->shape);
 }
 

@@ -1,6 +1,6 @@
 #include "ops/dropout.h"
 
-#include "graph/backward.h"
+#include "graph/tape.h"
 #include "ops/layers.h"
 
 static void run_dropout(const Step *step) {
@@ -9,7 +9,7 @@ static void run_dropout(const Step *step) {
     size_t pixels = (size_t)output->height * output->width;
 #pragma omp parallel for
     for (size_t pixel = 0; pixel < view_pixel_count(output); pixel++) {
-        Random random = layer_random(progress_in(&step->inputs[1]), step->node->layer->index,
+        Random random = layer_random(progress_in(&step->inputs[1]), step->node->origin->index,
                                      (int)(pixel / pixels));
         for (int c = 0; c < output->channels; c++)
             view_pixel(output, pixel)[c] =
@@ -20,7 +20,7 @@ static void run_dropout(const Step *step) {
 
 static Square square_of(const Step *step, int picture, int channel) {
     const Progress *progress = progress_in(&step->inputs[1]);
-    Random random = layer_random(progress, step->node->layer->index, picture);
+    Random random = layer_random(progress, step->node->origin->index, picture);
     return dropped_square(step->settings, progress, &step->inputs[0],
                           random_branch(random, (uint64_t)channel));
 }
@@ -64,8 +64,8 @@ static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
     const DropoutSettings *settings = layer->settings;
     if (!graph->training || settings->probability == 0)
         return inputs[0];
-    return graph_apply(graph, layer, settings->dropblock ? &dropblock_op : &dropout_op, settings,
-                       (Tensor[]){inputs[0], graph->training->progress}, 2, layer->shape);
+    return graph_apply(graph, layer->origin, settings->dropblock ? &dropblock_op : &dropout_op,
+                       settings, (Tensor[]){inputs[0], graph->training->progress}, 2, layer->shape);
 }
 
 const LayerKind dropout_layer = {

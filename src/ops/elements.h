@@ -1,7 +1,7 @@
 // Ops that are defined value by value. Plain C and the GPU then share the one definition.
 #pragma once
 
-#include "graph/graph.h"
+#include "ops/network.h"
 
 typedef struct {
     int picture, y, x, channel;

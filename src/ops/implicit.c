@@ -1,6 +1,6 @@
 #include "ops/implicit.h"
 
-#include "graph/backward.h"
+#include "graph/tape.h"
 #include "ops/layers.h"
 
 static void run_implicit(const Step *step) {

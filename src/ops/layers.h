@@ -1,7 +1,7 @@
 // The table of layer kinds, and the ops that have no settings.
 #pragma once
 
-#include "graph/graph.h"
+#include "ops/network.h"
 
 enum { MAX_WINDOW = 1024 }; // for sizes, strides and dilations
 
@@ -15,8 +15,10 @@ extern const LayerKind *const layer_kinds[]; // ends with NULL
 extern const Key no_keys[];
 
 extern const Op avgpool_op, avgpool_gradient_op;
-extern const Op copy_op;     // on a GPU it also converts, and reaches the host
-extern const Op multiply_op; // the second input is repeated along each axis where it has size 1
+extern const Op zero_op;
+extern const Op gradient_sum_op; // of two tensors of one shape
+extern const Op copy_op;         // on a GPU it also converts, and reaches the host
+extern const Op multiply_op;     // the second input is repeated along each axis where it has size 1
 // The product of its two inputs, summed along each axis where the output has size 1.
 extern const Op factor_gradient_op;
 

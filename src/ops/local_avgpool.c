@@ -1,6 +1,6 @@
 #include "ops/local_avgpool.h"
 
-#include "graph/backward.h"
+#include "graph/tape.h"
 #include "ops/layers.h"
 
 static void run_local_avgpool(const Step *step) {
@@ -23,7 +23,8 @@ static const Key keys[] = {POOL_WINDOW_KEYS, {0}};
 
 static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
     const PoolSettings *settings = layer->settings;
-    return graph_apply(graph, layer, &local_avgpool_op, &settings->window, inputs, 1, layer->shape);
+    return graph_apply(graph, layer->origin, &local_avgpool_op, &settings->window, inputs, 1,
+                       layer->shape);
 }
 
 const LayerKind local_avgpool_layer = {.name = "local_avgpool",

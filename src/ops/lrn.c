@@ -1,6 +1,6 @@
 #include "ops/lrn.h"
 
-#include "graph/backward.h"
+#include "graph/tape.h"
 #include "ops/layers.h"
 
 // cuDNN's limits hold on every device, so that a cfg which runs on one runs on all.

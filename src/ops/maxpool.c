@@ -1,6 +1,6 @@
 #include "ops/maxpool.h"
 
-#include "graph/backward.h"
+#include "graph/tape.h"
 #include "ops/convolutional.h"
 #include "ops/layers.h"
 
@@ -125,9 +125,9 @@ bool configure_pool(Layer *layer, const Network *network, Error *error) {
 static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
     const PoolSettings *settings = layer->settings;
     if (settings->maxpool_depth)
-        return graph_apply(graph, layer, &depth_maxpool_op, NULL, inputs, 1, layer->shape);
-    Tensor pooled =
-        graph_apply(graph, layer, &maxpool_op, &settings->window, inputs, 1, settings->pooled);
+        return graph_apply(graph, layer->origin, &depth_maxpool_op, NULL, inputs, 1, layer->shape);
+    Tensor pooled = graph_apply(graph, layer->origin, &maxpool_op, &settings->window, inputs, 1,
+                                settings->pooled);
     return graph_blur(graph, layer, settings->blur, pooled);
 }
 

@@ -1,5 +1,5 @@
 // [sam] and [scale_channels]: the layer that `from` names, times the previous one.
-#include "graph/backward.h"
+#include "graph/tape.h"
 #include "ops/activation.h"
 #include "ops/layers.h"
 
@@ -87,8 +87,8 @@ static bool configure(Layer *layer, const Network *network, Error *error) {
 
 static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
     const MultiplySettings *settings = layer->settings;
-    Tensor product = graph_apply(graph, layer, &multiply_op, NULL, (Tensor[]){inputs[1], inputs[0]},
-                                 2, layer->shape);
+    Tensor product = graph_apply(graph, layer->origin, &multiply_op, NULL,
+                                 (Tensor[]){inputs[1], inputs[0]}, 2, layer->shape);
     return graph_activate(graph, layer, &settings->activation, product);
 }
 

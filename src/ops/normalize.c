@@ -1,6 +1,6 @@
 #include "ops/normalize.h"
 
-#include "graph/backward.h"
+#include "graph/tape.h"
 #include "graph/training.h"
 
 // Each thread takes whole channels, so sums do not depend on the number of threads. A block of
@@ -140,8 +140,8 @@ static void backward(Tape *tape, const Node *node, Tensor gradient) {
     memcpy(operands, node->inputs, sizeof(Tensor) * count);
     operands[count++] = gradient;
     Node *sums =
-        graph_add_writer(tape_graph(tape), node->layer, &normalize_sums_op, normalization, operands,
-                         count, tape_new_gradient(tape, node->inputs[BATCHNORM_BIAS]));
+        graph_add_writer(tape_graph(tape), node->origin, &normalize_sums_op, normalization,
+                         operands, count, tape_new_gradient(tape, node->inputs[BATCHNORM_BIAS]));
     if (normalization->scales) {
         node_add_output(sums, tape_new_gradient(tape, node->inputs[BATCHNORM_SCALE]));
         operands[count++] = sums->outputs[0];
@@ -164,7 +164,7 @@ static void add_statistics(Graph *graph, const Layer *layer, Tensor *inputs) {
     Tensor rolling_mean = inputs[BATCHNORM_MEAN], rolling_variance = inputs[BATCHNORM_VARIANCE];
     inputs[BATCHNORM_MEAN] = graph_add_storage(graph, vector);
     inputs[BATCHNORM_VARIANCE] = graph_add_storage(graph, vector);
-    Node *node = graph_add_writer(graph, layer, &statistics_op, NULL,
+    Node *node = graph_add_writer(graph, layer->origin, &statistics_op, NULL,
                                   (Tensor[]){inputs[0], rolling_mean, rolling_variance}, 3,
                                   inputs[BATCHNORM_MEAN]);
     node_add_output(node, inputs[BATCHNORM_VARIANCE]);
@@ -182,6 +182,6 @@ Tensor graph_normalize_in_training(Graph *graph, const Layer *layer, const Tenso
     memcpy(operands, inputs, sizeof(Tensor) * count);
     if (scales && layer->index >= graph->training->frozen_layers)
         add_statistics(graph, layer, operands);
-    return graph_apply(graph, layer, &normalize_op, normalization, operands, count,
+    return graph_apply(graph, layer->origin, &normalize_op, normalization, operands, count,
                        tensor_shape(graph, inputs[0]));
 }

@@ -15,7 +15,7 @@ const Op region_loss_op = {.name = "region loss", .run = run_loss, .is_loss = tr
 const Op head_output_op = {.name = "head output", .run = run_head_output};
 
 Tensor lower_head_output(Graph *graph, const Layer *layer, const Tensor *inputs) {
-    return graph_apply(graph, layer, &head_output_op, layer->head, inputs, 1, layer->shape);
+    return graph_apply(graph, layer->origin, &head_output_op, layer->head, inputs, 1, layer->shape);
 }
 
 static const Key keys[] = {
@@ -57,7 +57,7 @@ static bool configure(Layer *layer, const Network *network, Error *error) {
 
 static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
     if (graph->training)
-        graph_add_loss(graph, layer, &region_loss_op, layer->settings, inputs[0]);
+        graph_add_loss(graph, layer->origin, &region_loss_op, layer->settings, inputs[0]);
     return lower_head_output(graph, layer, inputs);
 }
 

@@ -1,6 +1,6 @@
 #include "ops/reorg.h"
 
-#include "graph/backward.h"
+#include "graph/tape.h"
 #include "ops/layers.h"
 
 // Any larger, and the channels that a stride gives could overflow before they are checked.

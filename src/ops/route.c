@@ -1,7 +1,7 @@
 // [route]: one source is a view; several are copied side by side, until a pass elides the copies.
 #include <string.h>
 
-#include "graph/backward.h"
+#include "graph/tape.h"
 #include "ops/layers.h"
 
 static void run_copy(const Step *step) {
@@ -72,7 +72,7 @@ static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
     Tensor joined = graph_add_tensor(graph, layer->shape);
     for (int i = 0, first_channel = 0; i < layer->input_count; i++) {
         Tensor source = chosen_group(layer->settings, inputs[i]);
-        Node *copy = graph_add_node(graph, layer, &copy_op, NULL);
+        Node *copy = graph_add_node(graph, layer->origin, &copy_op, NULL);
         node_add_input(copy, source);
         node_add_output(copy, (Tensor){joined.storage, first_channel, source.channels});
         first_channel += source.channels;

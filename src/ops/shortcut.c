@@ -1,7 +1,7 @@
 #include "ops/shortcut.h"
 
 #include "base/alloc.h"
-#include "graph/backward.h"
+#include "graph/tape.h"
 #include "ops/layers.h"
 
 static float sum_of_two(const void *settings, const View *inputs, const View *output, Element at) {
@@ -130,11 +130,11 @@ static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
     Tensor sum = inputs[0];
     if (settings->weights_type == WEIGHTS_NONE) {
         for (int i = 1; i < layer->input_count; i++)
-            sum = graph_apply(graph, layer, &add_op, NULL, (Tensor[]){sum, inputs[i]}, 2,
+            sum = graph_apply(graph, layer->origin, &add_op, NULL, (Tensor[]){sum, inputs[i]}, 2,
                               layer->shape);
     } else {
-        sum = graph_apply(graph, layer, &weighted_sum_op, settings, inputs, layer->input_count,
-                          layer->shape);
+        sum = graph_apply(graph, layer->origin, &weighted_sum_op, settings, inputs,
+                          layer->input_count, layer->shape);
         node_add_input(&graph->nodes[graph->node_count - 1],
                        graph_parameter(graph, &layer->parameters[0]));
     }

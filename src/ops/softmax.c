@@ -1,6 +1,6 @@
 #include "ops/softmax.h"
 
-#include "graph/backward.h"
+#include "graph/tape.h"
 #include "ops/layers.h"
 
 static float *value_at(const Step *step, const View *view, int row, int index) {
@@ -81,12 +81,12 @@ static bool configure(Layer *layer, const Network *network, Error *error) {
 static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
     const SoftmaxSettings *settings = layer->settings;
     bool before_cost =
-        layer->index + 1 < graph->network->layer_count && layer[1].kind == &cost_layer;
+        layer->index + 1 < layer->network->layer_count && layer[1].kind == &cost_layer;
     bool scored = layer_has_targets(graph, layer) && (!settings->noloss || before_cost);
-    Tensor output = graph_apply(graph, layer, scored ? &scored_softmax_op : &softmax_op, settings,
-                                inputs, 1, layer->shape);
+    Tensor output = graph_apply(graph, layer->origin, scored ? &scored_softmax_op : &softmax_op,
+                                settings, inputs, 1, layer->shape);
     if (scored && !settings->noloss)
-        graph_add_loss(graph, layer, &softmax_loss_op, settings, output);
+        graph_add_loss(graph, layer->origin, &softmax_loss_op, settings, output);
     return output;
 }
 

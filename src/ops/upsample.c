@@ -1,6 +1,6 @@
 #include "ops/upsample.h"
 
-#include "graph/backward.h"
+#include "graph/tape.h"
 #include "ops/elements.h"
 #include "ops/layers.h"
 

@@ -1,7 +1,7 @@
 // [upsample]: the nearest pixel times `scale`. A negative stride sums blocks instead.
 #pragma once
 
-#include "graph/graph.h"
+#include "ops/network.h"
 
 typedef struct {
     int stride;

@@ -1,6 +1,6 @@
 #include "ops/yolo.h"
 
-#include "graph/backward.h"
+#include "graph/tape.h"
 #include "ops/layers.h"
 #include "ops/yolo_loss.h"
 
@@ -153,7 +153,7 @@ static bool configure(Layer *layer, const Network *network, Error *error) {
 static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
     if (graph->training)
         graph_add_yolo_loss(graph, layer, inputs[0]);
-    return graph_apply(graph, layer, &yolo_op, layer->head, inputs, 1, layer->shape);
+    return graph_apply(graph, layer->origin, &yolo_op, layer->head, inputs, 1, layer->shape);
 }
 
 const LayerKind yolo_layer = {.name = "yolo",

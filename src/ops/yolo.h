@@ -1,7 +1,7 @@
 // [yolo]. Boxes are read from its input, so its node runs only if a later layer or --keep asks.
 #pragma once
 
-#include "graph/graph.h"
+#include "ops/network.h"
 
 typedef enum { OVERLAP_IOU, OVERLAP_GIOU, OVERLAP_DIOU, OVERLAP_CIOU, OVERLAP_MSE } OverlapKind;
 

@@ -36,11 +36,11 @@ static float *class_weights(Graph *graph, const YoloSettings *keys) {
 void graph_add_yolo_loss(Graph *graph, const Layer *layer, Tensor input) {
     const YoloSettings *keys = layer->settings;
     YoloLoss *loss = graph_allocate(graph, sizeof *loss);
-    *loss = (YoloLoss){*keys, .network_width = (float)graph->network->input.width,
-                       .network_height = (float)graph->network->input.height};
+    *loss = (YoloLoss){*keys, .network_width = (float)layer->network->input.width,
+                       .network_height = (float)layer->network->input.height};
     for (int i = 0; i < keys->head.anchor_count; i++)
         loss->mask[i] = keys->mask.count ? keys->mask.items[i] : i;
-    Node *node = graph_add_loss(graph, layer, &yolo_loss_op, loss, input);
+    Node *node = graph_add_loss(graph, layer->origin, &yolo_loss_op, loss, input);
     node_add_input(node, graph_add_state(graph, 1, 2 * (size_t)keys->num, keys->anchors.items));
     node_add_input(node,
                    graph_add_state(graph, 1, (size_t)keys->classes, class_weights(graph, keys)));

@@ -1,10 +1,10 @@
 // A device, and the table of functions that its back end fills in.
 #pragma once
 
-#include "detect/search.h"
-#include "graph/passes.h"
 #include "image/augment.h"
 #include "image/fit.h"
+#include "ops/search.h"
+#include "passes/passes.h"
 #include "ranks/ranks.h"
 
 typedef struct Device Device;
@@ -75,16 +75,7 @@ struct Device {
     size_t allocated_bytes, peak_bytes; // of MEMORY_DEVICE
 };
 
-// `name` is auto, cpu, cpu:plain, gpu or gpu:N. With auto, a GPU that is missing or unusable means
-// the CPU, and a note that says why.
-Device *device_open(const char *name, Error *error);
-
 Device *plain_device(void);
-// Vector code on all threads, and oneDNN if the build has it.
-Device *cpu_device(void);
-// Fails with the reason if there is none.
-bool gpu_count(int *count, Error *error);
-Device *gpu_device(int index, Error *error);
 
 // These two keep the count of allocated bytes.
 void *device_allocate(Device *device, MemoryKind kind, size_t bytes, Error *error);

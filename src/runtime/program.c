@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "runtime/timing.h"
 
 static MemoryKind arena_memory(int arena) {
     return arena == ARENA_HOST ? MEMORY_PINNED : MEMORY_DEVICE;
@@ -144,16 +143,8 @@ Program *program_create(Graph *graph, Device *device, const ProgramOptions *opti
     return NULL;
 }
 
-static bool check_kept_layers(const Network *network, const ProgramOptions *options, Error *error) {
-    for (int i = 0; i < options->kept_count; i++)
-        if (options->kept_layers[i] < 0 || options->kept_layers[i] >= network->layer_count)
-            return FAIL_AS(error, ERROR_USAGE, "--keep %d: %s has layers 0 to %d",
-                           options->kept_layers[i], network->cfg->path, network->layer_count - 1);
-    return true;
-}
-
 Program *program_build(Graph *graph, Device *device, const ProgramOptions *options, Error *error) {
-    const Network *network = graph->network;
+    const char *name = graph->name;
     if (!graph_compile(graph, &device->target, &options->compile, error)) {
         graph_free(graph);
         return NULL;
@@ -161,40 +152,9 @@ Program *program_build(Graph *graph, Device *device, const ProgramOptions *optio
     size_t tensor_bytes = graph_memory_bytes(graph);
     Program *program = program_create(graph, device, options, error);
     if (!program && error->kind == ERROR_MEMORY)
-        error_prepend(error, "%s needs %.0f MiB at batch %d: ", network->cfg->path,
-                      mebibytes(tensor_bytes), options->batch);
+        error_prepend(error, "%s needs %.0f MiB at batch %d: ", name, mebibytes(tensor_bytes),
+                      options->batch);
     return program;
-}
-
-Program *program_compile(const Network *network, Device *device, const ProgramOptions *options,
-                         Error *error) {
-    if (!check_kept_layers(network, options, error))
-        return NULL;
-    Graph *graph = graph_lower(network, options->batch, options->kept_layers, options->kept_count);
-    Program *program = program_build(graph, device, options, error);
-    bool measures = options->tuning != TUNING_NONE && options->compile.streams == STREAMS_AUTO &&
-                    !options->debug_sync && !network_names_streams(network);
-    if (program && measures && !program_choose_streams(program, error)) {
-        program_free(program);
-        return NULL;
-    }
-    return program;
-}
-
-Program *program_compile_to_fit(const Network *network, Device *device,
-                                const ProgramOptions *options, bool batch_may_shrink,
-                                Error *error) {
-    for (ProgramOptions attempt = *options;; attempt.batch /= 2) {
-        Program *program = program_compile(network, device, &attempt, error);
-        if (program && attempt.batch < options->batch)
-            note("memory is short; using a batch of %d", attempt.batch);
-        if (program || error->kind != ERROR_MEMORY || attempt.batch == 1)
-            return program;
-        if (!batch_may_shrink) {
-            error_append(error, "; try a smaller --batch");
-            return NULL;
-        }
-    }
 }
 
 void program_free(Program *program) {

@@ -40,13 +40,6 @@ struct Program {
     void *kernels; // the back end's own
 };
 
-// Lowers, compiles and binds the network for inference. Its weights must be loaded, and it must
-// outlive the program. A lack of memory fails with ERROR_MEMORY.
-Program *program_compile(const Network *network, Device *device, const ProgramOptions *options,
-                         Error *error);
-// The same. With `batch_may_shrink` a lack of memory halves the batch, and else the error says to.
-Program *program_compile_to_fit(const Network *network, Device *device,
-                                const ProgramOptions *options, bool batch_may_shrink, Error *error);
 // Compiles and binds a lowered graph, which it takes over, also when it fails.
 Program *program_build(Graph *graph, Device *device, const ProgramOptions *options, Error *error);
 // Binds a compiled graph, which it takes over, also when it fails.

@@ -11,9 +11,8 @@ bool program_launch_step(Program *program, int index, int stream, Error *error) 
     if (device->backend->launch(device, stream, step, error) &&
         (!program->options.debug_sync || device->backend->finish(device, stream, error)))
         return true;
-    const Layer *layer = step->node->layer;
-    error_prepend(error, "%s: layer %d, %s: ", cfg_place(layer->section, NULL).text, layer->index,
-                  step->node->op->name);
+    const Origin *origin = step->node->origin;
+    error_prepend(error, "%s: layer %d, %s: ", origin->place, origin->index, step->node->op->name);
     return false;
 }
 

@@ -78,7 +78,7 @@ static bool check_batch_divides(const Network *network, int count, Error *error)
 }
 
 bool agree_on_job(const Network *network, const Device *device, const DataFile *data,
-                  const Corpus *corpus, const SessionOptions *options, Error *error) {
+                  const Splits *splits, const SessionOptions *options, Error *error) {
     Ranks *ranks = options->ranks;
     const char *data_fix = "give each the same list, pictures and labels";
     return agree(ranks, hash_cfg(network->cfg), "the cfg", "give each the same file and --set",
@@ -86,8 +86,8 @@ bool agree_on_job(const Network *network, const Device *device, const DataFile *
            agree(ranks, hash_options(&network->settings, device, data, options), "the options",
                  "give each the same command line and DATA file, and a GPU to all or to none",
                  error) &&
-           agree(ranks, hash_dataset(&corpus->train), "the training data", data_fix, error) &&
-           agree(ranks, hash_dataset(&corpus->valid), "the validation data", data_fix, error) &&
+           agree(ranks, hash_dataset(&splits->train), "the training data", data_fix, error) &&
+           agree(ranks, hash_dataset(&splits->valid), "the validation data", data_fix, error) &&
            check_batch_divides(network, ranks->count, error);
 }
 
@@ -96,7 +96,7 @@ bool agree_on_start(Ranks *ranks, const Network *network, const TrainingState *s
     if (!ranks)
         return true;
     uint64_t hash = hash_bytes(HASH_START, &network->seen, sizeof network->seen);
-    hash = hash_bytes(hash, &state->standing, sizeof state->standing);
+    hash = hash_bytes(hash, &state->run_state, sizeof state->run_state);
     hash = hash_bytes(hash, network->parameter_values,
                       sizeof(float) * network_parameter_size(network));
     hash = hash_bytes(hash, state->optimiser, sizeof(float) * state->optimiser_count);

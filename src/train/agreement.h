@@ -5,7 +5,7 @@
 
 // Fails if the batch does not divide, or if the ranks have different cfgs, options or data.
 bool agree_on_job(const Network *network, const Device *device, const DataFile *data,
-                  const Corpus *corpus, const SessionOptions *options, Error *error);
+                  const Splits *splits, const SessionOptions *options, Error *error);
 // Fails if they start from different weights or checkpoints.
 bool agree_on_start(Ranks *ranks, const Network *network, const TrainingState *state, Error *error);
 

@@ -1,8 +1,8 @@
 // Fitting anchors to a data set's boxes: k-means, with 1 - IoU as the distance.
 #pragma once
 
-#include "formats/dataset.h"
-#include "graph/tensor.h"
+#include "core/tensor.h"
+#include "data/dataset.h"
 
 // In pixels of the network's input.
 typedef struct {

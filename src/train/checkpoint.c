@@ -9,8 +9,8 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "formats/weights.h"
 #include "graph/training.h"
+#include "model/weights.h"
 
 char *checkpoint_path(const char *folder, const Network *network, const char *suffix) {
     const char *name = path_name(network->cfg->path);
@@ -71,9 +71,9 @@ static bool resume_from_state(Network *network, const StartOptions *options, con
         return false;
     }
     state_restore_weights(state, network);
-    if (options->seed_is_given && options->seed != state->standing.seed)
+    if (options->seed_is_given && options->seed != state->run_state.seed)
         warning("--seed is ignored: the run goes on with its own seed, %" PRIu64,
-                state->standing.seed);
+                state->run_state.seed);
     return true;
 }
 
@@ -113,7 +113,7 @@ static bool start_from(Network *network, const StartOptions *options, const char
 
 bool checkpoint_start(Network *network, const StartOptions *options, TrainingState *state,
                       Error *error) {
-    *state = (TrainingState){.standing = {.seed = options->seed}};
+    *state = (TrainingState){.run_state = {.seed = options->seed}};
     char *state_path = checkpoint_path(options->folder, network, "last.state");
     char *last_path = checkpoint_path(options->folder, network, "last.weights");
     bool ok = initialize(network, options->seed, error) &&

@@ -16,7 +16,7 @@ char *checkpoint_path(const char *folder, const Network *network, const char *su
 // Whether files could be written in the folder, once it is created. It creates nothing.
 bool check_folder(const char *folder, Error *error);
 
-// Gives the network the weights and the `seen` to start from. `state` gets its standing and, if an
+// Gives the network the weights and the `seen` to start from. `state` gets its run_state and, if an
 // earlier run goes on, that run's optimiser.
 bool checkpoint_start(Network *network, const StartOptions *options, TrainingState *state,
                       Error *error);

@@ -1,7 +1,8 @@
 #include "train/exchange.h"
 
 #include "base/alloc.h"
-#include "graph/backward.h"
+#include "graph/tape.h"
+#include "ops/layers.h"
 #include "ops/normalize.h"
 #include "ranks/ranks.h"
 
@@ -20,24 +21,6 @@ struct Exchange {
     void (*update)(Graph *graph, const ParameterGradient *bucket, int count);
 };
 
-static void run_all_reduce(const Step *step) {
-    ranks_sum((Ranks *)step->settings, step->outputs[0].data, (size_t)step->outputs[0].channels);
-}
-
-static void run_blend(const Step *step) {
-    BlendFactors blend = *(const BlendFactors *)step->settings;
-    for (int i = 0; i < step->node->input_count; i++) {
-        const View *input = &step->inputs[i];
-        const float *in = input->data;
-        float *out = step->outputs[i].data;
-        for (size_t j = 0, size = view_pixel_count(input) * input->channels; j < size; j++)
-            out[j] = blended(blend, &out[j], in[j]);
-    }
-}
-
-const Op all_reduce_op = {.name = "all-reduce", .run = run_all_reduce};
-const Op blend_op = {.name = "blend", .run = run_blend};
-
 static int slot_size(const TrainedParameter *parameter) {
     return round_up((int)parameter_size(parameter->parameter), SLOT_ALIGNMENT);
 }
@@ -48,10 +31,10 @@ static Tensor take_slot(Tensor whole, int *filled, const TrainedParameter *param
                         (int)parameter_size(parameter->parameter));
 }
 
-static Node *add_blend(Graph *graph, const Layer *layer, BlendFactors blend) {
+static Node *add_blend(Graph *graph, const Origin *origin, BlendFactors blend) {
     BlendFactors *settings = graph_allocate(graph, sizeof *settings);
     *settings = blend;
-    return graph_add_node(graph, layer, &blend_op, settings);
+    return graph_add_node(graph, origin, &blend_op, settings);
 }
 
 static void add_pair(Node *blend, Tensor from, Tensor to) {
@@ -59,8 +42,8 @@ static void add_pair(Node *blend, Tensor from, Tensor to) {
     node_add_output(blend, to);
 }
 
-static void add_all_reduce(Graph *graph, const Layer *layer, Tensor tensor) {
-    graph_add_writer(graph, layer, &all_reduce_op, graph->training->exchange->ranks, &tensor, 1,
+static void add_all_reduce(Graph *graph, const Origin *origin, Tensor tensor) {
+    graph_add_writer(graph, origin, &all_reduce_op, graph->training->exchange->ranks, &tensor, 1,
                      tensor);
 }
 
@@ -71,12 +54,12 @@ static void mark_as_exchange(Graph *graph, int first_node) {
 
 static void finish_bucket(Graph *graph, const ParameterGradient *slots, int count, Tensor bucket) {
     const Exchange *exchange = graph->training->exchange;
-    const Layer *layer = slots[count - 1].parameter->layer;
+    const Origin *origin = slots[count - 1].parameter->origin;
     int first_node = graph->node_count;
-    add_all_reduce(graph, layer, bucket);
+    add_all_reduce(graph, origin, bucket);
     exchange->update(graph, slots, count);
     if (exchange->subdivisions > 1)
-        graph_add_writer(graph, layer, &zero_op, NULL, NULL, 0, bucket);
+        graph_add_writer(graph, origin, &zero_op, NULL, NULL, 0, bucket);
     mark_as_exchange(graph, first_node);
 }
 
@@ -84,7 +67,7 @@ static void fill_bucket(Graph *graph, const ParameterGradient *gradients, int co
     Exchange *exchange = graph->training->exchange;
     int first = exchange->filled;
     ParameterGradient *slots = NEW_ARRAY(ParameterGradient, count);
-    Node *blend = add_blend(graph, gradients[count - 1].parameter->layer,
+    Node *blend = add_blend(graph, gradients[count - 1].parameter->origin,
                             (BlendFactors){exchange->subdivisions > 1 ? 1 : 0, 1, 0});
     for (int i = 0; i < count; i++) {
         const TrainedParameter *parameter = gradients[i].parameter;
@@ -101,7 +84,7 @@ static void fill_bucket(Graph *graph, const ParameterGradient *gradients, int co
 static bool rolls(const Training *training, const TrainedParameter *parameter) {
     ParameterRole role = parameter->parameter->role;
     return (role == PARAMETER_MEAN || role == PARAMETER_VARIANCE) &&
-           parameter->layer->index >= training->frozen_layers;
+           parameter->origin->index >= training->frozen_layers;
 }
 
 // A rolling variance of 0 makes a mini-batch replace the statistics, as only the run's first may.
@@ -131,10 +114,10 @@ static Tensor add_common_statistics(Graph *graph) {
     return graph_add_state(graph, 1, size, values);
 }
 
-static void blend_statistics(Graph *graph, const Layer *layer, BlendFactors blend, Tensor common,
+static void blend_statistics(Graph *graph, const Origin *origin, BlendFactors blend, Tensor common,
                              bool to_common) {
     const Training *training = graph->training;
-    Node *node = add_blend(graph, layer, blend);
+    Node *node = add_blend(graph, origin, blend);
     for (int i = 0, filled = 0; i < training->parameter_count; i++) {
         const TrainedParameter *parameter = &training->parameters[i];
         if (!rolls(training, parameter))
@@ -150,14 +133,14 @@ static void blend_statistics(Graph *graph, const Layer *layer, BlendFactors blen
 static void merge_statistics(Graph *graph, Tensor common) {
     const Exchange *exchange = graph->training->exchange;
     const Ranks *ranks = exchange->ranks;
-    const Layer *layer = &graph->network->layers[graph->network->layer_count - 1];
+    const Origin *origin = &graph->origins[graph->origin_count - 1];
     double fading = pow(1 - ROLLING_SHARE, exchange->subdivisions);
     double weight = pow(fading, ranks->count - 1 - ranks->index);
     BlendFactors part = {ranks->index == 0 ? 0 : (float)(-fading * weight), (float)weight, 0};
     int first_node = graph->node_count;
-    blend_statistics(graph, layer, part, common, true);
-    add_all_reduce(graph, layer, common);
-    blend_statistics(graph, layer, (BlendFactors){0, 1, statistics_offset(ranks)}, common, false);
+    blend_statistics(graph, origin, part, common, true);
+    add_all_reduce(graph, origin, common);
+    blend_statistics(graph, origin, (BlendFactors){0, 1, statistics_offset(ranks)}, common, false);
     mark_as_exchange(graph, first_node);
 }
 

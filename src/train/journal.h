@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "formats/chart.h"
+#include "output/chart.h"
 
 typedef struct {
     int iteration;

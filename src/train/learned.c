@@ -22,11 +22,10 @@ static bool check_finite(const TrainedParameter *parameter, const float *values,
     int faults = 0;
     for (size_t i = 0, size = parameter_size(parameter->parameter); i < size; i++)
         faults |= !isfinite(values[i]);
-    return !faults ||
-           LAYER_FAIL(error, parameter->layer, NULL,
-                      "the weights of layer %d are no longer finite; lower learning_rate "
-                      "or raise burn_in",
-                      parameter->layer->index);
+    return !faults || FAIL(error,
+                           "%s: the weights of layer %d are no longer finite; lower learning_rate "
+                           "or raise burn_in",
+                           parameter->origin->place, parameter->origin->index);
 }
 
 static bool copy_values(const TrainedParameter *parameter, const float *values, Error *error) {

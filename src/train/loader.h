@@ -2,7 +2,7 @@
 // and on nothing else: not on threads, the cache, the subdivisions or what was made before.
 #pragma once
 
-#include "formats/dataset.h"
+#include "data/dataset.h"
 #include "train/trainer.h"
 
 typedef struct {

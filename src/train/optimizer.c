@@ -1,21 +1,5 @@
 #include "train/optimizer.h"
 
-enum { PARALLEL_VALUES = 1 << 14 };
-
-static void run_update(const Step *step) {
-    const Update *update = step->settings;
-    const Progress *progress = progress_in(&step->inputs[0]);
-    Debiasing debiasing = debiasing_at(&update->rule, progress->iteration);
-    for (int i = 0; i < update->count; i++) {
-        UpdatedParameter parameter = updated_parameter(step, i);
-#pragma omp parallel for if (parameter.size > PARALLEL_VALUES)
-        for (size_t j = 0; j < parameter.size; j++)
-            update_value(&update->rule, progress, debiasing, &parameter, j);
-    }
-}
-
-const Op update_op = {.name = "update", .run = run_update};
-
 static UpdateRule rule_of(const NetSettings *net) {
     return (UpdateRule){net->momentum, net->B1, net->B2, net->eps, net->ema_alpha, net->adam != 0};
 }
@@ -31,18 +15,18 @@ static int first_iteration_of(const Network *network, const Layer *layer) {
 }
 
 static ParameterRule parameter_rule(const Network *network, const TrainedParameter *parameter) {
-    const CommonSettings *keys = &parameter->layer->common;
+    const Layer *layer = &network->layers[parameter->origin->index];
+    const CommonSettings *keys = &layer->common;
     bool is_weights = parameter->parameter->role == PARAMETER_WEIGHTS;
     return (ParameterRule){keys->learning_rate, is_weights ? network->settings.decay : 0,
-                           is_weights ? keys->clip : 0,
-                           first_iteration_of(network, parameter->layer)};
+                           is_weights ? keys->clip : 0, first_iteration_of(network, layer)};
 }
 
 static void add_update(Graph *graph, const ParameterGradient *bucket, int count) {
     Update *update = graph_allocate(graph, sizeof *update);
     *update = (Update){rule_of(&graph->network->settings), count,
                        graph_allocate(graph, sizeof(ParameterRule) * count)};
-    Node *node = graph_add_node(graph, bucket[count - 1].parameter->layer, &update_op, update);
+    Node *node = graph_add_node(graph, bucket[count - 1].parameter->origin, &update_op, update);
     node_add_input(node, graph->training->progress);
     for (int i = 0; i < count; i++) {
         const TrainedParameter *parameter = bucket[i].parameter;

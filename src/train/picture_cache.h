@@ -2,7 +2,7 @@
 // what to keep beats another: the first to come stay, and the rest are decoded for each use.
 #pragma once
 
-#include "formats/dataset.h"
+#include "data/dataset.h"
 #include "image/augment.h"
 #include "runtime/mirror.h"
 

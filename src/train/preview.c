@@ -1,8 +1,8 @@
 #include "train/preview.h"
 
 #include "base/alloc.h"
-#include "detect/annotate.h"
 #include "image/encode.h"
+#include "output/annotate.h"
 
 enum { COLUMNS = 4, MOST_PICTURES = 16 };
 
@@ -39,7 +39,7 @@ static bool add_picture(Image *sheet, Loader *loader, const View *input, int pos
     return true;
 }
 
-bool preview_write(const Network *network, const Corpus *corpus, LoaderOptions options,
+bool preview_write(const Network *network, const Splits *splits, LoaderOptions options,
                    const char *path, Error *error) {
     Shape shape = options.largest;
     int count = min_int(network->settings.batch, MOST_PICTURES);
@@ -50,7 +50,7 @@ bool preview_write(const Network *network, const Corpus *corpus, LoaderOptions o
     memset(sheet.pixels, 0, image_bytes(&sheet));
     options.batch = 1;
     options.cache_bytes = 0;
-    Loader *loader = loader_create(network, plain_device(), &corpus->train, &options);
+    Loader *loader = loader_create(network, plain_device(), &splits->train, &options);
     View input = {try_alloc(shape_size(shape) * sizeof(float), error),
                   VALUE_FP32,
                   1,
@@ -60,7 +60,7 @@ bool preview_write(const Network *network, const Corpus *corpus, LoaderOptions o
                   shape.channels};
     bool ok = input.data != NULL;
     for (int i = 0; ok && i < count; i++)
-        ok = add_picture(&sheet, loader, &input, i, &corpus->names, error);
+        ok = add_picture(&sheet, loader, &input, i, &splits->names, error);
     ok = ok && image_save(&sheet, path, error);
     free(input.data);
     loader_free(loader);

@@ -1,7 +1,7 @@
 // The learning rate of each iteration.
 #pragma once
 
-#include "graph/network.h"
+#include "ops/network.h"
 
 // Fails if the policy lacks a key that it needs.
 bool rate_policy_check(const Network *network, Error *error);

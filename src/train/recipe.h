@@ -2,7 +2,7 @@
 // of its generator.
 #pragma once
 
-#include "formats/dataset.h"
+#include "data/dataset.h"
 #include "image/augment.h"
 #include "ops/yolo.h"
 

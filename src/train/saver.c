@@ -10,7 +10,7 @@ typedef struct {
     const char *folder;
     Saves saves;
     int iteration;
-    Standing standing;
+    RunState run_state;
     Network live, averaged; // they own only their layers and their weights
     float *optimiser;
     size_t optimiser_count;
@@ -54,7 +54,7 @@ static bool copy_optimiser(Save *save, Network *network, Trainer *trainer, Error
 
 static bool write_checkpoint(const Save *save, Error *error) {
     char *path = checkpoint_path(save->folder, &save->live, "last.state");
-    bool ok = state_write(path, &save->live, &save->standing, save->optimiser,
+    bool ok = state_write(path, &save->live, &save->run_state, save->optimiser,
                           save->optimiser_count, error) &&
               checkpoint_save_weights(save->folder, &save->live, "last", error) &&
               (!save->averaged.layers ||
@@ -90,13 +90,13 @@ void saver_free(Saver *saver) {
 }
 
 bool saver_start(Saver *saver, Saves saves, Network *network, Trainer *trainer,
-                 const Standing *standing, Error *error) {
+                 const RunState *run_state, Error *error) {
     if (!saves.best && !saves.numbered && !saves.final && !saves.last)
         return true;
     if (!saver_finish(saver, error))
         return false;
     Save *save = NEW(Save);
-    *save = (Save){saver->folder, saves, trainer_iteration(trainer), *standing,
+    *save = (Save){saver->folder, saves, trainer_iteration(trainer), *run_state,
                    .started = clock_seconds()};
     bool ok = copy_weights(&save->live, network, error) &&
               (!saves.last || copy_optimiser(save, network, trainer, error));

@@ -23,7 +23,7 @@ void saver_free(Saver *saver);
 
 // Waits for the save before it. The network must hold the trainer's weights.
 bool saver_start(Saver *saver, Saves saves, Network *network, Trainer *trainer,
-                 const Standing *standing, Error *error);
+                 const RunState *run_state, Error *error);
 // Each fails if the save in progress did. The first does not wait for it.
 bool saver_poll(Saver *saver, Error *error);
 bool saver_finish(Saver *saver, Error *error);

@@ -4,11 +4,12 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "model/network.h"
 #include "train/agreement.h"
 #include "train/loader.h"
 #include "train/preview.h"
-#include "train/rig.h"
 #include "train/saver.h"
+#include "train/setup.h"
 
 // Darknet's.
 enum { SAVE_LAST = 100, LEAST_VALIDATION_GAP = 100, VALIDATION_EPOCHS = 4 };
@@ -22,31 +23,31 @@ struct Session {
     SessionOptions options;
     const DataFile *data;
     const char *folder;
-    Rig rig;
+    TrainingSetup setup;
     Loader *loader;
     Journal journal;
-    Standing standing;
+    RunState run_state;
     int validation_gap;
     Saver saver;
     double saved_at; // when the last checkpoint was begun
 };
 
 int session_iteration(const Session *session) {
-    return trainer_iteration(session->rig.trainer);
+    return trainer_iteration(session->setup.trainer);
 }
 
-const Standing *session_standing(const Session *session) {
-    return &session->standing;
+const RunState *session_run_state(const Session *session) {
+    return &session->run_state;
 }
 
 Program *session_last_step(Session *session, Error *error) {
-    Program *program = trainer_program(session->rig.trainer);
+    Program *program = trainer_program(session->setup.trainer);
     Shape size = tensor_shape(program->graph, program->graph->input);
-    return network_resize(session->rig.network, size.width, size.height, error) ? program : NULL;
+    return network_resize(session->setup.network, size.width, size.height, error) ? program : NULL;
 }
 
 static int last_iteration(const Session *session) {
-    return session->rig.network->settings.max_batches;
+    return session->setup.network->settings.max_batches;
 }
 
 static bool writes(const Session *session) {
@@ -77,16 +78,16 @@ static bool restore_optimiser(Trainer *trainer, const TrainingState *state, Erro
 }
 
 static bool build_trainer(Session *session, Error *error) {
-    Rig *rig = &session->rig;
+    TrainingSetup *setup = &session->setup;
     TrainingState state;
-    bool ok = checkpoint_start(rig->network, &session->options.start, &state, error);
-    session->standing = state.standing;
-    rig->seed = state.standing.seed;
+    bool ok = checkpoint_start(setup->network, &session->options.start, &state, error);
+    session->run_state = state.run_state;
+    setup->seed = state.run_state.seed;
     bool is_resumed = state.bytes && session->options.start.resume;
-    ok = ok && agree_on_start(rig->ranks, rig->network, &state, error) &&
-         check_remaining(rig->network, &session->options, is_resumed, error) &&
-         device_connect(rig->device, rig->ranks, error) && rig_build(rig, error) &&
-         (!state.bytes || restore_optimiser(rig->trainer, &state, error));
+    ok = ok && agree_on_start(setup->ranks, setup->network, &state, error) &&
+         check_remaining(setup->network, &session->options, is_resumed, error) &&
+         device_connect(setup->device, setup->ranks, error) && setup_build(setup, error) &&
+         (!state.bytes || restore_optimiser(setup->trainer, &state, error));
     if (ok && state.bytes)
         session->saver.saved_iteration = session_iteration(session);
     free(state.bytes);
@@ -94,86 +95,87 @@ static bool build_trainer(Session *session, Error *error) {
 }
 
 static size_t cache_bytes(const Session *session) {
-    const Device *device = session->rig.device;
+    const Device *device = session->setup.device;
     if (session->options.cache_mib >= 0)
         return (size_t)session->options.cache_mib << 20;
-    const Ranks *ranks = session->rig.ranks;
+    const Ranks *ranks = session->setup.ranks;
     size_t sharers = ranks && !device->target.is_gpu ? (size_t)ranks->local_count : 1;
     size_t own = device->memory_bytes / sharers;
     return own > device->peak_bytes ? (own - device->peak_bytes) / 4 : 0;
 }
 
 // Classes that come from folders have no file of names yet, and nn classify will want one.
-static bool save_class_names(const Session *session, const Corpus *corpus, Error *error) {
-    if (network_last_head(session->rig.network) || data_file_names(session->data))
+static bool save_class_names(const Session *session, const Splits *splits, Error *error) {
+    if (network_last_head(session->setup.network) || data_file_names(session->data))
         return true;
     char *path = must_format("%s/classes.names", session->folder);
-    bool ok = names_write(&corpus->names, path, error);
+    bool ok = names_write(&splits->names, path, error);
     if (ok)
         note("the classes are the pictures' folders; %s lists them, for --names", path);
     free(path);
     return ok;
 }
 
-static bool start_records(Session *session, const Corpus *corpus, const LoaderOptions *loading,
+static bool start_records(Session *session, const Splits *splits, const LoaderOptions *loading,
                           Error *error) {
-    const Rig *rig = &session->rig;
+    const TrainingSetup *setup = &session->setup;
     int done = session_iteration(session);
     char *preview = must_format("%s/first_batch.jpg", session->folder);
-    bool ok = make_folders(session->folder, error) && save_class_names(session, corpus, error) &&
-              (done > 0 || preview_write(rig->network, corpus, *loading, preview, error)) &&
+    bool ok = make_folders(session->folder, error) && save_class_names(session, splits, error) &&
+              (done > 0 || preview_write(setup->network, splits, *loading, preview, error)) &&
               journal_open(&session->journal, session->folder, done, last_iteration(session),
-                           rig_score_name(rig), error);
+                           setup_score_name(setup), error);
     free(preview);
     remove_abandoned_files(session->folder);
     return ok;
 }
 
-static bool check_data(const Session *session, Corpus *corpus, Error *error) {
-    const Rig *rig = &session->rig;
-    if (rig->ranks && corpus->faults.errors == 0) {
-        if (!agree_on_job(rig->network, rig->device, session->data, corpus, &session->options,
+static bool check_data(const Session *session, Splits *splits, Error *error) {
+    const TrainingSetup *setup = &session->setup;
+    if (setup->ranks && splits->faults.errors == 0) {
+        if (!agree_on_job(setup->network, setup->device, session->data, splits, &session->options,
                           error))
             return false;
-        check_pictures_together(rig->ranks, &corpus->train, &corpus->faults);
-        check_pictures_together(rig->ranks, &corpus->valid, &corpus->faults);
+        check_pictures_together(setup->ranks, &splits->train, &splits->faults);
+        check_pictures_together(setup->ranks, &splits->valid, &splits->faults);
     }
-    return faults_allow_use(&corpus->faults, error);
+    return faults_allow_use(&splits->faults, error);
 }
 
 static int validation_gap(const Session *session, int train_count) {
-    const Rig *rig = &session->rig;
+    const TrainingSetup *setup = &session->setup;
     int epochs = session->options.validation_epochs;
-    double batch = pictures_per_iteration(rig->network);
+    double batch = pictures_per_iteration(setup->network);
     double gap = (double)(epochs ? epochs : VALIDATION_EPOCHS) * train_count / batch;
-    if (!epochs && rig->scored)
-        gap = fmax(gap, fmin((double)TRAINED_PER_SCORED * rig->scored->count / batch,
+    if (!epochs && setup->scored)
+        gap = fmax(gap, fmin((double)TRAINED_PER_SCORED * setup->scored->count / batch,
                              (double)last_iteration(session) / FEWEST_VALIDATIONS));
     return (int)fmin(fmax(gap, LEAST_VALIDATION_GAP), INT_MAX);
 }
 
-static bool prepare(Session *session, Corpus *corpus, Error *error) {
-    Rig *rig = &session->rig;
-    if (!check_training_settings(rig->network, error) || !check_data(session, corpus, error) ||
+static bool prepare(Session *session, Splits *splits, Error *error) {
+    TrainingSetup *setup = &session->setup;
+    if (!check_training_settings(setup->network, error) || !check_data(session, splits, error) ||
         (writes(session) && !check_folder(session->folder, error)) ||
         !build_trainer(session, error))
         return false;
-    session->validation_gap = validation_gap(session, corpus->train.count);
-    LoaderOptions loading = {rig->seed, rig->mini_batch, rig->largest, cache_bytes(session)};
-    session->loader = loader_create(rig->network, rig->device, &corpus->train, &loading);
-    return !writes(session) || start_records(session, corpus, &loading, error);
+    session->validation_gap = validation_gap(session, splits->train.count);
+    LoaderOptions loading = {setup->seed, setup->mini_batch, setup->largest, cache_bytes(session)};
+    session->loader = loader_create(setup->network, setup->device, &splits->train, &loading);
+    return !writes(session) || start_records(session, splits, &loading, error);
 }
 
-Session *session_create(Network *network, Device *device, const DataFile *data, Corpus *corpus,
+Session *session_create(Network *network, Device *device, const DataFile *data, Splits *splits,
                         const SessionOptions *options, Error *error) {
     Session *session = NEW(Session);
-    *session = (Session){.options = *options,
-                         .data = data,
-                         .folder = options->start.folder,
-                         .rig = {network, device, options->validates ? corpus_scored(corpus) : NULL,
-                                 options->program, options->ranks},
-                         .saver = saver_create(options->start.folder)};
-    if (prepare(session, corpus, error))
+    *session =
+        (Session){.options = *options,
+                  .data = data,
+                  .folder = options->start.folder,
+                  .setup = {network, device, options->validates ? splits_scored(splits) : NULL,
+                            options->program, options->ranks},
+                  .saver = saver_create(options->start.folder)};
+    if (prepare(session, splits, error))
         return session;
     session_free(session);
     return NULL;
@@ -183,25 +185,25 @@ void session_free(Session *session) {
     if (!session)
         return;
     saver_free(&session->saver);
-    trainer_free(session->rig.trainer);
+    trainer_free(session->setup.trainer);
     loader_free(session->loader);
     journal_close(&session->journal);
     free(session);
 }
 
 static bool queue_iteration(Session *session, Error *error) {
-    const Rig *rig = &session->rig;
+    const TrainingSetup *setup = &session->setup;
     int iteration = session_iteration(session) + 1;
-    Shape size = size_for_iteration(rig->network, rig->cfg_size, rig->seed, iteration);
-    if (!trainer_resize(rig->trainer, size.width, size.height, error))
+    Shape size = size_for_iteration(setup->network, setup->cfg_size, setup->seed, iteration);
+    if (!trainer_resize(setup->trainer, size.width, size.height, error))
         return false;
-    for (int i = 0; i < rig->subdivisions; i++) {
+    for (int i = 0; i < setup->subdivisions; i++) {
         View input;
         Labels labels;
-        if (!trainer_input(rig->trainer, &input, error) ||
-            !loader_fill(session->loader, iteration, trainer_position(rig->trainer), &input,
+        if (!trainer_input(setup->trainer, &input, error) ||
+            !loader_fill(session->loader, iteration, trainer_position(setup->trainer), &input,
                          &labels, error) ||
-            !trainer_queue(rig->trainer, &labels, error))
+            !trainer_queue(setup->trainer, &labels, error))
             return false;
     }
     return true;
@@ -209,8 +211,8 @@ static bool queue_iteration(Session *session, Error *error) {
 
 static bool validation_is_due(const Session *session, int iteration) {
     bool is_regular = iteration % session->validation_gap == 0 &&
-                      iteration >= session->rig.network->settings.burn_in;
-    return session->rig.scored && (is_regular || iteration == last_iteration(session));
+                      iteration >= session->setup.network->settings.burn_in;
+    return session->setup.scored && (is_regular || iteration == last_iteration(session));
 }
 
 static bool numbered_is_due(const Session *session, int iteration) {
@@ -232,7 +234,7 @@ static Ending ending_now(const Session *session, const SessionHooks *hooks) {
     int iteration = session_iteration(session), patience = session->options.patience;
     if (iteration == last_iteration(session))
         return ENDING_FINISHED;
-    if (patience && session->standing.stale_validations >= patience)
+    if (patience && session->run_state.stale_validations >= patience)
         return ENDING_OUT_OF_PATIENCE;
     if (iteration > 0 && iteration == session->options.stop_at)
         return ENDING_STOP_AT;
@@ -242,9 +244,9 @@ static Ending ending_now(const Session *session, const SessionHooks *hooks) {
 
 static bool take_result(Session *session, JournalEntry *entry, Error *error) {
     IterationResult result;
-    if (!trainer_take_result(session->rig.trainer, &result, error))
+    if (!trainer_take_result(session->setup.trainer, &result, error))
         return false;
-    if (!isfinite(result.loss) && program_uses_fp16(trainer_program(session->rig.trainer)))
+    if (!isfinite(result.loss) && program_uses_fp16(trainer_program(session->setup.trainer)))
         return FAIL(error,
                     "the loss of iteration %d is not finite: half precision may have overflowed. "
                     "Train with --precision bf16 and no precision=fp16, or lower learning_rate",
@@ -254,9 +256,9 @@ static bool take_result(Session *session, JournalEntry *entry, Error *error) {
                     "the loss of iteration %d is not finite: training has diverged. Lower "
                     "learning_rate, raise burn_in, or set max_delta in the heads",
                     result.iteration);
-    float *average = &session->standing.average_loss;
+    float *average = &session->run_state.average_loss;
     *average = *average == 0 ? result.loss : 0.9F * *average + 0.1F * result.loss;
-    uint64_t seen = (uint64_t)result.iteration * pictures_per_iteration(session->rig.network);
+    uint64_t seen = (uint64_t)result.iteration * pictures_per_iteration(session->setup.network);
     *entry = (JournalEntry){result.iteration, result.loss, *average, result.rate, .seen = seen};
     return true;
 }
@@ -265,32 +267,32 @@ static bool record(Session *session, const SessionHooks *hooks, const JournalEnt
                    Error *error) {
     if (!writes(session))
         return true;
-    hooks->report(hooks->context, entry, &session->standing);
+    hooks->report(hooks->context, entry, &session->run_state);
     return journal_add(&session->journal, entry, error);
 }
 
 static bool validate(Session *session, JournalEntry *entry, Error *error) {
-    if (!rig_validate(&session->rig, &entry->score, error))
+    if (!setup_validate(&session->setup, &entry->score, error))
         return false;
-    entry->score_name = rig_score_name(&session->rig);
-    Standing *standing = &session->standing;
-    if (standing->best_iteration > 0 && entry->score <= standing->best_score) {
-        standing->stale_validations++;
+    entry->score_name = setup_score_name(&session->setup);
+    RunState *run_state = &session->run_state;
+    if (run_state->best_iteration > 0 && entry->score <= run_state->best_score) {
+        run_state->stale_validations++;
         return true;
     }
-    standing->best_score = entry->score;
-    standing->best_iteration = entry->iteration;
-    standing->stale_validations = 0;
+    run_state->best_score = entry->score;
+    run_state->best_iteration = entry->iteration;
+    run_state->stale_validations = 0;
     return true;
 }
 
 static bool save(Session *session, Saves saves, Error *error) {
-    const Rig *rig = &session->rig;
+    const TrainingSetup *setup = &session->setup;
     if (!writes(session))
         return true;
     if (saves.last)
         session->saved_at = clock_seconds();
-    return saver_start(&session->saver, saves, rig->network, rig->trainer, &session->standing,
+    return saver_start(&session->saver, saves, setup->network, setup->trainer, &session->run_state,
                        error) &&
            (!saves.last || journal_draw(&session->journal, error));
 }
@@ -299,13 +301,13 @@ static bool save(Session *session, Saves saves, Error *error) {
 static bool take_stock(Session *session, const SessionHooks *hooks, Ending *ending, Error *error) {
     JournalEntry entry;
     if (!take_result(session, &entry, error) ||
-        !trainer_store_weights(session->rig.trainer, WEIGHTS_LIVE, error))
+        !trainer_store_weights(session->setup.trainer, WEIGHTS_LIVE, error))
         return false;
     Error failure;
     bool scored =
         !validation_is_due(session, entry.iteration) || validate(session, &entry, &failure);
     *ending = ending_now(session, hooks);
-    Saves saves = {.best = session->standing.best_iteration == entry.iteration,
+    Saves saves = {.best = session->run_state.best_iteration == entry.iteration,
                    .numbered = numbered_is_due(session, entry.iteration),
                    .final = *ending == ENDING_FINISHED || *ending == ENDING_OUT_OF_PATIENCE,
                    .last = *ending || !scored || checkpoint_is_due(session, entry.iteration)};
@@ -324,7 +326,7 @@ static bool train(Session *session, const SessionHooks *hooks, Ending *ending, E
         JournalEntry entry;
         if (!queue_iteration(session, error) || !saver_poll(&session->saver, error))
             return false;
-        if (trainer_pending_results(session->rig.trainer) > 1 &&
+        if (trainer_pending_results(session->setup.trainer) > 1 &&
             !(take_result(session, &entry, error) && record(session, hooks, &entry, error)))
             return false;
         int iteration = session_iteration(session);
@@ -338,7 +340,7 @@ static bool train(Session *session, const SessionHooks *hooks, Ending *ending, E
 
 // The network holds the last weights that were seen to be finite. Another run's checkpoint stays.
 static void point_to_good_weights(const Session *session, Error *error) {
-    const Network *network = session->rig.network;
+    const Network *network = session->setup.network;
     char *path = checkpoint_path(session->folder, network, "last.weights");
     int iteration = session->saver.saved_iteration;
     Error unsaved;

@@ -3,8 +3,8 @@
 
 #include <signal.h>
 
+#include "data/splits.h"
 #include "train/checkpoint.h"
-#include "train/corpus.h"
 #include "train/journal.h"
 #include "train/trainer.h"
 
@@ -29,7 +29,7 @@ typedef enum {
 
 typedef struct {
     // For each iteration, in order, once its loss is known.
-    void (*report)(void *context, const JournalEntry *entry, const Standing *standing);
+    void (*report)(void *context, const JournalEntry *entry, const RunState *run_state);
     void *context;
     const volatile sig_atomic_t *interrupted; // the run saves and ends once this is set
 } SessionHooks;
@@ -37,15 +37,15 @@ typedef struct {
 typedef struct Session Session;
 
 // Checks all that can be checked before the first step, and creates the folder. The network needs
-// no weights, and the corpus must have all its parts, except that several ranks check the
+// no weights, and the splits must have all its parts, except that several ranks check the
 // pictures here. The arguments must outlive the session.
-Session *session_create(Network *network, Device *device, const DataFile *data, Corpus *corpus,
+Session *session_create(Network *network, Device *device, const DataFile *data, Splits *splits,
                         const SessionOptions *options, Error *error);
 void session_free(Session *session);
 
 // The iterations that are done, those of earlier runs included.
 int session_iteration(const Session *session);
-const Standing *session_standing(const Session *session);
+const RunState *session_run_state(const Session *session);
 // The step that ran last, with the network at its size. Running it again spoils the session.
 Program *session_last_step(Session *session, Error *error);
 

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "graph/training.h"
+#include "model/network.h"
 #include "ops/convolutional.h"
 #include "ops/layers.h"
 

@@ -1,7 +1,7 @@
 // What a cfg must have to train, and what in it would come to nothing.
 #pragma once
 
-#include "graph/network.h"
+#include "ops/network.h"
 
 // Fails on what cannot be trained, and warns of what will not do what it seems to.
 bool check_training_settings(const Network *network, Error *error);

@@ -14,7 +14,7 @@ enum { MOST_VALUES_PER_WEIGHT = 8 };
 typedef struct {
     char magic[8];
     uint64_t version, seen, weight_count, optimiser_count;
-    Standing standing;
+    RunState run_state;
 } Header;
 
 _Static_assert(sizeof(Header) == 64, "the header has no padding");
@@ -40,7 +40,7 @@ static void write_part(FILE *stream, Checksum *checksum, const void *bytes, size
     fwrite(bytes, 1, size, stream);
 }
 
-bool state_write(const char *path, const Network *network, const Standing *standing,
+bool state_write(const char *path, const Network *network, const RunState *run_state,
                  const float *optimiser, size_t optimiser_count, Error *error) {
     AtomicFile file;
     if (!atomic_file_open(&file, path, error))
@@ -49,7 +49,7 @@ bool state_write(const char *path, const Network *network, const Standing *stand
                      .seen = network->seen,
                      .weight_count = network_parameter_size(network),
                      .optimiser_count = optimiser_count,
-                     .standing = *standing};
+                     .run_state = *run_state};
     memcpy(header.magic, MAGIC, sizeof header.magic);
     Checksum checksum = {0};
     write_part(file.stream, &checksum, &header, sizeof header);
@@ -85,7 +85,7 @@ static bool parse(TrainingState *state, size_t size, const Network *network, Err
         return FAIL(error, "it holds %llu weights, and %s has %zu; use the cfg of that run",
                     (unsigned long long)header.weight_count, network->cfg->path,
                     network_parameter_size(network));
-    state->standing = header.standing;
+    state->run_state = header.run_state;
     state->seen = header.seen;
     state->weights = (const float *)(state->bytes + sizeof header);
     state->optimiser = state->weights + header.weight_count;

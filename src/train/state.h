@@ -2,7 +2,7 @@
 // replaces a whole checkpoint.
 #pragma once
 
-#include "graph/network.h"
+#include "ops/network.h"
 
 // Where a run stands, besides its weights and optimiser. It is stored as it is.
 typedef struct {
@@ -11,10 +11,10 @@ typedef struct {
     float best_score;
     int32_t best_iteration;    // 0 before the first validation
     int32_t stale_validations; // since the best
-} Standing;
+} RunState;
 
 typedef struct {
-    Standing standing;
+    RunState run_state;
     uint64_t seen;
     const float *weights, *optimiser; // they point into `bytes`
     size_t optimiser_count;
@@ -22,7 +22,7 @@ typedef struct {
 } TrainingState;
 
 // Takes the weights and `seen` from the network.
-bool state_write(const char *path, const Network *network, const Standing *standing,
+bool state_write(const char *path, const Network *network, const RunState *run_state,
                  const float *optimiser, size_t optimiser_count, Error *error);
 // Fails if the file is damaged, is of a later version, or has other weights than the cfg needs.
 bool state_read(TrainingState *state, const char *path, const Network *network, Error *error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/training.h"
+#include "ops/network.h"
 #include "runtime/program.h"
 
 // What a mini-batch should give. Only the fields for the network's kind are read.

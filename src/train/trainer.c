@@ -1,6 +1,8 @@
 #include "train/trainer.h"
 
 #include "base/alloc.h"
+#include "model/lower.h"
+#include "model/network.h"
 #include "train/exchange.h"
 #include "train/learned.h"
 #include "train/optimizer.h"
@@ -73,7 +75,7 @@ static bool check_losses(const Graph *graph, Error *error) {
          layer++) {
         bool has_loss = false;
         for (int i = 0; layer->head && i < graph->node_count; i++)
-            has_loss |= graph->nodes[i].layer == layer && graph->nodes[i].op->is_loss;
+            has_loss |= graph->nodes[i].origin == layer->origin && graph->nodes[i].op->is_loss;
         if (layer->head && !has_loss)
             return LAYER_FAIL(error, layer, NULL, "nn runs [%s] but does not train it; use [yolo]",
                               layer->kind->name);

@@ -1,5 +1,7 @@
 // Every kernel that may win a convolution's contest, against plain C.
 #include "convolution/kernel.h"
+#include "model/compile.h"
+#include "model/network.h"
 #include "support/networks.h"
 #include "support/test.h"
 

@@ -1,9 +1,10 @@
 // Each step of a training program against plain C, on the very inputs that the GPU has. Rounding
 // then cannot move a kink or a maximum, so the tolerance is that of one op.
+#include "model/network.h"
 #include "ops/layers.h"
 #include "support/cases.h"
 #include "support/gradients.h"
-#include "train/pass.h"
+#include "training/pass.h"
 
 enum { MOST_REPORTS = 12, RANDOM_GRAPHS = 24 };
 
@@ -78,7 +79,7 @@ static void launch_and_compare(Trial *trial, const Step *step, const View *expec
     for (int i = 0; !node->on_host && node->op != &copy_op && i < node->output_count; i++) {
         double error = error_of(&step->outputs[i], &expected[i]);
         if (!(error <= tolerance) && trial->wrong++ < MOST_REPORTS)
-            print_message("layer %d, %s, output %d: %s is off by %g\n", node->layer->index,
+            print_message("layer %d, %s, output %d: %s is off by %g\n", node->origin->index,
                           node->op->name, i, cuda_backend.kernel_name(step), error);
     }
 }

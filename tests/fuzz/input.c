@@ -4,7 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "graph/passes.h"
+#include "model/lower.h"
+#include "model/network.h"
+#include "passes/passes.h"
 
 const char *file_holding(const void *data, size_t size) {
     static int file = -1;

@@ -1,7 +1,7 @@
 // What the libFuzzer targets share.
 #pragma once
 
-#include "graph/network.h"
+#include "ops/network.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

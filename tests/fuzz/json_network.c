@@ -1,5 +1,5 @@
-#include "formats/network_json.h"
 #include "fuzz/input.h"
+#include "model/network_json.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Error error;

@@ -1,4 +1,4 @@
-#include "formats/labels.h"
+#include "data/labels.h"
 
 #include <stdlib.h>
 

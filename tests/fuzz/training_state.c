@@ -1,5 +1,6 @@
 #include "base/alloc.h"
 #include "fuzz/input.h"
+#include "model/network.h"
 #include "train/state.h"
 
 enum { CHECKSUM_BYTES = 16 };

@@ -1,6 +1,7 @@
-#include "formats/weights.h"
+#include "model/weights.h"
 
 #include "fuzz/input.h"
+#include "model/network.h"
 
 // Each kind of layer that has weights, small enough for the fuzzer to hit the sizes that fit.
 static const char cfg[] = "[net]\nwidth=2\nheight=2\nchannels=2\n"

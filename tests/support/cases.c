@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "formats/weights.h"
+#include "model/compile.h"
+#include "model/network.h"
+#include "model/weights.h"
 
 Values counting(size_t count) {
     Values values = {scratch(count, sizeof(float)), count};

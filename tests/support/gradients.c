@@ -1,5 +1,7 @@
 #include "support/gradients.h"
 
+#include "model/lower.h"
+#include "model/network.h"
 #include "support/test.h"
 
 enum { CHECKED_VALUES = 10 };
@@ -36,7 +38,7 @@ Program *gradient_program(const Network *network, Device *device, ProgramOptions
     graph->training->use_gradients = keep_gradients;
     bool has_loss = graph->training->costs.channels > 0;
     if (!has_loss)
-        graph_add_loss(graph, graph->outputs[0].layer, &probe_op, NULL, graph->outputs[0].tensor);
+        graph_add_loss(graph, graph->outputs[0].origin, &probe_op, NULL, graph->outputs[0].tensor);
     Program *program = program_build(graph, device, &options, &failure);
     MUST(program);
     write_seeded_input(program);
@@ -103,7 +105,7 @@ static double length_of(Values values) {
 
 static void check_parameter(Program *program, const TrainedParameter *parameter, Values gradient) {
     if (gradient.count == 0)
-        FAIL_TEST("a parameter of layer %d has no gradient", parameter->layer->index);
+        FAIL_TEST("a parameter of layer %d has no gradient", parameter->origin->index);
     float *values =
         mirror_host(program_mirror(program, parameter->values.storage), ACCESS_UPDATE, &failure);
     MUST(values);
@@ -114,7 +116,7 @@ static void check_parameter(Program *program, const TrainedParameter *parameter,
         double error = numerical_error(program, &values[i], gradient.values[i]);
         if (!(error <= 0.01 * typical + 1e-3))
             FAIL_TEST("layer %d, parameter of role %d, value %zu: the delta %g is off by %g",
-                      parameter->layer->index, parameter->parameter->role, i, gradient.values[i],
+                      parameter->origin->index, parameter->parameter->role, i, gradient.values[i],
                       error);
     }
 }

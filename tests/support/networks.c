@@ -1,6 +1,9 @@
 #include "support/networks.h"
 
-#include "formats/weights.h"
+#include "model/compile.h"
+#include "model/lower.h"
+#include "model/network.h"
+#include "model/weights.h"
 #include "support/test.h"
 
 Network *network_from_file(const char *path) {

@@ -1,5 +1,7 @@
 #include "support/plan_checker.h"
 
+#include <limits.h>
+
 #include "support/test.h"
 
 // precedes[b][a] says whether node a has surely finished when node b starts.

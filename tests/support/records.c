@@ -4,9 +4,10 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "formats/weights.h"
 #include "image/draw.h"
 #include "image/encode.h"
+#include "model/network.h"
+#include "model/weights.h"
 
 static double number_at(const cJSON *object, const char *key, double fallback) {
     const cJSON *item = cJSON_GetObjectItem(object, key);

@@ -1,7 +1,7 @@
 // The JSON Lines that nn detect writes, and a small detector to make them with.
 #pragma once
 
-#include "detect/box.h"
+#include "core/box.h"
 #include "support/spawn.h"
 #include "support/test.h"
 

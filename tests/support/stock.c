@@ -3,6 +3,7 @@
 #include <glob.h>
 #include <string.h>
 
+#include "model/network.h"
 #include "ops/layers.h"
 #include "support/test.h"
 

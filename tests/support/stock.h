@@ -1,7 +1,7 @@
 // Darknet's stock cfgs, from the shared folder. Both functions skip the test if it is absent.
 #pragma once
 
-#include "graph/network.h"
+#include "ops/network.h"
 
 enum { STOCK_CFGS = 95, RUNNABLE_STOCK_CFGS = 73 };
 

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "model/devices.h"
 
 typedef struct {
     char *name;

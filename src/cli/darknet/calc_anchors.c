@@ -1,8 +1,8 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "cli/darknet/commands.h"
+#include "data/splits.h"
 #include "train/anchors.h"
-#include "train/corpus.h"
 
 enum { SEED = 1, LARGEST_GRID = 32 }; // a width up to this counts cells, as [region] does
 
@@ -17,11 +17,11 @@ static const Option anchor_flags[] = {
     {0},
 };
 
-static void print_counters(FILE *stream, const Corpus *corpus) {
-    long *counts = NEW_ARRAY(long, corpus->names.count);
-    dataset_count_objects(&corpus->train, corpus->names.count, counts);
+static void print_counters(FILE *stream, const Splits *splits) {
+    long *counts = NEW_ARRAY(long, splits->names.count);
+    dataset_count_objects(&splits->train, splits->names.count, counts);
     fputs("counters_per_class = ", stream);
-    for (int i = 0; i < corpus->names.count; i++)
+    for (int i = 0; i < splits->names.count; i++)
         fprintf(stream, "%s%ld", i ? ", " : "", counts[i]);
     free(counts);
 }
@@ -37,9 +37,9 @@ static void print_anchors(FILE *stream, BoxSizes anchors, int width) {
     }
 }
 
-static bool report(const Corpus *corpus, BoxSizes boxes, BoxSizes anchors, int width,
+static bool report(const Splits *splits, BoxSizes boxes, BoxSizes anchors, int width,
                    Error *error) {
-    print_counters(stdout, corpus);
+    print_counters(stdout, splits);
     printf("\n\n avg IoU = %2.2f %% \n\nanchors = ", 100 * anchors_mean_iou(boxes, anchors));
     print_anchors(stdout, anchors, width);
     putchar('\n');
@@ -47,7 +47,7 @@ static bool report(const Corpus *corpus, BoxSizes boxes, BoxSizes anchors, int w
     AtomicFile file;
     if (!atomic_file_open(&file, "counters_per_class.txt", error))
         return false;
-    print_counters(file.stream, corpus);
+    print_counters(file.stream, splits);
     if (!atomic_file_commit(&file, FILE_ORDINARY, error) ||
         !atomic_file_open(&file, "anchors.txt", error))
         return false;
@@ -62,15 +62,15 @@ static bool run_calc_anchors(const Arguments *arguments, Error *error) {
     DataFile *data = data_file_read(arguments->operands.items[0], error);
     if (!data)
         return false;
-    Corpus corpus = corpus_read(data, NULL, CORPUS_TRAIN | CORPUS_LABELS);
+    Splits splits = splits_read(data, NULL, SPLITS_TRAIN | SPLITS_LABELS);
     Shape input = {.width = flags->width, .height = flags->height};
-    BoxSizes boxes = labelled_sizes(&corpus.train, input, false), anchors = {0};
-    bool ok = faults_allow_use(&corpus.faults, error) &&
+    BoxSizes boxes = labelled_sizes(&splits.train, input, false), anchors = {0};
+    bool ok = faults_allow_use(&splits.faults, error) &&
               anchors_fit(boxes, flags->num_of_clusters, SEED, &anchors, error) &&
-              report(&corpus, boxes, anchors, flags->width, error);
+              report(&splits, boxes, anchors, flags->width, error);
     free(anchors.items);
     free(boxes.items);
-    corpus_free(&corpus);
+    splits_free(&splits);
     data_file_free(data);
     return ok;
 }

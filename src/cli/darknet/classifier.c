@@ -5,8 +5,8 @@
 #include "cli/darknet/commands.h"
 #include "cli/eval_classifier.h"
 #include "cli/terminal.h"
-#include "image/frames.h"
-#include "train/corpus.h"
+#include "data/splits.h"
+#include "input/frames.h"
 
 static const Option predict_flags[] = {
     OPTION("-t", "N", parse_int, Flags, t, .most = INT_MAX,
@@ -45,13 +45,13 @@ static bool predict(const Arguments *arguments, const DataFile *data, const Mode
     Classifier *classifier = classifier_create(network, model->devices[0], &options, false, error);
     if (!classifier)
         return false;
-    Origin origin = origin_of(arguments);
-    Inputs *inputs = inputs_open(&origin.input, 1, &(InputOptions){0});
+    InputSource source = input_source_of(arguments);
+    Inputs *inputs = inputs_open(&source.input, 1, &(InputOptions){0});
     Frames *frames =
         frames_open(inputs, (FrameOptions){network->input.channels, arguments->threads, false});
     long failures = 0;
     for (Frame *frame;; frame_free(frame)) {
-        fputs(origin.prompt, stdout);
+        fputs(source.prompt, stdout);
         fflush(stdout);
         if (!(frame = frames_next(frames)))
             break;
@@ -68,11 +68,11 @@ static bool predict(const Arguments *arguments, const DataFile *data, const Mode
 
 static bool score(const Arguments *arguments, const DataFile *data, const Model *model,
                   Error *error) {
-    Corpus corpus = corpus_read(data, model->network, CORPUS_SCORED | CORPUS_LABELS);
-    const Dataset *dataset = corpus_scored(&corpus);
+    Splits splits = splits_read(data, model->network, SPLITS_SCORED | SPLITS_LABELS);
+    const Dataset *dataset = splits_scored(&splits);
     int top = top_of(arguments, data, model);
     Accuracy accuracy;
-    bool ok = faults_allow_use(&corpus.faults, error) &&
+    bool ok = faults_allow_use(&splits.faults, error) &&
               accuracy_with_progress(arguments, model, dataset, top, &accuracy, error);
     if (ok) {
         // Darknet prints such a line for each picture, and this is its last.
@@ -83,7 +83,7 @@ static bool score(const Arguments *arguments, const DataFile *data, const Model 
         free(accuracy.classes);
         ok = check_accuracy(&accuracy, error);
     }
-    corpus_free(&corpus);
+    splits_free(&splits);
     return ok;
 }
 

@@ -31,9 +31,9 @@ bool run_on_model(const Arguments *arguments, ModelWork work, Error *error) {
     return ok;
 }
 
-Origin origin_of(const Arguments *arguments) {
-    return arguments->operands.count > 3 ? (Origin){arguments->operands.items[3], ""}
-                                         : (Origin){STANDARD_INPUT, "Enter Image Path: "};
+InputSource input_source_of(const Arguments *arguments) {
+    return arguments->operands.count > 3 ? (InputSource){arguments->operands.items[3], ""}
+                                         : (InputSource){STANDARD_INPUT, "Enter Image Path: "};
 }
 
 void print_heads(const Network *network) {

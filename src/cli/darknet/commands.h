@@ -3,7 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/model.h"
-#include "formats/data_file.h"
+#include "data/data_file.h"
 
 // Most fields have the names of their flags.
 typedef struct {
@@ -42,8 +42,8 @@ bool run_on_model(const Arguments *arguments, ModelWork work, Error *error);
 // The fourth operand or, if there is none, standard input with Darknet's prompt for each path.
 typedef struct {
     const char *input, *prompt;
-} Origin;
-Origin origin_of(const Arguments *arguments);
+} InputSource;
+InputSource input_source_of(const Arguments *arguments);
 
 // A " Detection layer:" line for each head.
 void print_heads(const Network *network);

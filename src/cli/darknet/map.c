@@ -1,6 +1,6 @@
 #include "cli/darknet/commands.h"
 #include "cli/eval.h"
-#include "train/corpus.h"
+#include "data/splits.h"
 
 static const Option map_flags[] = {
     OPTION("-points", "N", parse_int, Flags, points, .fallback = "0", .most = 10001,
@@ -53,10 +53,10 @@ static bool score(const Arguments *arguments, const DataFile *data, const Model 
     EvaluationOptions options =
         evaluation_defaults(model->network, program_options_from(arguments, 0, TUNING_NONE));
     options.score = (ScoreOptions){flags->points, flags->iou_thresh, flags->thresh, false};
-    Corpus corpus = corpus_read(data, model->network, CORPUS_SCORED | CORPUS_LABELS);
-    const Dataset *dataset = corpus_scored(&corpus);
+    Splits splits = splits_read(data, model->network, SPLITS_SCORED | SPLITS_LABELS);
+    const Dataset *dataset = splits_scored(&splits);
     Evaluation evaluation;
-    bool ok = faults_allow_use(&corpus.faults, error) &&
+    bool ok = faults_allow_use(&splits.faults, error) &&
               evaluate_with_progress(model, dataset, options, &evaluation, error);
     if (ok) {
         print_heads(model->network);
@@ -64,7 +64,7 @@ static bool score(const Arguments *arguments, const DataFile *data, const Model 
         ok = check_evaluation(&evaluation, dataset, error);
         scores_free(&evaluation.scores);
     }
-    corpus_free(&corpus);
+    splits_free(&splits);
     return ok;
 }
 

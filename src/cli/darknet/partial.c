@@ -1,6 +1,7 @@
 #include "base/path.h"
 #include "cli/darknet/commands.h"
-#include "formats/weights.h"
+#include "model/network.h"
+#include "model/weights.h"
 
 static const Option partial_flags[] = {DONT_SHOW_FLAG, {0}};
 

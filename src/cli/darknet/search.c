@@ -5,18 +5,18 @@
 #include "cli/workload.h"
 #include "detect/pipeline.h"
 
-static Sighting shown_objects(Finding *finding, const Names *names) {
+static PictureObjects shown_objects(FrameResult *result, const Names *names) {
     int count = 0;
-    for (int i = 0; i < finding->count; i++)
-        if (!name_is_hidden(names->items[finding->objects[i].class_id]))
-            finding->objects[count++] = finding->objects[i];
-    const Frame *frame = finding->frame;
-    return (Sighting){frame->number == NOT_VIDEO ? frame->input.path : NULL,
-                      frame->image.width,
-                      frame->image.height,
-                      finding->objects,
-                      count,
-                      names};
+    for (int i = 0; i < result->count; i++)
+        if (!name_is_hidden(names->items[result->objects[i].class_id]))
+            result->objects[count++] = result->objects[i];
+    const Frame *frame = result->frame;
+    return (PictureObjects){frame->number == NOT_VIDEO ? frame->input.path : NULL,
+                            frame->image.width,
+                            frame->image.height,
+                            result->objects,
+                            count,
+                            names};
 }
 
 static bool visit_all(Pipeline *pipeline, const Model *model, const SearchRequest *request,
@@ -26,20 +26,20 @@ static bool visit_all(Pipeline *pipeline, const Model *model, const SearchReques
         if (pipeline_is_idle(pipeline))
             fflush(stdout);
         double start = clock_seconds();
-        Finding finding;
-        if (!pipeline_next(pipeline, &finding, error))
+        FrameResult result;
+        if (!pipeline_next(pipeline, &result, error))
             return false;
-        if (!finding.frame)
+        if (!result.frame)
             return true;
-        const char *problem = finding.frame->input.problem;
+        const char *problem = result.frame->input.problem;
         if (problem) {
             print_error(problem);
             ++*failures;
         }
-        Visit visit = {shown_objects(&finding, &model->names), finding.frame, number,
+        Visit visit = {shown_objects(&result, &model->names), result.frame, number,
                        clock_seconds() - start};
         bool ok = problem || request->visit(&visit, request->context, error);
-        finding_free(&finding);
+        frame_result_free(&result);
         if (!ok)
             return false;
     }

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "cli/darknet/commands.h"
-#include "formats/darknet_results.h"
-#include "image/frames.h"
+#include "input/frames.h"
+#include "output/darknet_results.h"
 
 typedef struct {
-    Sighting sighting; // without the classes named dont_show
+    PictureObjects found; // without the classes named dont_show
     Frame *frame;
     long number;    // from 1; pictures that failed count too
     double seconds; // since the one before

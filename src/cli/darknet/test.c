@@ -3,10 +3,10 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "cli/darknet/search.h"
-#include "detect/annotate.h"
-#include "formats/labels.h"
+#include "data/labels.h"
 #include "image/encode.h"
 #include "image/video_writer.h"
+#include "output/annotate.h"
 
 #define DETECTION_FLAGS                                                                            \
     OPTION("-thresh", "SCORE", parse_float, Flags, thresh, .fallback = "0.25", .most = 1,          \
@@ -48,42 +48,42 @@ static void add_to_json(Outputs *outputs, const Visit *visit) {
     if (!outputs->json.stream)
         return;
     fputs(outputs->json_items++ ? ", \n" : "", outputs->json.stream);
-    darknet_print_json(outputs->json.stream, &visit->sighting, visit->number);
+    darknet_print_json(outputs->json.stream, &visit->found, visit->number);
 }
 
 static Image *annotated(const Visit *visit) {
-    const Sighting *sighting = &visit->sighting;
+    const PictureObjects *found = &visit->found;
     Image *image = frame_colour(visit->frame);
-    annotate(image, sighting->objects, sighting->count, sighting->names);
+    annotate(image, found->objects, found->count, found->names);
     return image;
 }
 
-static bool save_labels(const Sighting *sighting, Error *error) {
-    LabelPlaces places = label_places(sighting->path);
+static bool save_labels(const PictureObjects *found, Error *error) {
+    LabelPlaces places = label_places(found->path);
     AtomicFile file;
     bool ok = make_folders_above(places.paths[0], error) &&
               atomic_file_open(&file, places.paths[0], error);
     label_places_free(&places);
     if (ok)
-        darknet_print_labels(file.stream, sighting);
+        darknet_print_labels(file.stream, found);
     return ok && atomic_file_commit(&file, FILE_ORDINARY, error);
 }
 
 static bool report_picture(const Visit *visit, void *context, Error *error) {
     Outputs *outputs = context;
-    const Sighting *sighting = &visit->sighting;
-    if (!sighting->path)
+    const PictureObjects *found = &visit->found;
+    if (!found->path)
         return FAIL(error, "%s is a video; give it to detector demo", visit->frame->input.path);
     print_heads(outputs->network);
-    print_timing(sighting->path, visit->seconds);
-    darknet_print_objects(stdout, sighting, outputs->flags->ext_output);
+    print_timing(found->path, visit->seconds);
+    darknet_print_objects(stdout, found, outputs->flags->ext_output);
     add_to_json(outputs, visit);
     // Nobody asked for this picture, so a read-only folder does not stop the run.
     if (!outputs->cannot_draw && !image_save(annotated(visit), "predictions.jpg", error)) {
         warning("%s", error->message);
         outputs->cannot_draw = true;
     }
-    return !outputs->flags->save_labels || save_labels(sighting, error);
+    return !outputs->flags->save_labels || save_labels(found, error);
 }
 
 static bool report_frame(const Visit *visit, void *context, Error *error) {
@@ -91,7 +91,7 @@ static bool report_frame(const Visit *visit, void *context, Error *error) {
     const Flags *flags = outputs->flags;
     outputs->seconds += visit->seconds;
     puts("Objects:\n");
-    darknet_print_frame(stdout, &visit->sighting, flags->ext_output);
+    darknet_print_frame(stdout, &visit->found, flags->ext_output);
     printf("\nFPS:%.1f \t AVG_FPS:%.1f\n", 1 / visit->seconds,
            (double)visit->number / outputs->seconds);
     add_to_json(outputs, visit);
@@ -138,13 +138,13 @@ static bool close_outputs(Outputs *outputs, bool ok, Error *error) {
 static bool report_all(const Arguments *arguments, const Model *model, Visitor visit,
                        Error *error) {
     Outputs outputs = {.flags = arguments->own, .network = model->network};
-    Origin origin = origin_of(arguments);
-    SearchRequest request = {.inputs = &origin.input,
+    InputSource source = input_source_of(arguments);
+    SearchRequest request = {.inputs = &source.input,
                              .input_count = 1,
                              .threshold = outputs.flags->thresh,
                              .nms_threshold = 0.45F,
                              .draws = true,
-                             .prompt = origin.prompt,
+                             .prompt = source.prompt,
                              .visit = visit,
                              .context = &outputs};
     long failures = 0;

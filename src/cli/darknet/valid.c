@@ -1,8 +1,8 @@
 #include "base/alloc.h"
 #include "cli/darknet/search.h"
 #include "cli/terminal.h"
-#include "formats/submission.h"
-#include "train/corpus.h"
+#include "data/splits.h"
+#include "output/submission.h"
 
 static const Option valid_flags[] = {
     OPTION("-out", "NAME", parse_text, Flags, out, .help = "The start of the files' names"),
@@ -11,10 +11,10 @@ static const Option valid_flags[] = {
 };
 
 static bool add_picture(const Visit *visit, void *submission, Error *error) {
-    if (!visit->sighting.path)
+    if (!visit->found.path)
         return FAIL(error, "%s is a video; list only pictures", visit->frame->input.path);
     progress_update(visit->number, NULL);
-    return submission_add(submission, &visit->sighting, visit->number, error);
+    return submission_add(submission, &visit->found, visit->number, error);
 }
 
 static bool fill(Submission *submission, const Arguments *arguments, const Model *model,
@@ -41,13 +41,13 @@ static bool write_results(const Arguments *arguments, const DataFile *data, cons
                           Error *error) {
     const Flags *flags = arguments->own;
     const char *folder = data->results ? data->results : "results";
-    Corpus corpus = corpus_read(data, model->network, CORPUS_SCORED);
+    Splits splits = splits_read(data, model->network, SPLITS_SCORED);
     Submission *submission = NULL;
-    if (faults_allow_use(&corpus.faults, error))
+    if (faults_allow_use(&splits.faults, error))
         submission = submission_open(data->eval, folder, flags->out, &model->names, error);
-    bool ok = submission && fill(submission, arguments, model, corpus_scored(&corpus), error);
+    bool ok = submission && fill(submission, arguments, model, splits_scored(&splits), error);
     submission_free(submission);
-    corpus_free(&corpus);
+    splits_free(&splits);
     return ok;
 }
 

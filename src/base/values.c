@@ -1,6 +1,0 @@
-#include "base/values.h"
-
-const char *value_type_name(ValueType type) {
-    static const char *const names[] = {"fp32", "fp16", "bf16"};
-    return names[type];
-}

@@ -1,0 +1,21 @@
+// Darknet's .data file, which names the parts of a data set.
+#pragma once
+
+#include "cfg/cfg.h"
+
+// Fields have the names of their keys, and are NULL or 0 where a key is not set.
+typedef struct {
+    const char *train, *valid, *difficult, *names, *labels, *map;
+    const char *backup, *results, *eval;
+    int classes, top, saveweights, savelast;
+
+    const char *path;
+    const CfgSection *section; // for cfg_place and CFG_FAIL
+    Cfg *text;
+} DataFile;
+
+DataFile *data_file_read(const char *path, Error *error);
+void data_file_free(DataFile *data);
+
+// The file of class names: `names`, or a classifier's `labels`. May be NULL.
+const char *data_file_names(const DataFile *data);

@@ -1,0 +1,217 @@
+#include "data/splits.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "data/class_labels.h"
+#include "ops/yolo.h"
+
+typedef struct {
+    const DataFile *data;
+    const Network *network;
+    bool is_classifier;
+    int classes;  // 0 if nothing says
+    Names labels; // what a classifier's paths are matched with; none after a fault
+    Splits splits;
+} Reading;
+
+#define DATA_FAULT(reading, severity, key, ...)                                                    \
+    faults_add(&(reading)->splits.faults, severity, (reading)->data->path,                         \
+               line_of((reading)->data, key), __VA_ARGS__)
+
+static int line_of(const DataFile *data, const char *key) {
+    const CfgEntry *entry = cfg_find(data->section, key);
+    return entry ? entry->line : 0;
+}
+
+// The path that a key gives, or NULL after a fault.
+static const char *existing_file(Reading *reading, const char *key) {
+    const CfgEntry *entry = cfg_find(reading->data->section, key);
+    if (!entry)
+        DATA_FAULT(reading, FAULT_ERROR, key,
+                   "%s= is not set; add a line such as %s=%s.txt that names a list of pictures",
+                   key, key, key);
+    else if (!path_exists(entry->value))
+        DATA_FAULT(reading, FAULT_ERROR, key,
+                   "%s=%s: there is no such file; give its path from the working directory or "
+                   "from this file's folder",
+                   key, entry->value);
+    else
+        return entry->value;
+    return NULL;
+}
+
+// None after a fault.
+static Names read_names(Reading *reading, const char *key) {
+    Faults *faults = &reading->splits.faults;
+    const char *path = existing_file(reading, key);
+    Names names = {0};
+    Error error;
+    if (path && !names_read(&names, path, &error)) {
+        faults_add_error(faults, path, &error);
+    } else if (path && reading->classes == 0) {
+        reading->classes = names.count;
+    } else if (path && names.count != reading->classes) {
+        faults_add(faults, FAULT_ERROR, path, 0,
+                   "it has %d names, but %s has %d classes; write one name a line for each class",
+                   names.count,
+                   reading->network ? reading->network->cfg->path : reading->data->path,
+                   reading->classes);
+        names_free(&names);
+    }
+    return names;
+}
+
+static Names read_folder_names(Reading *reading) {
+    const char *list = reading->data->train ? reading->data->train : reading->data->valid;
+    Faults reported_later = {0};
+    Dataset dataset = list ? dataset_read_list(list, &reported_later) : (Dataset){0};
+    Names names = dataset_folder_names(&dataset);
+    if (names.count != reading->classes) {
+        DATA_FAULT(reading, FAULT_ERROR, "labels",
+                   "labels= is not set, and the pictures lie in %d folders, not one for each of %d "
+                   "classes; give the cfg's last layer %d outputs, or add a line such as "
+                   "labels=labels.txt, for a file with a label a line",
+                   names.count, reading->classes, names.count);
+        names_free(&names);
+    }
+    dataset_free(&dataset);
+    faults_free(&reported_later);
+    return names;
+}
+
+static void read_classes(Reading *reading) {
+    const DataFile *data = reading->data;
+    const Network *network = reading->network;
+    Names *names = &reading->splits.names;
+    reading->is_classifier = network ? !network_last_head(network) : data->labels != NULL;
+    reading->classes = network ? network_output_classes(network) : data->classes;
+    if (network && data->classes && data->classes != reading->classes)
+        DATA_FAULT(reading, FAULT_ERROR, "classes",
+                   "classes=%d, but %s has %d classes; make them agree", data->classes,
+                   network->cfg->path, reading->classes);
+    if (data_file_names(data))
+        *names = read_names(reading, data->names ? "names" : "labels");
+    else if (reading->is_classifier)
+        *names = read_folder_names(reading);
+    if (reading->is_classifier)
+        reading->labels =
+            data->names && data->labels ? read_names(reading, "labels") : names_copy(names);
+    if (names->count == 0) {
+        names_free(names);
+        *names = names_numbered(reading->classes);
+    }
+}
+
+static Dataset read_set(Reading *reading, const char *key, unsigned parts) {
+    Faults *faults = &reading->splits.faults;
+    const char *list = existing_file(reading, key);
+    if (!list)
+        return (Dataset){0};
+    Dataset dataset = dataset_read_list(list, faults);
+    if (parts & SPLITS_PICTURES)
+        dataset_check_pictures(&dataset, faults);
+    if ((parts & SPLITS_LABELS) && !reading->is_classifier)
+        dataset_read_boxes(&dataset, reading->classes, faults);
+    else if ((parts & SPLITS_LABELS) && reading->labels.count > 0)
+        dataset_read_classes(&dataset, &reading->labels, faults);
+    return dataset;
+}
+
+// The difficult list runs parallel to the scored one.
+static void read_difficult(Reading *reading, Dataset *scored) {
+    Dataset difficult = read_set(reading, "difficult", SPLITS_LABELS);
+    if (difficult.count > 0 && scored->count > 0 && difficult.count != scored->count)
+        DATA_FAULT(reading, FAULT_ERROR, "difficult",
+                   "%s has %d lines and %s has %d; give each picture its line in both",
+                   difficult.list, difficult.count, scored->list, scored->count);
+    for (int i = 0; i < min_int(difficult.count, scored->count); i++) {
+        scored->samples[i].ignored = difficult.samples[i].truths;
+        difficult.samples[i].truths = (Truths){0};
+    }
+    dataset_free(&difficult);
+}
+
+static void check_coverage(Reading *reading) {
+    Splits *splits = &reading->splits;
+    long *counts = NEW_ARRAY(long, reading->classes), total = 0;
+    dataset_count_objects(&splits->train, reading->classes, counts);
+    for (int i = 0; i < reading->classes; i++)
+        total += counts[i];
+    if (total == 0 && reading->classes > 0 && splits->faults.errors == 0)
+        faults_add(&splits->faults, FAULT_ERROR, splits->train.list, 0,
+                   "every label file is empty, so there is nothing to learn; label the pictures");
+    for (int i = 0; total > 0 && i < reading->classes; i++)
+        if (counts[i] == 0)
+            faults_add(&splits->faults, FAULT_WARNING, splits->train.list, 0,
+                       "no label has class %d (%s), so it cannot be learnt; add pictures of it", i,
+                       splits->names.items[i]);
+    free(counts);
+}
+
+static void check_crowding(Reading *reading, const YoloSettings *head) {
+    const Dataset *train = &reading->splits.train;
+    for (const Sample *sample = train->samples; sample < train->samples + train->count; sample++)
+        if (sample->truths.count > head->max)
+            faults_add(&reading->splits.faults, FAULT_WARNING, train->list, sample->line,
+                       "%s has %d boxes, of which training sees %d at a time; raise max= in the "
+                       "cfg's last head",
+                       sample->path, sample->truths.count, head->max);
+}
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void check_leaks(Splits *splits) {
+    size_t count = (size_t)splits->train.count;
+    const char **trained = NEW_ARRAY(const char *, count);
+    for (size_t i = 0; i < count; i++)
+        trained[i] = splits->train.samples[i].path;
+    qsort(trained, count, sizeof *trained, compare_paths);
+    int leaks = 0, first = 0;
+    for (int i = 0; i < splits->valid.count; i++)
+        if (bsearch(&splits->valid.samples[i].path, trained, count, sizeof *trained,
+                    compare_paths) &&
+            leaks++ == 0)
+            first = splits->valid.samples[i].line;
+    if (leaks > 0)
+        faults_add(&splits->faults, FAULT_WARNING, splits->valid.list, first,
+                   "%d of its pictures, from this one on, are also in %s, which flatters the "
+                   "score; keep each in one list",
+                   leaks, splits->train.list);
+    free(trained);
+}
+
+Splits splits_read(const DataFile *data, const Network *network, unsigned parts) {
+    Reading reading = {.data = data, .network = network};
+    Splits *splits = &reading.splits;
+    read_classes(&reading);
+    bool scores_train = data->train && (!data->valid || strcmp(data->valid, data->train) == 0);
+    if ((parts & SPLITS_TRAIN) || ((parts & SPLITS_SCORED) && scores_train))
+        splits->train = read_set(&reading, "train", parts);
+    if ((parts & SPLITS_SCORED) && !scores_train)
+        splits->valid = read_set(&reading, "valid", parts);
+    if ((parts & SPLITS_SCORED) && (parts & SPLITS_LABELS) && data->difficult)
+        read_difficult(&reading, splits_scored(splits));
+    if ((parts & SPLITS_TRAIN) && (parts & SPLITS_LABELS) && splits->train.count > 0) {
+        check_coverage(&reading);
+        check_leaks(splits);
+        if (network && network_last_head(network))
+            check_crowding(&reading, network_last_head(network)->settings);
+    }
+    names_free(&reading.labels);
+    return *splits;
+}
+
+void splits_free(Splits *splits) {
+    names_free(&splits->names);
+    dataset_free(&splits->train);
+    dataset_free(&splits->valid);
+    faults_free(&splits->faults);
+}
+
+Dataset *splits_scored(Splits *splits) {
+    return splits->valid.list ? &splits->valid : &splits->train;
+}

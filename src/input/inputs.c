@@ -1,0 +1,136 @@
+#include "input/inputs.h"
+
+#include <malloc.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "image/video.h"
+#include "input/list.h"
+#include "input/output_names.h"
+#include "input/piped_lines.h"
+
+struct Inputs {
+    InputOptions options;
+    FoundFiles files;
+    FileCursor cursor;
+    bool at_standard_input;
+    long position; // among all inputs, of every shard
+    OutputNames names;
+    PipedLines piped;
+};
+
+static bool is_standard_input(const FoundFile *file) {
+    return strcmp(file->path, STANDARD_INPUT) == 0;
+}
+
+const char *input_file(const char *path) {
+    return strcmp(path, STANDARD_INPUT) == 0 ? "/dev/stdin" : path;
+}
+
+static bool is_video(const char *path) {
+    return path_has_extension(path, VIDEO_EXTENSIONS);
+}
+
+static bool shard_takes(Shard shard, long position) {
+    return shard.count == 0 || position % shard.count == shard.index;
+}
+
+InputCount inputs_count(const Inputs *inputs) {
+    InputCount count = {0};
+    long position = 0;
+    FileCursor cursor = {0};
+    for (FoundFile file; found_files_next(&inputs->files, &cursor, &file);) {
+        if (is_standard_input(&file))
+            count.open_ended = true;
+        else if (!shard_takes(inputs->options.shard, position++))
+            continue;
+        else if (is_video(file.path))
+            count.videos++;
+        else
+            count.pictures++;
+    }
+    free(cursor.path);
+    return count;
+}
+
+Inputs *inputs_open(const char *const *operands, int count, const InputOptions *options) {
+    Inputs *inputs = NEW(Inputs);
+    inputs->options = *options;
+    found_files_begin(&inputs->files);
+    for (int i = 0; i < count; i++)
+        find_input_files(&inputs->files, operands[i], options);
+    found_files_end(&inputs->files);
+    if (options->names_outputs)
+        inputs->names = output_names_create(&inputs->files);
+    malloc_trim(0); // a long listing leaves much behind
+    return inputs;
+}
+
+void inputs_close(Inputs *inputs) {
+    if (!inputs)
+        return;
+    free(inputs->files.bytes);
+    free(inputs->cursor.path);
+    output_names_free(&inputs->names);
+    piped_lines_free(&inputs->piped);
+    free(inputs);
+}
+
+static InputStatus next_piped(Inputs *inputs, bool may_wait, Input *input) {
+    char *line;
+    Error error;
+    Piped piped;
+    do
+        piped = piped_lines_next(&inputs->piped, may_wait, &line, &error);
+    while (piped == PIPED_LINE && !*(line = trim_blanks(line)));
+    if (piped == PIPED_NOT_YET || piped == PIPED_END)
+        return piped == PIPED_END ? INPUT_ENDED : INPUT_NOT_YET;
+    char *path = piped == PIPED_LINE ? find_written_path(line, "") : must_strdup(STANDARD_INPUT);
+    *input = (Input){path, .is_video = piped == PIPED_VIDEO || is_video(path),
+                     .problem = piped == PIPED_FAILED ? must_strdup(error.message) : NULL};
+    if (inputs->options.names_outputs)
+        output_names_assign(&inputs->names, NULL, input);
+    return INPUT_GIVEN;
+}
+
+// Every shard names every input, so that all agree on the names.
+static InputStatus next_of_any_shard(Inputs *inputs, bool may_wait, Input *input) {
+    FoundFile file;
+    do {
+        InputStatus status =
+            inputs->at_standard_input ? next_piped(inputs, may_wait, input) : INPUT_ENDED;
+        if (status != INPUT_ENDED || !found_files_next(&inputs->files, &inputs->cursor, &file))
+            return status;
+        inputs->at_standard_input = is_standard_input(&file);
+    } while (inputs->at_standard_input);
+    *input = (Input){must_strdup(file.path), file.problem ? must_strdup(file.problem) : NULL,
+                     .is_video = is_video(file.path)};
+    if (inputs->options.names_outputs)
+        output_names_assign(&inputs->names, file.path + file.name_start, input);
+    return INPUT_GIVEN;
+}
+
+static bool is_wanted(const InputOptions *options, const Input *input, long position) {
+    return shard_takes(options->shard, position) &&
+           !(options->is_done && options->is_done(input, options->context));
+}
+
+InputStatus inputs_next(Inputs *inputs, bool may_wait, Input *input) {
+    for (;; input_free(input)) {
+        InputStatus status = next_of_any_shard(inputs, may_wait, input);
+        if (status != INPUT_GIVEN || is_wanted(&inputs->options, input, inputs->position++))
+            return status;
+    }
+}
+
+// NOLINTBEGIN(clang-analyzer-unix.Malloc): it takes two turns of the loop above for one input
+void input_free(Input *input) {
+    free(input->path);
+    free(input->problem);
+    free(input->name);
+    free(input->stem);
+    *input = (Input){0};
+}
+// NOLINTEND(clang-analyzer-unix.Malloc)

@@ -1,0 +1,16 @@
+// Darknet's .weights file: a header, then each layer's float32 arrays with no names or shapes.
+#pragma once
+
+#include "ops/network.h"
+
+// The file must fit the cfg exactly.
+bool weights_load(Network *network, const char *path, Error *error);
+// The file may also end after any layer, as a .conv.N file does. Layers from `layer_count` on keep
+// the values that they had.
+bool weights_load_backbone(Network *network, const char *path, int *layer_count, Error *error);
+
+// Seeded weights, scaled so that activations stay near 1 at any depth. For benchmarks and tests.
+bool weights_randomize(Network *network, uint64_t seed, Error *error);
+
+// Writes layers 0 to layer_count - 1 and network->seen, whole or not at all.
+bool weights_save(const Network *network, int layer_count, const char *path, Error *error);

@@ -1,0 +1,36 @@
+// The [net] section. Fields have the names of their keys.
+#pragma once
+
+#include "cfg/keys.h"
+
+typedef enum {
+    POLICY_CONSTANT,
+    POLICY_STEPS,
+    POLICY_STEP,
+    POLICY_EXP,
+    POLICY_POLY,
+    POLICY_SIGMOID,
+    POLICY_RANDOM,
+    POLICY_SGDR,
+} RatePolicy;
+
+typedef struct {
+    int width, height, channels, letter_box;
+
+    int batch, subdivisions, max_batches;
+    float learning_rate, momentum, decay, ema_alpha;
+    int adam;
+    float B1, B2, eps;
+
+    RatePolicy policy;
+    int burn_in, step, sgdr_cycle, sgdr_mult; // sgdr_cycle is 0 when it should be max_batches
+    float power, scale, gamma, learning_rate_min;
+    IntList steps;
+    FloatList scales;
+
+    int flip, blur, gaussian_noise, mosaic, mosaic_bound, mixup, cutmix, resize_step;
+    float hue, saturation, exposure, angle, aspect, label_smooth_eps;
+    int min_crop, max_crop; // 0 when they should follow the width
+} NetSettings;
+
+extern const Key net_keys[];

@@ -1,0 +1,12 @@
+// Objects on their picture.
+#pragma once
+
+#include "core/names.h"
+#include "image/image.h"
+#include "ops/search.h"
+
+// The box in whole pixels: within the picture, and at least one.
+Area box_area(Box box, const Image *image);
+
+// Draws on an RGB picture a box for each object, with its name and confidence.
+void annotate(Image *image, const Detection *objects, int count, const Names *names);

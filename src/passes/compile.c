@@ -1,0 +1,50 @@
+#include "base/alloc.h"
+#include "graph/tape.h"
+#include "passes/passes.h"
+
+void graph_prune(Graph *graph) {
+    bool *needed = NEW_ARRAY(bool, graph->storage_count);
+    for (int i = 0; i < graph->storage_count; i++)
+        needed[i] = graph->storages[i].kind != STORAGE_TRANSIENT;
+    for (int i = graph->node_count - 1; i >= 0; i--) {
+        Node *node = &graph->nodes[i];
+        bool live = false;
+        for (int j = 0; j < node->output_count; j++)
+            live |= needed[node->outputs[j].storage];
+        if (!live)
+            node_mark_removed(node);
+        for (int j = 0; j < node->input_count; j++)
+            needed[node->inputs[j].storage] = true;
+    }
+    graph_drop_removed(graph);
+    free(needed);
+}
+
+bool graph_compile(Graph *graph, const Target *target, const CompileOptions *options,
+                   Error *error) {
+    graph_prune(graph);
+    if (!options->unfused)
+        graph_fuse(graph);
+    if (graph->training) {
+        if (!graph_differentiate(graph, error))
+            return false;
+        graph_prune(graph);
+    }
+    // Gradients need bf16's range.
+    bool takes_bf16 = graph->training && target->is_gpu && !options->precision;
+    if (!graph_place(graph, target, takes_bf16 ? PRECISION_BF16 : options->precision, error))
+        return false;
+    if (!options->unfused) {
+        if (target->merges_convolutions && !graph_names_streams(graph))
+            graph_merge_siblings(graph);
+        if (graph->training && target->is_gpu)
+            graph_accumulate_in_place(graph, target);
+        graph_elide_copies(graph, target);
+    }
+    if (target->is_gpu)
+        graph_pack_weights(graph);
+    // The CPU runs one node at a time, on all its threads, and less memory is live that way.
+    graph_schedule(graph, target->is_gpu ? options->streams : 1);
+    graph_plan_memory(graph);
+    return true;
+}

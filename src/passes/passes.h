@@ -1,0 +1,66 @@
+// The compiler. Each pass is a plain function of a graph, and needs no device.
+#pragma once
+
+#include "graph/graph.h"
+
+// What the passes need to know of a device.
+typedef struct {
+    bool is_gpu;
+    int index;
+    Precision default_precision;
+    bool has_fp16, has_bf16;
+    // Pixels are padded to a multiple of this many channels, and slices start on one.
+    int channel_alignment;
+    bool merges_convolutions; // it has a half-precision kernel that writes two outputs
+    // NULL runs them all.
+    bool (*runs)(const Graph *graph, const Node *node);
+} Target;
+
+#define CPU_TARGET                                                                                 \
+    { .default_precision = PRECISION_FP32, .channel_alignment = 1 }
+
+enum { STREAMS_AUTO = 0, STREAMS_CFG = -1 };
+
+typedef struct {
+    Precision precision;
+    int streams;  // STREAMS_AUTO, STREAMS_CFG or a maximum
+    bool unfused; // keeps every node of every layer: the oracle for the passes themselves
+} CompileOptions;
+
+// All the passes below, in their order.
+bool graph_compile(Graph *graph, const Target *target, const CompileOptions *options, Error *error);
+
+// Drops the nodes that no output or state depends on.
+void graph_prune(Graph *graph);
+
+// Makes each convolution a fused one, which takes in the batch norm or bias, the activation and
+// the shortcut that follow it. In training the batch norm or bias takes those in.
+void graph_fuse(Graph *graph);
+
+// Appends the nodes that take the losses' deltas back to the parameters that learn.
+bool graph_differentiate(Graph *graph, Error *error);
+
+// Joins two fused convolutions of one input into one with two outputs.
+void graph_merge_siblings(Graph *graph);
+
+// Gives each node a device and a precision, and inserts each copy and cast once.
+bool graph_place(Graph *graph, const Target *target, Precision precision, Error *error);
+
+// Lets a convolution add its input's gradient onto what other readers of that input gave.
+void graph_accumulate_in_place(Graph *graph, const Target *target);
+
+// Lets producers write straight into their slice of a concatenation.
+void graph_elide_copies(Graph *graph, const Target *target);
+
+// Puts a node first that packs the weights of a GPU's unfused convolutions, which may have changed
+// since the last run.
+void graph_pack_weights(Graph *graph);
+
+// Gives each node a stream, and the fewest waits that order every edge.
+void graph_schedule(Graph *graph, int streams);
+
+// Gives each transient storage its offset. Two share bytes only if the schedule orders them.
+void graph_plan_memory(Graph *graph);
+
+// What a planned graph takes on its device, apart from the back end's workspaces.
+size_t graph_memory_bytes(const Graph *graph);
