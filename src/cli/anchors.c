@@ -44,15 +44,18 @@ static double cfg_number(float pixels, float unit) {
     return fmax(round(pixels / unit * steps), 1) / steps;
 }
 
-static void print_text(BoxSizes anchors, BoxSizes boxes, const YoloSettings *head, BoxSize unit) {
+static void print_text(FILE *stream, BoxSizes anchors, BoxSizes boxes, const YoloSettings *head,
+                       BoxSize unit) {
     for (int i = 0; i < anchors.count; i++)
-        printf("%s%g,%g", i ? ", " : "anchors = ", cfg_number(anchors.items[i].width, unit.width),
-               cfg_number(anchors.items[i].height, unit.height));
-    printf("\n# mean IoU %.4f over %d boxes; the cfg's anchors give %.4f\n",
-           anchors_mean_iou(boxes, anchors), boxes.count, present_iou(boxes, head, unit));
+        fprintf(stream, "%s%g,%g",
+                i ? ", " : "anchors = ", cfg_number(anchors.items[i].width, unit.width),
+                cfg_number(anchors.items[i].height, unit.height));
+    fprintf(stream, "\n# mean IoU %.4f over %d boxes; the cfg's anchors give %.4f\n",
+            anchors_mean_iou(boxes, anchors), boxes.count, present_iou(boxes, head, unit));
 }
 
-static void print_json(BoxSizes anchors, BoxSizes boxes, const YoloSettings *head, BoxSize unit) {
+static void print_json(FILE *stream, BoxSizes anchors, BoxSizes boxes, const YoloSettings *head,
+                       BoxSize unit) {
     cJSON *document = cJSON_CreateObject(), *pairs = cJSON_AddArrayToObject(document, "anchors");
     for (int i = 0; i < anchors.count; i++) {
         double pair[] = {cfg_number(anchors.items[i].width, unit.width),
@@ -62,7 +65,7 @@ static void print_json(BoxSizes anchors, BoxSizes boxes, const YoloSettings *hea
     json_add_rounded(document, "mean_iou", anchors_mean_iou(boxes, anchors));
     json_add_rounded(document, "cfg_mean_iou", present_iou(boxes, head, unit));
     cJSON_AddNumberToObject(document, "boxes", boxes.count);
-    json_print_document(stdout, document);
+    json_print_document(stream, document);
 }
 
 static bool fit(const Arguments *arguments, const DataFile *data, const Network *network,
@@ -84,8 +87,8 @@ static bool fit(const Arguments *arguments, const DataFile *data, const Network 
         ok = anchors_fit(boxes, count, (uint64_t)own->seed, &anchors, error);
     }
     if (ok)
-        (arguments->format == FORMAT_JSON ? print_json : print_text)(anchors, boxes, head->settings,
-                                                                     anchor_unit(network, head));
+        (arguments->format == FORMAT_JSON ? print_json : print_text)(
+            arguments->stream, anchors, boxes, head->settings, anchor_unit(network, head));
     free(anchors.items);
     free(boxes.items);
     splits_free(&splits);

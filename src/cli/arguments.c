@@ -30,19 +30,20 @@ static bool parse_shard(const Option *option, const char *text, void *field, Err
 }
 
 const Option shared_options[] = {
-    OPTION("--names", "FILE", parse_text, Arguments, names,
+    OPTION("--names", "FILE", parse_text, Arguments, names, .path = PATH_READ,
            .help = "Class names, one a line (default: the .names beside the cfg)"),
     OPTION("--thresh", "SCORE", parse_float, Arguments, thresh, .fallback = "0.25", .most = 1,
            .help = "Report objects above this confidence"),
     OPTION("--nms", "OVERLAP", parse_float, Arguments, nms, .fallback = "0.45", .most = 1,
            .help = "Suppress boxes that overlap a better one by more; 0 keeps all"),
-    OPTION("--out", "PATH", parse_text, Arguments, out,
+    OPTION("--out", "PATH", parse_text, Arguments, out, .path = PATH_WRITE_REPORT,
            .help = "Write the results here instead of to standard output"),
     OPTION("--shard", "I/N", parse_shard, Arguments, shard, .most = INT_MAX,
            .help = "Take inputs I, I+N, ... counting from 0"),
     OPTION("--keep", "LAYER,...", parse_ints, Arguments, keep, .most = MAX_LAYERS,
            .help = "Save these layers' outputs as .npy files"),
-    OPTION("--keep-dir", "DIR", parse_text, Arguments, keep_dir, .help = "The folder for --keep"),
+    OPTION("--keep-dir", "DIR", parse_text, Arguments, keep_dir, .path = PATH_WRITE_FOLDER,
+           .help = "The folder for --keep"),
     OPTION("--set", "SECTION.KEY=VALUE", parse_texts, Arguments, overrides,
            .help = "Override the cfg; SECTION is net, a layer index or a type"),
     OPTION("--device", "DEVICE", parse_text, Arguments, device, .fallback = "auto",
@@ -57,6 +58,8 @@ const Option shared_options[] = {
            .most = MAX_STREAMS, .help = "GPU streams: auto, cfg, or the most to use"),
     FLAG_OPTION("--debug-sync", Arguments, debug_sync,
                 "Wait for the GPU after each step, to find the one that fails"),
+    FLAG_OPTION("--overwrite", Arguments, overwrite,
+                "Replace inputs, and files that nn did not make"),
     {0},
 };
 

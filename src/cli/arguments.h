@@ -20,6 +20,7 @@ extern const char *const format_names[FORMAT_COUNT];
 typedef struct {
     TextList operands;
     const void *own; // the struct that the command's own options fill
+    FILE *stream;    // takes what the command prints: standard output, or the report of --out
 
     Format format;
     const char *names, *out, *device, *keep_dir; // NULL if not given
@@ -31,7 +32,7 @@ typedef struct {
     TextList overrides;
     IntList keep;
     Shard shard;
-    bool debug_sync;
+    bool debug_sync, overwrite;
 } Arguments;
 
 // Bit i stands for shared_options[i].
@@ -49,6 +50,7 @@ enum {
     TAKES_THREADS = 1 << 11,
     TAKES_STREAMS = 1 << 12,
     TAKES_DEBUG_SYNC = 1 << 13,
+    TAKES_OVERWRITE = 1 << 14,
     // All that shapes how a network runs.
     TAKES_RUNTIME = TAKES_SET | TAKES_DEVICE | TAKES_PRECISION | TAKES_BATCH | TAKES_THREADS |
                     TAKES_STREAMS | TAKES_DEBUG_SYNC,

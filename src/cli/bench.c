@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/model.h"
-#include "cli/output_paths.h"
 #include "cli/steps.h"
 #include "detect/detector.h"
 #include "model/compile.h"
@@ -154,21 +153,22 @@ static const char *main_precision(const Graph *graph) {
     return precision_names[most];
 }
 
-static void print_text(const Program *program, const Times *times) {
+static void print_text(FILE *stream, const Program *program, const Times *times) {
     const Graph *graph = program->graph;
     if (times->steps)
-        print_step_times(program, times->steps);
-    printf("%s, %s, batch %d, %s\n", graph->network->cfg->path,
-           shape_text(tensor_shape(graph, graph->input)).text, graph->batch, main_precision(graph));
-    printf("device      %s (%s)\n", program->device->name, program->device->description);
-    printf("median      %.3f ms, %.1f pictures/s\n", 1e3 * times->median,
-           graph->batch / times->median);
-    printf("end to end  %.3f ms\n", 1e3 * times->end_to_end);
-    printf("peak memory %.1f MiB\n", mebibytes(program->device->peak_bytes));
-    printf("streams     %d\n", program_stream_count(program));
+        print_step_times(stream, program, times->steps);
+    fprintf(stream, "%s, %s, batch %d, %s\n", graph->network->cfg->path,
+            shape_text(tensor_shape(graph, graph->input)).text, graph->batch,
+            main_precision(graph));
+    fprintf(stream, "device      %s (%s)\n", program->device->name, program->device->description);
+    fprintf(stream, "median      %.3f ms, %.1f pictures/s\n", 1e3 * times->median,
+            graph->batch / times->median);
+    fprintf(stream, "end to end  %.3f ms\n", 1e3 * times->end_to_end);
+    fprintf(stream, "peak memory %.1f MiB\n", mebibytes(program->device->peak_bytes));
+    fprintf(stream, "streams     %d\n", program_stream_count(program));
 }
 
-static void print_json(const Program *program, const Times *times) {
+static void print_json(FILE *stream, const Program *program, const Times *times) {
     const Graph *graph = program->graph;
     cJSON *document = cJSON_CreateObject();
     json_add_rounded(document, "median_ms", 1e3 * times->median);
@@ -184,15 +184,12 @@ static void print_json(const Program *program, const Times *times) {
     cJSON_AddStringToObject(document, "hardware", program->device->description);
     if (times->steps)
         cJSON_AddItemToObject(document, "layers", step_times_json(program, times->steps));
-    json_print_document(stdout, document);
+    json_print_document(stream, document);
 }
 
 static bool run_bench(const Arguments *arguments, Error *error) {
     const TextList *files = &arguments->operands;
     ModelRequest request = {files->items[0], .weights = files->count > 1 ? files->items[1] : NULL};
-    const char *trace = ((const BenchOptions *)arguments->own)->trace;
-    if (trace && !(check_may_replace(arguments, trace, error) && make_folders_above(trace, error)))
-        return false;
     Model model;
     if (!model_load(&model, arguments, request, error))
         return false;
@@ -202,7 +199,8 @@ static bool run_bench(const Arguments *arguments, Error *error) {
               measure(&subject, arguments->own, &times, error) &&
               look_inside(subject.program, arguments->own, &times, error);
     if (ok)
-        (arguments->format == FORMAT_JSON ? print_json : print_text)(subject.program, &times);
+        (arguments->format == FORMAT_JSON ? print_json : print_text)(arguments->stream,
+                                                                     subject.program, &times);
     free(times.steps);
     subject_free(&subject);
     model_free(&model);
@@ -213,7 +211,7 @@ static const Option bench_options[] = {
     FLAG_OPTION("--train", BenchOptions, train,
                 "Time a training step: forward, loss, backward, update"),
     FLAG_OPTION("--layers", BenchOptions, layers, "Time each step too, with FLOP/s and bytes/s"),
-    OPTION("--trace", "FILE", parse_text, BenchOptions, trace,
+    OPTION("--trace", "FILE", parse_text, BenchOptions, trace, .path = PATH_WRITE_REPORT,
            .help = "Write one run as a trace that Perfetto opens"),
     OPTION("--seconds", "TIME", parse_float, BenchOptions, seconds, .fallback = "1", .most = 3600,
            .help = "The longest that each figure is sampled for"),

@@ -40,22 +40,23 @@ static void try_training(const Arguments *arguments, const Model *model, FrameRe
     trainer_free(setup.trainer);
 }
 
-static void print_text(const FrameResults *results) {
+static void print_text(FILE *stream, const FrameResults *results) {
     const Splits *splits = &results->splits;
     for (int i = 0; i < splits->faults.count; i++) {
         const Fault *fault = &splits->faults.items[i];
-        printf(fault->line ? "%s:%d: " : "%s: ", fault->file, fault->line);
-        printf("%s: %s\n", severity_names[fault->severity], fault->message);
+        fprintf(stream, fault->line ? "%s:%d: " : "%s: ", fault->file, fault->line);
+        fprintf(stream, "%s: %s\n", severity_names[fault->severity], fault->message);
     }
-    printf("%s  train    valid\n%7d  %7d  pictures\n", splits->faults.count ? "\n" : "",
-           splits->train.count, splits->valid.count);
+    fprintf(stream, "%s  train    valid\n%7d  %7d  pictures\n", splits->faults.count ? "\n" : "",
+            splits->train.count, splits->valid.count);
     for (int i = 0; i < splits->names.count; i++)
-        printf("%7ld  %7ld  %s\n", results->train_objects[i], results->valid_objects[i],
-               splits->names.items[i]);
+        fprintf(stream, "%7ld  %7ld  %s\n", results->train_objects[i], results->valid_objects[i],
+                splits->names.items[i]);
     if (results->memory_bytes)
-        printf("\nTraining takes %.0f MiB with subdivisions=%d.", mebibytes(results->memory_bytes),
-               results->subdivisions);
-    printf("\nErrors: %ld. Warnings: %ld.\n", splits->faults.errors, splits->faults.warnings);
+        fprintf(stream, "\nTraining takes %.0f MiB with subdivisions=%d.",
+                mebibytes(results->memory_bytes), results->subdivisions);
+    fprintf(stream, "\nErrors: %ld. Warnings: %ld.\n", splits->faults.errors,
+            splits->faults.warnings);
 }
 
 static cJSON *add_object(cJSON *array) {
@@ -64,7 +65,7 @@ static cJSON *add_object(cJSON *array) {
     return object;
 }
 
-static void print_json(const FrameResults *results) {
+static void print_json(FILE *stream, const FrameResults *results) {
     const Splits *splits = &results->splits;
     cJSON *document = cJSON_CreateObject();
     cJSON_AddNumberToObject(document, "errors", (double)splits->faults.errors);
@@ -93,7 +94,7 @@ static void print_json(const FrameResults *results) {
         json_add_rounded(document, "memory_mib", mebibytes(results->memory_bytes));
         cJSON_AddNumberToObject(document, "subdivisions", results->subdivisions);
     }
-    json_print_document(stdout, document);
+    json_print_document(stream, document);
 }
 
 static long *count_objects(const Dataset *dataset, int classes) {
@@ -115,7 +116,7 @@ static bool check(const Arguments *arguments, const DataFile *data, const Model 
         try_training(arguments, model, &results);
     results.train_objects = count_objects(&splits->train, splits->names.count);
     results.valid_objects = count_objects(&splits->valid, splits->names.count);
-    (arguments->format == FORMAT_JSON ? print_json : print_text)(&results);
+    (arguments->format == FORMAT_JSON ? print_json : print_text)(arguments->stream, &results);
     long errors = splits->faults.errors;
     free(results.train_objects);
     free(results.valid_objects);

@@ -2,10 +2,10 @@
 #include "base/path.h"
 #include "classify/classifier.h"
 #include "cli/command.h"
-#include "cli/report.h"
 #include "cli/terminal.h"
 #include "cli/workload.h"
 #include "model/kept.h"
+#include "output/report.h"
 
 typedef struct {
     int top;
@@ -127,11 +127,12 @@ static bool run_classify(const Arguments *arguments, Error *error) {
                        words[0]);
     Run run = {.arguments = arguments,
                .report = {.names = &run.model.names,
+                          .listener = &terminal_listener,
                           .files.resume = ((const ClassifyOptions *)arguments->own)->resume,
                           .results = {result_formats[arguments->format], arguments->out}}};
     ModelRequest request = {words[0], words[1], .needs_names = true, .meanwhile = start_reading,
                             .context = &run};
-    bool ok = report_plan(&run.report, arguments, error) &&
+    bool ok = report_plan(&run.report, error) &&
               model_load(&run.model, arguments, request, error) && classify_all(&run, error);
     Error ignored;
     ok = report_finish(&run.report, ok ? error : &ignored) && ok &&

@@ -7,7 +7,9 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/quota.h"
-#include "cli/output_paths.h"
+#include "image/decode.h"
+#include "image/video.h"
+#include "output/output_paths.h"
 
 // One use of a command: its options, bound to the structs that they fill.
 typedef struct {
@@ -90,19 +92,66 @@ static bool out_takes_report(OutKind kind, const char *out) {
            (kind == OUT_REPORT || (kind == OUT_FOLDER && path_has_extension(out, "json txt")));
 }
 
+static const char *path_of(const BoundOption *bound) {
+    return *(const char **)((char *)bound->settings + bound->option->offset);
+}
+
+// The command and its format decide what --out is.
+static PathUse use_of(const Invocation *call, const BoundOption *bound) {
+    const Arguments *arguments = &call->arguments;
+    if (strcmp(bound->option->name, "--out") != 0 || bound->settings != arguments)
+        return bound->option->path;
+    bool is_file = call->command->out == OUT_RESULTS
+                       ? arguments->format != FORMAT_YOLO
+                       : out_takes_report(call->command->out, arguments->out);
+    return is_file ? PATH_WRITE_REPORT : PATH_WRITE_FOLDER;
+}
+
+static bool check_results_name(const Arguments *arguments, Error *error) {
+    const char *out = arguments->out;
+    if (path_has_extension(out, PICTURE_EXTENSIONS " " VIDEO_EXTENSIONS))
+        return FAIL_AS(
+            error, ERROR_USAGE,
+            "--out %s: results are text; for pictures and video use nn detect --draw DIR", out);
+    if (arguments->format == FORMAT_TEXT && path_has_extension(out, "json jsonl csv"))
+        warning("%s gets plain text; choose another --format", out);
+    return true;
+}
+
+static bool check_outputs(const Invocation *call, Error *error) {
+    const Arguments *arguments = &call->arguments;
+    const BoundOption *end = call->options + call->option_count;
+    TextList inputs = {0};
+    for (int i = 0; i < arguments->operands.count; i++)
+        APPEND(inputs.items, inputs.count, arguments->operands.items[i]);
+    for (const BoundOption *bound = call->options; bound < end; bound++)
+        if (bound->option->path == PATH_READ && path_of(bound))
+            APPEND(inputs.items, inputs.count, path_of(bound));
+    bool ok = true;
+    for (const BoundOption *bound = call->options; ok && bound < end; bound++) {
+        PathUse use = use_of(call, bound);
+        const char *path = use ? path_of(bound) : NULL;
+        if (path && use == PATH_WRITE_MODEL)
+            ok = check_is_no_input(inputs, path, error);
+        if (path && use == PATH_WRITE_REPORT)
+            ok = (path != arguments->out || check_results_name(arguments, error)) &&
+                 (arguments->overwrite || check_may_replace(inputs, path, error));
+    }
+    free(inputs.items);
+    return ok;
+}
+
 // The file is replaced once the command has ended, and only if it has printed something.
 static bool run_into_file(const Command *command, Arguments *arguments, Error *error) {
     const char *path = arguments->out;
-    if (!check_results_path(arguments, false, error) || !make_folders_above(path, error))
+    if (!make_folders_above(path, error))
         return false;
     arguments->out = NULL;
     char *report;
     size_t size;
-    FILE *original = stdout;
-    stdout = must_open_memory(&report, &size);
+    arguments->stream = must_open_memory(&report, &size);
     bool ok = command->run(arguments, error);
-    must_close_memory(stdout);
-    stdout = original;
+    must_close_memory(arguments->stream);
     ok = (size == 0 || file_write(path, report, size, error)) && ok;
     free(report);
     return ok;
@@ -114,6 +163,7 @@ static bool parse_and_run(Invocation *call, char *const *words, Error *error) {
         !check_arguments(call->command, arguments, error))
         return false;
     arguments->own = call->own;
+    arguments->stream = stdout;
     arguments->format = call->formats[call->format_choice];
     if (!arguments->threads)
         arguments->threads = min_int(omp_get_max_threads(), usable_cores());
@@ -121,6 +171,8 @@ static bool parse_and_run(Invocation *call, char *const *words, Error *error) {
     const char *out = arguments->out;
     if (out && (strcmp(out, "-") == 0 || strcmp(out, STANDARD_OUTPUT_PATH) == 0))
         arguments->out = NULL;
+    if (!check_outputs(call, error))
+        return false;
     return out_takes_report(call->command->out, arguments->out)
                ? run_into_file(call->command, arguments, error)
                : call->command->run(arguments, error);

@@ -4,11 +4,11 @@
 #include "base/path.h"
 #include "cli/classes.h"
 #include "cli/command.h"
-#include "cli/report.h"
 #include "cli/terminal.h"
 #include "cli/workload.h"
 #include "image/decode.h"
 #include "image/video.h"
+#include "output/report.h"
 
 enum { TILES_IN_A_PICTURE = 32 };
 
@@ -73,7 +73,9 @@ static void warn_of_folders_named_as_files(const FrameFiles *files) {
 static bool plan_outputs(Run *run, Error *error) {
     const Arguments *arguments = run->arguments;
     Report *report = &run->report;
+    report->listener = &terminal_listener;
     report->files = run->options->files;
+    report->files.overwrite = arguments->overwrite;
     report->results.format = result_formats[arguments->format];
     if (arguments->format == FORMAT_YOLO)
         report->files.labels = arguments->out;
@@ -82,7 +84,7 @@ static bool plan_outputs(Run *run, Error *error) {
     warn_of_folders_named_as_files(&report->files);
     if (run->options->tile && arguments->keep_dir)
         return FAIL_AS(error, ERROR_USAGE, "--keep cannot go with --tile");
-    return report_plan(report, arguments, error);
+    return report_plan(report, error);
 }
 
 static void start_reading(void *context) {
@@ -170,9 +172,9 @@ static bool run_detect(const Arguments *arguments, Error *error) {
 }
 
 static const Option detect_options[] = {
-    OPTION("--draw", "DIR", parse_text, DetectOptions, files.drawings,
+    OPTION("--draw", "DIR", parse_text, DetectOptions, files.drawings, .path = PATH_WRITE_FOLDER,
            .help = "Save each picture or video with its boxes"),
-    OPTION("--crops", "DIR", parse_text, DetectOptions, files.crops,
+    OPTION("--crops", "DIR", parse_text, DetectOptions, files.crops, .path = PATH_WRITE_FOLDER,
            .help = "Save each object as a picture"),
     OPTION("--classes", "CLASS,...", parse_texts, DetectOptions, classes,
            .help = "Report only these classes, by name or number"),
@@ -182,8 +184,6 @@ static const Option detect_options[] = {
                 "Keep each picture's proportions, as letter_box=1 in the cfg does"),
     FLAG_OPTION("--resume", DetectOptions, files.resume,
                 "Continue an interrupted run from what --out holds"),
-    FLAG_OPTION("--overwrite", DetectOptions, files.overwrite,
-                "Replace inputs, label files, pictures and videos that nn did not make"),
     {0},
 };
 
@@ -202,7 +202,7 @@ const Command detect_command = {
     .least_operands = 1,
     .most_operands = INT_MAX,
     .shared = TAKES_RUNTIME | TAKES_NAMES | TAKES_THRESH | TAKES_NMS | TAKES_OUT | TAKES_SHARD |
-              TAKES_KEEP,
+              TAKES_KEEP | TAKES_OVERWRITE,
     .out = OUT_RESULTS,
     .formats = FORMAT_BIT(FORMAT_JSONL) | FORMAT_BIT(FORMAT_COCO) | FORMAT_BIT(FORMAT_YOLO) |
                FORMAT_BIT(FORMAT_CSV),

@@ -2,11 +2,11 @@
 #include "base/json.h"
 #include "cli/command.h"
 
-static void print_device(const Device *device) {
-    printf("%-7s %s", device->name, device->description);
+static void print_device(FILE *stream, const Device *device) {
+    fprintf(stream, "%-7s %s", device->name, device->description);
     if (device->memory_bytes)
-        printf(", %.0f MiB", mebibytes(device->memory_bytes));
-    putchar('\n');
+        fprintf(stream, ", %.0f MiB", mebibytes(device->memory_bytes));
+    fputc('\n', stream);
 }
 
 static cJSON *device_json(const Device *device) {
@@ -22,6 +22,7 @@ static cJSON *device_json(const Device *device) {
 
 // A machine without a usable GPU is no failure: the reason is part of the answer.
 static bool run_devices(const Arguments *arguments, Error *error) {
+    FILE *stream = arguments->stream;
     int gpus = 0;
     if (!gpu_count(&gpus, error))
         note("no GPU: %s", error->message);
@@ -33,10 +34,10 @@ static bool run_devices(const Arguments *arguments, Error *error) {
         else if (arguments->format == FORMAT_JSON)
             cJSON_AddItemToArray(list, device_json(device));
         else
-            print_device(device);
+            print_device(stream, device);
     }
     if (arguments->format == FORMAT_JSON)
-        json_print_document(stdout, document);
+        json_print_document(stream, document);
     else
         cJSON_Delete(document);
     return true;

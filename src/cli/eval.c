@@ -26,7 +26,7 @@ static bool parse_points(const Option *option, const char *text, void *field, Er
 static const Option eval_options[] = {
     OPTION("--points", "POINTS", parse_points, EvalSettings, points, .choices = point_names,
            .help = "Recalls that AP50 samples (default: all, or 101 with --coco)"),
-    OPTION("--coco", "FILE", parse_text, EvalSettings, coco,
+    OPTION("--coco", "FILE", parse_text, EvalSettings, coco, .path = PATH_READ,
            .help = "Score against COCO annotations, by COCO's rules"),
     OPTION("--thresh", "NUMBER", parse_float, EvalSettings, thresh, .fallback = "0.25", .most = 1,
            .help = "Confidence for precision, recall, F1 and the confusion matrix"),
@@ -35,33 +35,35 @@ static const Option eval_options[] = {
     {0},
 };
 
-static void print_row(const Score *score, const char *name) {
+static void print_row(FILE *stream, const Score *score, const char *name) {
     const Counts *counts = &score->counts;
     if (counts->objects > 0)
-        printf("%7d  %6.4f  %6.4f  %9.4f  %6.4f  %6.4f  %s\n", counts->objects, score->ap50,
-               score->ap, counts->precision, counts->recall, counts->f1, name);
+        fprintf(stream, "%7d  %6.4f  %6.4f  %9.4f  %6.4f  %6.4f  %s\n", counts->objects,
+                score->ap50, score->ap, counts->precision, counts->recall, counts->f1, name);
     else if (counts->false_positives > 0)
-        printf("%7d  %6s  %6s  %9.4f  %6s  %6s  %s\n", 0, "-", "-", 0., "-", "-", name);
+        fprintf(stream, "%7d  %6s  %6s  %9.4f  %6s  %6s  %s\n", 0, "-", "-", 0., "-", "-", name);
 }
 
-static void print_text(const Scores *scores, const Names *names, const EvaluationOptions *options,
-                       const char *points) {
-    puts("objects    AP50      AP  precision  recall      F1  class");
+static void print_text(FILE *stream, const Scores *scores, const Names *names,
+                       const EvaluationOptions *options, const char *points) {
+    fputs("objects    AP50      AP  precision  recall      F1  class\n", stream);
     for (int i = 0; i < scores->class_count; i++)
-        print_row(&scores->classes[i].score, names->items[i]);
-    print_row(&scores->overall, "(all)");
-    printf("\nAP50 %.4f, AP75 %.4f, AP %.4f: means over the %d classes with objects in %d "
-           "pictures\n",
-           scores->overall.ap50, scores->overall.ap75, scores->overall.ap,
-           scores->labelled_class_count, scores->pictures);
-    printf("Detections: threshold %g, NMS %g, pictures %s, boxes %s\n", options->detector.threshold,
-           options->detector.nms_threshold,
-           options->detector.letterbox ? "letterboxed" : "stretched",
-           options->score.coco ? "clipped" : "not clipped");
-    printf("AP50: %s matching, %s points. AP75 and AP (IoU 0.50 to 0.95): COCO's, 101 points\n",
-           options->score.coco ? "COCO's" : "Darknet's", points);
-    printf("Precision, recall and F1: confidence above %g, IoU %g\n", options->score.threshold,
-           options->score.iou_threshold);
+        print_row(stream, &scores->classes[i].score, names->items[i]);
+    print_row(stream, &scores->overall, "(all)");
+    fprintf(stream,
+            "\nAP50 %.4f, AP75 %.4f, AP %.4f: means over the %d classes with objects in %d "
+            "pictures\n",
+            scores->overall.ap50, scores->overall.ap75, scores->overall.ap,
+            scores->labelled_class_count, scores->pictures);
+    fprintf(stream, "Detections: threshold %g, NMS %g, pictures %s, boxes %s\n",
+            options->detector.threshold, options->detector.nms_threshold,
+            options->detector.letterbox ? "letterboxed" : "stretched",
+            options->score.coco ? "clipped" : "not clipped");
+    fprintf(stream,
+            "AP50: %s matching, %s points. AP75 and AP (IoU 0.50 to 0.95): COCO's, 101 points\n",
+            options->score.coco ? "COCO's" : "Darknet's", points);
+    fprintf(stream, "Precision, recall and F1: confidence above %g, IoU %g\n",
+            options->score.threshold, options->score.iou_threshold);
 }
 
 static void add_score(cJSON *object, const Score *score) {
@@ -77,7 +79,7 @@ static void add_score(cJSON *object, const Score *score) {
     cJSON_AddNumberToObject(object, "false_positives", counts->false_positives);
 }
 
-static void print_json(const Evaluation *evaluation, const Names *names,
+static void print_json(FILE *stream, const Evaluation *evaluation, const Names *names,
                        const EvaluationOptions *options, const char *points) {
     const Scores *scores = &evaluation->scores;
     cJSON *document = cJSON_CreateObject();
@@ -100,7 +102,7 @@ static void print_json(const Evaluation *evaluation, const Names *names,
         cJSON_AddStringToObject(item, "name", names->items[i]);
         add_score(item, &scores->classes[i].score);
     }
-    json_print_document(stdout, document);
+    json_print_document(stream, document);
 }
 
 static void show_progress(int done) {
@@ -141,9 +143,9 @@ static bool score_detector(const Arguments *arguments, const Model *model, const
     if (!evaluate_with_progress(model, dataset, options, &evaluation, error))
         return false;
     if (arguments->format == FORMAT_JSON)
-        print_json(&evaluation, &model->names, &options, points);
+        print_json(arguments->stream, &evaluation, &model->names, &options, points);
     else
-        print_text(&evaluation.scores, &model->names, &options, points);
+        print_text(arguments->stream, &evaluation.scores, &model->names, &options, points);
     bool ok = (!arguments->out ||
                score_charts_write(&evaluation.scores, &model->names, arguments->out, error)) &&
               check_evaluation(&evaluation, dataset, error);

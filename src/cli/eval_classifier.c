@@ -6,17 +6,18 @@
 
 enum { TOP = 5 };
 
-static void print_row(const Hits *hits, const char *name) {
+static void print_row(FILE *stream, const Hits *hits, const char *name) {
     if (hits->pictures > 0)
-        printf("%8d  %6.4f  %6.4f  %s\n", hits->pictures, hit_rate(hits->first, hits->pictures),
-               hit_rate(hits->among_top, hits->pictures), name);
+        fprintf(stream, "%8d  %6.4f  %6.4f  %s\n", hits->pictures,
+                hit_rate(hits->first, hits->pictures), hit_rate(hits->among_top, hits->pictures),
+                name);
 }
 
-static void print_text(const Accuracy *accuracy, const Names *names) {
-    puts("pictures   top-1   top-5  class");
+static void print_text(FILE *stream, const Accuracy *accuracy, const Names *names) {
+    fputs("pictures   top-1   top-5  class\n", stream);
     for (int i = 0; i < names->count; i++)
-        print_row(&accuracy->classes[i], names->items[i]);
-    print_row(&accuracy->overall, "(all)");
+        print_row(stream, &accuracy->classes[i], names->items[i]);
+    print_row(stream, &accuracy->overall, "(all)");
 }
 
 static void add_hits(cJSON *object, const Hits *hits) {
@@ -25,7 +26,7 @@ static void add_hits(cJSON *object, const Hits *hits) {
     cJSON_AddNumberToObject(object, "pictures", hits->pictures);
 }
 
-static void print_json(const Accuracy *accuracy, const Names *names) {
+static void print_json(FILE *stream, const Accuracy *accuracy, const Names *names) {
     cJSON *document = cJSON_CreateObject();
     add_hits(document, &accuracy->overall);
     cJSON_AddNumberToObject(document, "failed_pictures", accuracy->failures);
@@ -37,7 +38,7 @@ static void print_json(const Accuracy *accuracy, const Names *names) {
         cJSON_AddStringToObject(item, "name", names->items[i]);
         add_hits(item, &accuracy->classes[i]);
     }
-    json_print_document(stdout, document);
+    json_print_document(stream, document);
 }
 
 static void show_progress(int done) {
@@ -65,7 +66,8 @@ bool score_classifier(const Arguments *arguments, const Model *model, const Data
     Accuracy accuracy;
     if (!accuracy_with_progress(arguments, model, dataset, TOP, &accuracy, error))
         return false;
-    (arguments->format == FORMAT_JSON ? print_json : print_text)(&accuracy, names);
+    (arguments->format == FORMAT_JSON ? print_json : print_text)(arguments->stream, &accuracy,
+                                                                 names);
     free(accuracy.classes);
     return check_accuracy(&accuracy, error);
 }

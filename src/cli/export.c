@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/model.h"
-#include "cli/output_paths.h"
 #include "model/builtin.h"
 #include "model/network.h"
 #include "model/network_json.h"
@@ -16,12 +15,13 @@ typedef struct {
 } ExportOptions;
 
 static const Option options[] = {
-    OPTION("--onnx", "FILE", parse_text, ExportOptions, onnx,
+    OPTION("--onnx", "FILE", parse_text, ExportOptions, onnx, .path = PATH_WRITE_MODEL,
            .help = "Write the network and its weights as an ONNX model"),
-    OPTION("--json", "FILE", parse_text, ExportOptions, json,
+    OPTION("--json", "FILE", parse_text, ExportOptions, json, .path = PATH_WRITE_MODEL,
            .help = "Write the network as JSON, which any command takes as CFG"),
-    OPTION("--cfg", "FILE", parse_text, ExportOptions, cfg, .help = "Write the network as a cfg"),
-    OPTION("--weights", "FILE", parse_text, ExportOptions, weights,
+    OPTION("--cfg", "FILE", parse_text, ExportOptions, cfg, .path = PATH_WRITE_MODEL,
+           .help = "Write the network as a cfg"),
+    OPTION("--weights", "FILE", parse_text, ExportOptions, weights, .path = PATH_WRITE_MODEL,
            .help = "Write the weights in Darknet's format"),
     {0},
 };
@@ -63,8 +63,6 @@ static bool run_export(const Arguments *arguments, Error *error) {
     if (!target)
         return FAIL_AS(error, ERROR_USAGE,
                        "give one of --onnx FILE, --json FILE, --cfg FILE and --weights FILE");
-    if (!check_is_no_operand(arguments, target, error))
-        return false;
     bool is_builtin = arguments->operands.count == 0;
     Network *network = is_builtin ? builtin_network(arguments->overrides, error)
                                   : load_network(arguments, arguments->operands.items[0], error);

@@ -28,30 +28,32 @@ static size_t layer_parameters(const Layer *layer) {
     return count;
 }
 
-static void print_layer(const Layer *layer) {
-    printf("%5d %5d  %-20s %-14s %11zu %8.3f ", layer->index, layer->section->line,
-           layer->kind->name, shape_text(layer->shape).text, layer_parameters(layer),
-           1e-9 * layer->flops);
+static void print_layer(FILE *stream, const Layer *layer) {
+    fprintf(stream, "%5d %5d  %-20s %-14s %11zu %8.3f ", layer->index, layer->section->line,
+            layer->kind->name, shape_text(layer->shape).text, layer_parameters(layer),
+            1e-9 * layer->flops);
     for (int i = 0; i < layer->input_count; i++)
-        printf(layer->inputs[i] == NETWORK_INPUT ? " input" : " %d", layer->inputs[i]);
-    putchar('\n');
+        fprintf(stream, layer->inputs[i] == NETWORK_INPUT ? " input" : " %d", layer->inputs[i]);
+    fputc('\n', stream);
 }
 
-static void print_network(const Network *network, const Graph *graph, const Target *target) {
-    printf("%5s %5s  %-20s %-14s %11s %8s  %s\n", "layer", "line", "type", "output", "parameters",
-           "GFLOPs", "reads");
+static void print_network(FILE *stream, const Network *network, const Graph *graph,
+                          const Target *target) {
+    fprintf(stream, "%5s %5s  %-20s %-14s %11s %8s  %s\n", "layer", "line", "type", "output",
+            "parameters", "GFLOPs", "reads");
     for (int i = 0; i < network->layer_count; i++)
-        print_layer(&network->layers[i]);
-    printf("\n%s: %s input, %d layers, ", network->cfg->path, shape_text(network->input).text,
-           network->layer_count);
+        print_layer(stream, &network->layers[i]);
+    fprintf(stream, "\n%s: %s input, %d layers, ", network->cfg->path,
+            shape_text(network->input).text, network->layer_count);
     if (network_class_count(network))
-        printf("%d classes, ", network_class_count(network));
-    printf("%zu parameters, %.3f GFLOPs a picture\n", network_parameter_size(network),
-           1e-9 * network_flops(network));
-    printf("memory at batch %d on %s: %.1f MiB\n", graph->batch,
-           target->is_gpu ? "a GPU" : "the CPU", mebibytes(graph_memory_bytes(graph)));
+        fprintf(stream, "%d classes, ", network_class_count(network));
+    fprintf(stream, "%zu parameters, %.3f GFLOPs a picture\n", network_parameter_size(network),
+            1e-9 * network_flops(network));
+    fprintf(stream, "memory at batch %d on %s: %.1f MiB\n", graph->batch,
+            target->is_gpu ? "a GPU" : "the CPU", mebibytes(graph_memory_bytes(graph)));
     if (network->parameter_values)
-        printf("the weights fit, and were trained on %ju pictures\n", (uintmax_t)network->seen);
+        fprintf(stream, "the weights fit, and were trained on %ju pictures\n",
+                (uintmax_t)network->seen);
 }
 
 static cJSON *layer_json(const Layer *layer) {
@@ -102,17 +104,18 @@ static const Target *choose_target(const Arguments *arguments, Error *error) {
 
 static void report(const Arguments *arguments, const Graph *graph, const Target *target) {
     const InfoOptions *options = arguments->own;
+    FILE *stream = arguments->stream;
     if (arguments->format == FORMAT_JSON) {
         cJSON *document = network_json(graph->network, graph, target);
         if (options->plan)
             cJSON_AddItemToObject(document, "plan", plan_json(graph, target));
-        json_print_document(stdout, document);
+        json_print_document(stream, document);
     } else if (options->dot) {
-        print_plan_as_dot(graph);
+        print_plan_as_dot(stream, graph);
     } else if (options->plan) {
-        print_plan(graph, target);
+        print_plan(stream, graph, target);
     } else {
-        print_network(graph->network, graph, target);
+        print_network(stream, graph->network, graph, target);
     }
 }
 

@@ -9,6 +9,15 @@
 
 typedef struct Option Option;
 
+// What a command does with the path that an option names. The write guard is told before it runs.
+typedef enum {
+    PATH_NONE,         // the value is no path
+    PATH_READ,         // an input, which no output may replace
+    PATH_WRITE_REPORT, // a file of results, a trace or a page
+    PATH_WRITE_MODEL,  // a cfg, weights, names or an ONNX model
+    PATH_WRITE_FOLDER, // a folder that takes files
+} PathUse;
+
 // A table ends with an entry that has no name.
 struct Option {
     const char *name;       // with its dashes
@@ -20,6 +29,7 @@ struct Option {
     const char *fallback;       // the default as a user would give it; NULL leaves the field zero
     double least, most;         // for numbers
     const char *const *choices; // ends with NULL
+    PathUse path;               // needed if value_name is FILE, DIR, PATH or INPUT
 };
 
 // The fields are bool, int, float, const char *, TextList, IntList, and an int or enum.

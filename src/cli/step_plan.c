@@ -31,30 +31,31 @@ static size_t arena_bytes(const Graph *graph) {
     return graph->arena_bytes[ARENA_DEVICE] + graph->arena_bytes[ARENA_HOST];
 }
 
-static void print_step(const Graph *graph, const Target *target, int index) {
+static void print_step(FILE *stream, const Graph *graph, const Target *target, int index) {
     const Node *node = &graph->nodes[index];
     const Storage *storage = &graph->storages[node->outputs[0].storage];
     char offset[24] = "output";
     if (storage->kind == STORAGE_TRANSIENT)
         snprintf(offset, sizeof offset, "%zu", storage->offset);
-    printf("%4d  %-8s %-20s %-6s %-9s %-14s %11s %6d", index, layer_range(node).text,
-           node->op->name, place_of(node, target), precision_names[node->precision],
-           shape_text(tensor_shape(graph, node->outputs[0])).text, offset, node->stream);
+    fprintf(stream, "%4d  %-8s %-20s %-6s %-9s %-14s %11s %6d", index, layer_range(node).text,
+            node->op->name, place_of(node, target), precision_names[node->precision],
+            shape_text(tensor_shape(graph, node->outputs[0])).text, offset, node->stream);
     for (int i = 0; i < node->wait_count; i++)
-        printf("%s%d", i ? ", " : "  ", node->waits[i]);
-    putchar('\n');
+        fprintf(stream, "%s%d", i ? ", " : "  ", node->waits[i]);
+    fputc('\n', stream);
 }
 
-void print_plan(const Graph *graph, const Target *target) {
-    printf("%4s  %-8s %-20s %-6s %-9s %-14s %11s %6s  %s\n", "step", "layers", "op", "device",
-           "precision", "output", "offset", "stream", "waits for steps");
+void print_plan(FILE *stream, const Graph *graph, const Target *target) {
+    fprintf(stream, "%4s  %-8s %-20s %-6s %-9s %-14s %11s %6s  %s\n", "step", "layers", "op",
+            "device", "precision", "output", "offset", "stream", "waits for steps");
     for (int i = 0; i < graph->node_count; i++)
-        print_step(graph, target, i);
-    printf("\nsteps: %d, streams: %d, waits: %d\n", graph->node_count, graph->stream_count,
-           count_waits(graph));
-    printf("memory at batch %d: %.1f MiB; %.1f MiB of it holds %.1f MiB of tensors in turn\n",
-           graph->batch, mebibytes(graph_memory_bytes(graph)), mebibytes(arena_bytes(graph)),
-           mebibytes(bytes_without_reuse(graph)));
+        print_step(stream, graph, target, i);
+    fprintf(stream, "\nsteps: %d, streams: %d, waits: %d\n", graph->node_count, graph->stream_count,
+            count_waits(graph));
+    fprintf(stream,
+            "memory at batch %d: %.1f MiB; %.1f MiB of it holds %.1f MiB of tensors in turn\n",
+            graph->batch, mebibytes(graph_memory_bytes(graph)), mebibytes(arena_bytes(graph)),
+            mebibytes(bytes_without_reuse(graph)));
 }
 
 cJSON *plan_json(const Graph *graph, const Target *target) {
@@ -91,22 +92,23 @@ static bool waits_for(const Node *node, int awaited) {
 }
 
 // A colour is a stream, and a red arrow is a wait.
-void print_plan_as_dot(const Graph *graph) {
+void print_plan_as_dot(FILE *stream, const Graph *graph) {
     enum { SCHEME_COLOURS = 12 };
-    puts("digraph plan {\n  node [shape=box, style=filled, colorscheme=set312, fontname=sans];");
+    fputs("digraph plan {\n  node [shape=box, style=filled, colorscheme=set312, fontname=sans];\n",
+          stream);
     for (int i = 0; i < graph->node_count; i++) {
         const Node *node = &graph->nodes[i];
-        printf("  step%d [label=\"%s %s\\n%s %s\\nstream %d%s\", fillcolor=%d];\n", i,
-               layer_range(node).text, node->op->name,
-               shape_text(tensor_shape(graph, node->outputs[0])).text,
-               precision_names[node->precision], node->stream, node->on_host ? ", on the CPU" : "",
-               node->stream % SCHEME_COLOURS + 1);
+        fprintf(stream, "  step%d [label=\"%s %s\\n%s %s\\nstream %d%s\", fillcolor=%d];\n", i,
+                layer_range(node).text, node->op->name,
+                shape_text(tensor_shape(graph, node->outputs[0])).text,
+                precision_names[node->precision], node->stream, node->on_host ? ", on the CPU" : "",
+                node->stream % SCHEME_COLOURS + 1);
         for (int j = 0; j < i; j++) {
             if (waits_for(node, j))
-                printf("  step%d -> step%d [color=red, label=wait];\n", j, i);
+                fprintf(stream, "  step%d -> step%d [color=red, label=wait];\n", j, i);
             else if (feeds(&graph->nodes[j], node))
-                printf("  step%d -> step%d;\n", j, i);
+                fprintf(stream, "  step%d -> step%d;\n", j, i);
         }
     }
-    puts("}");
+    fputs("}\n", stream);
 }

@@ -18,24 +18,25 @@ static double per_second(double amount, double seconds) {
     return seconds > 0 ? amount / seconds : 0;
 }
 
-void print_step_times(const Program *program, const double *seconds) {
+void print_step_times(FILE *stream, const Program *program, const double *seconds) {
     const Graph *graph = program->graph;
     double total = 0;
     for (int i = 0; i < graph->node_count; i++)
         total += seconds[i];
-    printf("%-8s %-20s %-14s %-14s %6s %10s %6s %9s %7s  %s\n", "layers", "op", "input", "output",
-           "stream", "us", "share", "GFLOP/s", "GB/s", "kernel");
+    fprintf(stream, "%-8s %-20s %-14s %-14s %6s %10s %6s %9s %7s  %s\n", "layers", "op", "input",
+            "output", "stream", "us", "share", "GFLOP/s", "GB/s", "kernel");
     for (int i = 0; i < graph->node_count; i++) {
         const Node *node = &graph->nodes[i];
-        printf("%-8s %-20s %-14s %-14s %6d %10.1f %5.1f%% %9.1f %7.1f  %s\n",
-               layer_range(node).text, node->op->name,
-               node->input_count ? shape_text(tensor_shape(graph, node->inputs[0])).text : "",
-               shape_text(tensor_shape(graph, node->outputs[0])).text, stream_of(program, i),
-               1e6 * seconds[i], 100 * per_second(seconds[i], total),
-               1e-9 * per_second(node_flops(graph, node), seconds[i]),
-               1e-9 * per_second(node_bytes(graph, node), seconds[i]), kernel_of(program, i));
+        fprintf(stream, "%-8s %-20s %-14s %-14s %6d %10.1f %5.1f%% %9.1f %7.1f  %s\n",
+                layer_range(node).text, node->op->name,
+                node->input_count ? shape_text(tensor_shape(graph, node->inputs[0])).text : "",
+                shape_text(tensor_shape(graph, node->outputs[0])).text, stream_of(program, i),
+                1e6 * seconds[i], 100 * per_second(seconds[i], total),
+                1e-9 * per_second(node_flops(graph, node), seconds[i]),
+                1e-9 * per_second(node_bytes(graph, node), seconds[i]), kernel_of(program, i));
     }
-    printf("%d steps, each timed alone, add up to %.3f ms\n\n", graph->node_count, 1e3 * total);
+    fprintf(stream, "%d steps, each timed alone, add up to %.3f ms\n\n", graph->node_count,
+            1e3 * total);
 }
 
 cJSON *step_times_json(const Program *program, const double *seconds) {
@@ -87,7 +88,8 @@ static cJSON *trace_json(const Program *program, const Span *spans) {
 bool write_trace(Program *program, const char *path, Error *error) {
     Span *spans = NEW_ARRAY(Span, program->graph->node_count);
     AtomicFile file;
-    bool ok = program_trace(program, spans, error) && atomic_file_open(&file, path, error);
+    bool ok = program_trace(program, spans, error) && make_folders_above(path, error) &&
+              atomic_file_open(&file, path, error);
     if (ok)
         json_print_document(file.stream, trace_json(program, spans));
     free(spans);

@@ -21,11 +21,11 @@ void json_add_shape(cJSON *object, const char *key, Shape shape);
 cJSON *step_json(const Graph *graph, int index);
 
 // `seconds` has one for each step.
-void print_step_times(const Program *program, const double *seconds);
+void print_step_times(FILE *stream, const Program *program, const double *seconds);
 cJSON *step_times_json(const Program *program, const double *seconds);
 // One run in Chrome's trace format, which Perfetto opens, with a track for each stream.
 bool write_trace(Program *program, const char *path, Error *error);
 
-void print_plan(const Graph *graph, const Target *target);
+void print_plan(FILE *stream, const Graph *graph, const Target *target);
 cJSON *plan_json(const Graph *graph, const Target *target);
-void print_plan_as_dot(const Graph *graph);
+void print_plan_as_dot(FILE *stream, const Graph *graph);

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "output/report.h"
 
 enum { BAR_CELLS = 24 };
 #define FIRST_DRAW_SECONDS 0.5
@@ -34,7 +35,7 @@ void progress_clear(void) {
     funlockfile(stderr);
 }
 
-void progress_yield_to_output(void) {
+static void progress_yield_to_output(void) {
     if (bar.output_is_terminal)
         progress_clear();
 }
@@ -115,3 +116,10 @@ void progress_update(long done, const char *status) {
     }
     funlockfile(stderr);
 }
+
+static void show_frames(long frames) {
+    progress_update(frames, NULL);
+}
+
+const ReportListener terminal_listener = {print_error, progress_yield_to_output, show_frames,
+                                          progress_clear};

@@ -19,5 +19,6 @@ void progress_start(const char *unit, long total);
 void progress_update(long done, const char *status);
 // Takes the bar off the screen until the next update: before printing results, and at the end.
 void progress_clear(void);
-// The same, but only if standard output shares the screen.
-void progress_yield_to_output(void);
+
+// Shows a report's failures and progress.
+extern const struct ReportListener terminal_listener;

@@ -32,7 +32,7 @@ static bool parse_optional(const Option *option, const char *text, void *field, 
 }
 
 static const Option train_options[] = {
-    OPTION("--out", "DIR", parse_text, TrainSettings, out,
+    OPTION("--out", "DIR", parse_text, TrainSettings, out, .path = PATH_WRITE_FOLDER,
            .help = "For checkpoints, the log and the chart (default: the DATA file's backup=)"),
     OPTION("--seed", "N", parse_optional, TrainSettings, seed, .most = INT_MAX,
            .help = "Decides the first weights and every picture (default: 1)"),
@@ -49,7 +49,7 @@ static const Option train_options[] = {
            .help = "Device memory for decoded pictures (default: a quarter of what is free)"),
     OPTION("--timeout", "SECONDS", parse_int, TrainSettings, timeout, .least = 1, .most = INT_MAX,
            .help = "End the job if a rank waits this long for the others (default: 300)"),
-    OPTION("--trace", "FILE", parse_text, TrainSettings, trace,
+    OPTION("--trace", "FILE", parse_text, TrainSettings, trace, .path = PATH_WRITE_REPORT,
            .help = "At the end, write one step as a trace that Perfetto opens"),
     {0},
 };

@@ -1,9 +1,7 @@
-#include "cli/report.h"
+#include "output/report.h"
 
 #include "base/alloc.h"
 #include "base/path.h"
-#include "cli/output_paths.h"
-#include "cli/terminal.h"
 #include "output/annotate.h"
 
 enum { JOBS_PER_THREAD = 4 };
@@ -65,7 +63,7 @@ static void job_free(void *argument) {
 }
 
 static void count_failure(Report *report, const char *problem) {
-    print_error(problem);
+    report->listener->input_failed(problem);
     report->failures++;
 }
 
@@ -106,25 +104,23 @@ static void write_oldest(Report *report, Job *job) {
 static bool write_prepared(Report *report, bool waits, Error *error) {
     if (!waits && !pool_is_ready(report->pool) && !pool_is_full(report->pool))
         return true;
-    progress_yield_to_output();
+    report->listener->before_results();
     Job *job;
     while ((waits || pool_is_ready(report->pool) || pool_is_full(report->pool)) &&
            (job = pool_collect(report->pool)))
         write_oldest(report, job);
     if (report->results.stream && !result_file_flush(&report->results, error))
         return false;
-    progress_update(report->frames, NULL);
+    report->listener->progress(report->frames);
     return true;
 }
 
-bool report_plan(Report *report, const Arguments *arguments, Error *error) {
-    const FrameFiles *files = &report->files;
-    if (files->resume && (!arguments->out || arguments->format == FORMAT_TEXT))
-        return FAIL_AS(error, ERROR_USAGE, "--resume needs --out, and a --format other than text");
-    if (!report->results.path)
+bool report_plan(Report *report, Error *error) {
+    if (!report->files.resume || report->files.labels)
         return true;
-    return check_results_path(arguments, files->overwrite, error) &&
-           (!files->resume || result_file_resume(&report->results, error));
+    if (!report->results.path || !report->results.format->print_key)
+        return FAIL_AS(error, ERROR_USAGE, "--resume needs --out, and a --format other than text");
+    return result_file_resume(&report->results, error);
 }
 
 bool report_has(const Input *input, void *context) {
@@ -155,10 +151,11 @@ bool report_flush(Report *report, Error *error) {
 }
 
 bool report_finish(Report *report, Error *error) {
-    bool ok = !report->pool || report_flush(report, error);
+    bool has_started = report->pool, ok = !has_started || report_flush(report, error);
     pool_free(report->pool, job_free);
     end_video(report);
-    progress_clear();
+    if (has_started)
+        report->listener->finished();
     Error ignored;
     return result_file_close(&report->results, ok ? error : &ignored) && ok;
 }

@@ -3,12 +3,20 @@
 #pragma once
 
 #include "base/pool.h"
-#include "cli/arguments.h"
-#include "cli/frame_files.h"
 #include "image/video_writer.h"
+#include "output/frame_files.h"
 #include "output/result_file.h"
 
+// How a report tells its caller what is happening. Called on the caller's thread.
+typedef struct ReportListener {
+    void (*input_failed)(const char *message);
+    void (*before_results)(void); // lines are about to be written
+    void (*progress)(long frames);
+    void (*finished)(void);
+} ReportListener;
+
 typedef struct {
+    const ReportListener *listener;
     const Names *names;
     const bool *shown; // by class; NULL shows all
     FrameFiles files;
@@ -19,15 +27,15 @@ typedef struct {
     long frames, failures;
 } Report;
 
-// Checks --out, and reads it if the run resumes. `files` and `results` are set already.
-bool report_plan(Report *report, const Arguments *arguments, Error *error);
+// Reads the earlier results if the run resumes. `files` and `results` are set already.
+bool report_plan(Report *report, Error *error);
 // Whether the run that is resumed has done the input. `context` is the report.
 bool report_has(const Input *input, void *context);
 
 // The fields above `pool` are set already.
 bool report_start(Report *report, int threads, Error *error);
 // Takes the result over. Only a failure to write the results is an error: that of one input is
-// printed and counted.
+// passed to the listener and counted.
 bool report_add(Report *report, FrameResult result, Error *error);
 // Waits until all that was added is written.
 bool report_flush(Report *report, Error *error);

@@ -1,4 +1,4 @@
-#include "cli/frame_files.h"
+#include "output/frame_files.h"
 
 #include <string.h>
 
