@@ -4,8 +4,8 @@
 
 #include "base/random.h"
 #include "cpu/device.h"
+#include "load/devices.h"
 #include "model/compile.h"
-#include "model/devices.h"
 #include "model/network.h"
 #include "ops/activation.h"
 #include "support/gradients.h"

@@ -1,7 +1,7 @@
 // Any layer on any device, in any precision.
 #include <string.h>
 
-#include "model/devices.h"
+#include "load/devices.h"
 #include "model/network.h"
 #include "ops/activation.h"
 #include "ops/layers.h"

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/path.h"
-#include "model/devices.h"
+#include "load/devices.h"
 #include "model/lower.h"
 #include "model/network.h"
 #include "model/weights.h"

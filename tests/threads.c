@@ -6,7 +6,7 @@
 #include "base/quota.h"
 #include "cpu/device.h"
 #include "cpu/team.h"
-#include "model/devices.h"
+#include "load/devices.h"
 #include "support/test.h"
 
 enum { MOST_ITEMS = 40, MOST_THREADS = 5, JOBS = 3000 };

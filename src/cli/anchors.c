@@ -97,7 +97,8 @@ static bool fit(const Arguments *arguments, const DataFile *data, const Network 
 
 static bool run_anchors(const Arguments *arguments, Error *error) {
     DataFile *data = data_file_read(arguments->operands.items[0], error);
-    Network *network = data ? load_network(arguments, arguments->operands.items[1], error) : NULL;
+    Network *network =
+        data ? load_network(arguments->operands.items[1], arguments->overrides, error) : NULL;
     bool ok = network && fit(arguments, data, network, error);
     network_free(network);
     data_file_free(data);

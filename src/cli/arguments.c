@@ -5,8 +5,9 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "load/workload.h"
 
-enum { MAX_BATCH = 4096, MAX_THREADS = 1024 };
+enum { MAX_BATCH = 4096, MAX_THREADS = 1024, FRAMES_IN_A_VIDEO = 1000 };
 
 const char *const format_names[FORMAT_COUNT] = {"text", "json", "jsonl", "coco", "yolo", "csv"};
 
@@ -60,6 +61,8 @@ const Option shared_options[] = {
                 "Wait for the GPU after each step, to find the one that fails"),
     FLAG_OPTION("--overwrite", Arguments, overwrite,
                 "Replace inputs, and files that nn did not make"),
+    OPTION("--model", "PATH", parse_text, Arguments, model.path, .path = PATH_READ,
+           .help = "A run folder or an ONNX file, for CFG WEIGHTS; FILE.onnx alone does too"),
     {0},
 };
 
@@ -72,4 +75,16 @@ ProgramOptions program_options_from(const Arguments *arguments, int automatic_ba
         .debug_sync = arguments->debug_sync,
         .kept_layers = arguments->keep.items,
         .kept_count = arguments->keep.count};
+}
+
+ProgramOptions program_options_for(const Arguments *arguments, const Model *model,
+                                   InputCount inputs) {
+    Workload workload = {inputs.pictures + (double)inputs.videos * FRAMES_IN_A_VIDEO,
+                         inputs.open_ended};
+    return program_options_for_workload(program_options_from(arguments, 0, TUNING_NONE), model,
+                                        workload);
+}
+
+long frame_total(InputCount inputs) {
+    return inputs.videos || inputs.open_ended ? 0 : inputs.pictures;
 }

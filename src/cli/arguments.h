@@ -3,7 +3,7 @@
 
 #include "cli/options.h"
 #include "input/inputs.h"
-#include "runtime/program.h"
+#include "load/model.h"
 
 typedef enum {
     FORMAT_TEXT,
@@ -18,7 +18,8 @@ typedef enum {
 extern const char *const format_names[FORMAT_COUNT];
 
 typedef struct {
-    TextList operands;
+    TextList operands; // without those that name the model
+    ModelSource model;
     const void *own; // the struct that the command's own options fill
     FILE *stream;    // takes what the command prints: standard output, or the report of --out
 
@@ -51,6 +52,7 @@ enum {
     TAKES_STREAMS = 1 << 12,
     TAKES_DEBUG_SYNC = 1 << 13,
     TAKES_OVERWRITE = 1 << 14,
+    TAKES_MODEL = 1 << 15,
     // All that shapes how a network runs.
     TAKES_RUNTIME = TAKES_SET | TAKES_DEVICE | TAKES_PRECISION | TAKES_BATCH | TAKES_THREADS |
                     TAKES_STREAMS | TAKES_DEBUG_SYNC,
@@ -60,3 +62,8 @@ extern const Option shared_options[];
 
 // `automatic_batch` stands in for a --batch that was not given.
 ProgramOptions program_options_from(const Arguments *arguments, int automatic_batch, Tuning tuning);
+// The same, with the batch and the tuning that suit so many inputs.
+ProgramOptions program_options_for(const Arguments *arguments, const Model *model,
+                                   InputCount inputs);
+// For the progress bar: 0 if it is not known.
+long frame_total(InputCount inputs);

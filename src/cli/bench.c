@@ -188,8 +188,7 @@ static void print_json(FILE *stream, const Program *program, const Times *times)
 }
 
 static bool run_bench(const Arguments *arguments, Error *error) {
-    const TextList *files = &arguments->operands;
-    ModelRequest request = {files->items[0], .weights = files->count > 1 ? files->items[1] : NULL};
+    ModelRequest request = {.source = arguments->model};
     Model model;
     if (!model_load(&model, arguments, request, error))
         return false;
@@ -229,9 +228,8 @@ const Command bench_command = {
         "the batch is the cfg's mini-batch unless --batch is given.\n",
     .examples = "  nn bench yolov4.cfg --batch 32 --format json\n"
                 "  nn bench yolov4.cfg --layers --trace trace.json\n",
-    .least_operands = 1,
-    .most_operands = 2,
-    .shared = TAKES_OUT | TAKES_RUNTIME | TAKES_THRESH | TAKES_NMS,
+    .model = {.weights_are_optional = true},
+    .shared = TAKES_MODEL | TAKES_OUT | TAKES_RUNTIME | TAKES_THRESH | TAKES_NMS,
     .formats = FORMAT_BIT(FORMAT_JSON),
     .options = bench_options,
     .own_size = sizeof(BenchOptions),

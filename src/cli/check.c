@@ -129,10 +129,11 @@ static bool run_check(const Arguments *arguments, Error *error) {
     const TextList *operands = &arguments->operands;
     DataFile *data = data_file_read(operands->items[0], error);
     Model model = {0};
-    bool ok = data &&
-              (operands->count < 2 ||
-               model_load(&model, arguments, (ModelRequest){.cfg = operands->items[1]}, error)) &&
-              check(arguments, data, &model, error);
+    bool ok =
+        data &&
+        (operands->count < 2 ||
+         model_load(&model, arguments, (ModelRequest){.source.path = operands->items[1]}, error)) &&
+        check(arguments, data, &model, error);
     model_free(&model);
     data_file_free(data);
     return ok;

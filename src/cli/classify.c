@@ -1,9 +1,7 @@
 #include "base/alloc.h"
-#include "base/path.h"
 #include "classify/classifier.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "cli/workload.h"
 #include "model/kept.h"
 #include "output/report.h"
 
@@ -33,8 +31,7 @@ static void start_reading(void *context) {
                             .names_outputs = arguments->keep_dir != NULL,
                             .is_done = run->report.files.resume ? report_has : NULL,
                             .context = &run->report};
-    run->inputs =
-        inputs_open(arguments->operands.items + 2, arguments->operands.count - 2, &options);
+    run->inputs = inputs_open(arguments->operands.items, arguments->operands.count, &options);
     run->count = inputs_count(run->inputs);
     run->frames = frames_open(
         run->inputs, (FrameOptions){run->model.network->input.channels, arguments->threads, false});
@@ -120,17 +117,14 @@ static bool classify_all(Run *run, Error *error) {
 }
 
 static bool run_classify(const Arguments *arguments, Error *error) {
-    const char **words = arguments->operands.items;
-    if (path_has_extension(words[0], "data"))
-        return FAIL_AS(error, ERROR_USAGE,
-                       "%s: nn classify takes no .data file; give the classes' names with --names",
-                       words[0]);
     Run run = {.arguments = arguments,
                .report = {.names = &run.model.names,
                           .listener = &terminal_listener,
                           .files.resume = ((const ClassifyOptions *)arguments->own)->resume,
                           .results = {result_formats[arguments->format], arguments->out}}};
-    ModelRequest request = {words[0], words[1], .needs_names = true, .meanwhile = start_reading,
+    ModelRequest request = {.source = arguments->model,
+                            .needs_names = true,
+                            .meanwhile = start_reading,
                             .context = &run};
     bool ok = report_plan(&run.report, error) &&
               model_load(&run.model, arguments, request, error) && classify_all(&run, error);
@@ -161,9 +155,10 @@ const Command classify_command = {
         "network's width, and its centre is classified.\n",
     .examples = "  nn classify tiny.cfg tiny.weights dog.jpg --top 3\n"
                 "  nn classify tiny.cfg tiny.weights photos --format jsonl --out classes.jsonl\n",
-    .least_operands = 3,
+    .least_operands = 1,
     .most_operands = INT_MAX,
-    .shared = TAKES_RUNTIME | TAKES_NAMES | TAKES_OUT | TAKES_SHARD | TAKES_KEEP,
+    .shared = TAKES_RUNTIME | TAKES_NAMES | TAKES_OUT | TAKES_SHARD | TAKES_KEEP | TAKES_MODEL,
+    .model = {.inputs_follow = true},
     .out = OUT_RESULTS,
     .formats = FORMAT_BIT(FORMAT_JSONL) | FORMAT_BIT(FORMAT_CSV),
     .options = classify_options,

@@ -124,6 +124,8 @@ static bool check_outputs(const Invocation *call, Error *error) {
     TextList inputs = {0};
     for (int i = 0; i < arguments->operands.count; i++)
         APPEND(inputs.items, inputs.count, arguments->operands.items[i]);
+    if (arguments->model.weights)
+        APPEND(inputs.items, inputs.count, arguments->model.weights);
     for (const BoundOption *bound = call->options; bound < end; bound++)
         if (bound->option->path == PATH_READ && path_of(bound))
             APPEND(inputs.items, inputs.count, path_of(bound));
@@ -160,6 +162,8 @@ static bool run_into_file(const Command *command, Arguments *arguments, Error *e
 static bool parse_and_run(Invocation *call, char *const *words, Error *error) {
     Arguments *arguments = &call->arguments;
     if (!options_parse(call->options, call->option_count, words, &arguments->operands, error) ||
+        (call->command->shared & TAKES_MODEL &&
+         !take_model_operands(arguments, &call->command->model, error)) ||
         !check_arguments(call->command, arguments, error))
         return false;
     arguments->own = call->own;

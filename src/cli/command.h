@@ -1,7 +1,7 @@
 // A command is one file that defines a Command, a line here, and a row in main.c.
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/model.h"
 
 #define FORMAT_BIT(format) (1U << (format))
 
@@ -14,12 +14,13 @@ typedef enum {
 
 typedef struct {
     const char *name;
-    const char *operands; // as the usage line shows them
-    const char *summary;  // one line
-    const char *details;  // lines for the command's help, or NULL
-    const char *examples; // lines, each indented by two spaces
-    int least_operands, most_operands;
-    unsigned shared; // TAKES_ bits
+    const char *operands;              // as the usage line shows them
+    const char *summary;               // one line
+    const char *details;               // lines for the command's help, or NULL
+    const char *examples;              // lines, each indented by two spaces
+    int least_operands, most_operands; // without those that name the model
+    unsigned shared;                   // TAKES_ bits
+    ModelSyntax model;                 // with TAKES_MODEL
     OutKind out;
     unsigned formats;      // FORMAT_BITs besides text; with none there is no --format
     const Option *options; // its own, which fill `own_size` zeroed bytes; may be NULL

@@ -5,7 +5,6 @@
 #include "cli/classes.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "cli/workload.h"
 #include "image/decode.h"
 #include "image/video.h"
 #include "output/report.h"
@@ -21,7 +20,6 @@ typedef struct {
 typedef struct {
     const Arguments *arguments;
     const DetectOptions *options;
-    TextList operands; // those after the model's files
     Model model;
     Inputs *inputs;
     InputCount count;
@@ -38,28 +36,6 @@ static const ResultFormat *const result_formats[FORMAT_COUNT] = {[FORMAT_TEXT] =
 
 static bool is_media(const char *path) {
     return path_has_extension(path, PICTURE_EXTENSIONS " " VIDEO_EXTENSIONS);
-}
-
-static bool take_model_files(Run *run, ModelRequest *request, Error *error) {
-    const char **words = run->operands.items;
-    int count = run->operands.count;
-    bool has_model = path_has_extension(words[0], "cfg json weights") ||
-                     (count > 1 && path_has_extension(words[1], "weights"));
-    bool is_misplaced = has_model && (count < 3 || is_media(words[1]) || path_is_folder(words[1]));
-    if (path_has_extension(words[0], "data"))
-        return FAIL_AS(error, ERROR_USAGE,
-                       "%s: nn detect takes no .data file; give the classes' names with --names",
-                       words[0]);
-    for (int i = has_model ? 2 : 0; i < count; i++)
-        is_misplaced |= path_has_extension(words[i], "cfg weights") && !path_is_folder(words[i]);
-    if (is_misplaced)
-        return FAIL_AS(error, ERROR_USAGE, "write the cfg, then its weights, then the inputs");
-    if (!has_model)
-        return true;
-    request->cfg = words[0];
-    request->weights = words[1];
-    run->operands = (TextList){words + 2, count - 2};
-    return true;
 }
 
 static void warn_of_folders_named_as_files(const FrameFiles *files) {
@@ -97,7 +73,8 @@ static void start_reading(void *context) {
                             .output_folders = {files->drawings, files->crops},
                             .is_done = files->resume ? report_has : NULL,
                             .context = &run->report};
-    run->inputs = inputs_open(run->operands.items, run->operands.count, &options);
+    run->inputs =
+        inputs_open(run->arguments->operands.items, run->arguments->operands.count, &options);
     run->count = inputs_count(run->inputs);
     run->frames = frames_open(run->inputs, (FrameOptions){run->model.network->input.channels,
                                                           run->arguments->threads, makes_pictures});
@@ -147,14 +124,14 @@ static bool detect_all(Run *run, Error *error) {
 }
 
 static bool run_detect(const Arguments *arguments, Error *error) {
-    Run run = {.arguments = arguments, .options = arguments->own, .operands = arguments->operands};
-    ModelRequest request = {.needs_names = true,
+    Run run = {.arguments = arguments, .options = arguments->own};
+    ModelRequest request = {.source = arguments->model,
+                            .needs_names = true,
                             .takes_several_devices = true,
                             .meanwhile = start_reading,
                             .context = &run};
     bool *shown = NULL;
-    bool ok = take_model_files(&run, &request, error) && plan_outputs(&run, error) &&
-              model_load(&run.model, arguments, request, error) &&
+    bool ok = plan_outputs(&run, error) && model_load(&run.model, arguments, request, error) &&
               (shown = choose_classes(&run.model.names, run.options->classes, error)) != NULL;
     run.report.names = &run.model.names;
     run.report.shown = shown;
@@ -202,7 +179,8 @@ const Command detect_command = {
     .least_operands = 1,
     .most_operands = INT_MAX,
     .shared = TAKES_RUNTIME | TAKES_NAMES | TAKES_THRESH | TAKES_NMS | TAKES_OUT | TAKES_SHARD |
-              TAKES_KEEP | TAKES_OVERWRITE,
+              TAKES_KEEP | TAKES_OVERWRITE | TAKES_MODEL,
+    .model = {.is_optional = true, .inputs_follow = true},
     .out = OUT_RESULTS,
     .formats = FORMAT_BIT(FORMAT_JSONL) | FORMAT_BIT(FORMAT_COCO) | FORMAT_BIT(FORMAT_YOLO) |
                FORMAT_BIT(FORMAT_CSV),

@@ -179,17 +179,11 @@ static bool score_model(const Arguments *arguments, const DataFile *data, const 
 }
 
 static bool run_eval(const Arguments *arguments, Error *error) {
-    const TextList *operands = &arguments->operands;
-    if (operands->count == 2)
-        return FAIL_AS(error, ERROR_USAGE, "give the weights after %s", operands->items[1]);
-    DataFile *data = data_file_read(operands->items[0], error);
+    DataFile *data = data_file_read(arguments->operands.items[0], error);
     if (!data)
         return false;
-    ModelRequest request = {.names = data_file_names(data), .needs_names = true};
-    if (operands->count == 3) {
-        request.cfg = operands->items[1];
-        request.weights = operands->items[2];
-    }
+    ModelRequest request = {
+        .source = arguments->model, .names = data_file_names(data), .needs_names = true};
     Model model;
     bool ok = model_load(&model, arguments, request, error);
     if (ok) {
@@ -211,8 +205,9 @@ const Command eval_command = {
     .examples = "  nn eval cells.data cells.cfg run/cells_best.weights --out charts\n"
                 "  nn eval coco.data yolov4.cfg yolov4.weights --coco instances_val2017.json\n",
     .least_operands = 1,
-    .most_operands = 3,
-    .shared = TAKES_OUT | TAKES_NAMES | TAKES_NMS | TAKES_RUNTIME,
+    .most_operands = 1,
+    .shared = TAKES_OUT | TAKES_NAMES | TAKES_NMS | TAKES_RUNTIME | TAKES_MODEL,
+    .model = {.position = 1, .is_optional = true},
     .out = OUT_FOLDER,
     .formats = FORMAT_BIT(FORMAT_JSON),
     .options = eval_options,

@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/model.h"
-#include "model/builtin.h"
 #include "model/network.h"
 #include "model/network_json.h"
 #include "model/weights.h"
@@ -37,14 +36,11 @@ static const char *only_target(const ExportOptions *own) {
     return target && strcmp(target, "-") == 0 ? STANDARD_OUTPUT_PATH : target;
 }
 
-static bool take_weights(Network *network, const Arguments *arguments, Error *error) {
-    const ExportOptions *own = arguments->own;
-    if (arguments->operands.count > 1)
-        return weights_load(network, arguments->operands.items[1], error);
-    if (own->json || own->cfg)
+static bool ensure_weights(const Model *model, const ExportOptions *own, Error *error) {
+    if (model->source_has_weights || own->json || own->cfg)
         return true;
     warning("no WEIGHTS were given, so the export has seeded random ones");
-    return weights_randomize(network, WEIGHTS_SEED, error);
+    return weights_randomize(model->network, WEIGHTS_SEED, error);
 }
 
 static bool write_target(const Network *network, const ExportOptions *own, const char *path,
@@ -63,13 +59,12 @@ static bool run_export(const Arguments *arguments, Error *error) {
     if (!target)
         return FAIL_AS(error, ERROR_USAGE,
                        "give one of --onnx FILE, --json FILE, --cfg FILE and --weights FILE");
-    bool is_builtin = arguments->operands.count == 0;
-    Network *network = is_builtin ? builtin_network(arguments->overrides, error)
-                                  : load_network(arguments, arguments->operands.items[0], error);
-    bool ok = network && (is_builtin || take_weights(network, arguments, error)) &&
-              make_folders_above(target, error) &&
-              write_target(network, arguments->own, target, error);
-    network_free(network);
+    ModelRequest request = {arguments->model, arguments->overrides, .skips_random_weights = true};
+    Model model;
+    bool ok = model_open(&model, &request, error) &&
+              ensure_weights(&model, arguments->own, error) && make_folders_above(target, error) &&
+              write_target(model.network, arguments->own, target, error);
+    model_free(&model);
     return ok;
 }
 
@@ -84,8 +79,8 @@ const Command export_command = {
     .examples = "  nn export yolov4.cfg yolov4.weights --onnx yolov4.onnx --set net.width=416\n"
                 "  nn export yolov4.cfg --json yolov4.json\n"
                 "  nn export yolov4.json --cfg copy.cfg\n",
-    .most_operands = 2,
-    .shared = TAKES_SET,
+    .model = {.is_optional = true, .weights_are_optional = true},
+    .shared = TAKES_SET | TAKES_MODEL,
     .options = options,
     .own_size = sizeof(ExportOptions),
     .run = run_export,

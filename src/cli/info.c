@@ -4,10 +4,9 @@
 #include "cli/command.h"
 #include "cli/model.h"
 #include "cli/steps.h"
-#include "model/devices.h"
+#include "load/devices.h"
 #include "model/lower.h"
 #include "model/network.h"
-#include "model/weights.h"
 
 typedef struct {
     bool plan, dot;
@@ -134,13 +133,12 @@ static bool describe(const Arguments *arguments, const Network *network, Error *
 
 static bool run_info(const Arguments *arguments, Error *error) {
     const InfoOptions *options = arguments->own;
-    const TextList *files = &arguments->operands;
     if (options->dot && arguments->format == FORMAT_JSON)
         return FAIL_AS(error, ERROR_USAGE, "--dot is a format of its own; drop --format json");
-    Network *network = load_network(arguments, files->items[0], error);
-    bool ok = network && (files->count == 1 || weights_load(network, files->items[1], error)) &&
-              describe(arguments, network, error);
-    network_free(network);
+    ModelRequest request = {arguments->model, arguments->overrides, .skips_random_weights = true};
+    Model model;
+    bool ok = model_open(&model, &request, error) && describe(arguments, model.network, error);
+    model_free(&model);
     return ok;
 }
 
@@ -158,9 +156,8 @@ const Command info_command = {
     .examples = "  nn info yolov4.cfg yolov4.weights\n"
                 "  nn info yolov4.cfg --plan --batch 32\n"
                 "  nn info yolov4.cfg --dot | dot -Tsvg > plan.svg\n",
-    .least_operands = 1,
-    .most_operands = 2,
-    .shared = TAKES_OUT | (TAKES_RUNTIME & ~TAKES_DEBUG_SYNC),
+    .model = {.weights_are_optional = true},
+    .shared = TAKES_MODEL | TAKES_OUT | (TAKES_RUNTIME & ~TAKES_DEBUG_SYNC),
     .formats = FORMAT_BIT(FORMAT_JSON),
     .options = info_options,
     .own_size = sizeof(InfoOptions),

@@ -1,104 +1,80 @@
 #include "cli/model.h"
 
-#include <pthread.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/path.h"
-#include "model/builtin.h"
-#include "model/network.h"
-#include "model/weights.h"
+#include "image/decode.h"
+#include "image/video.h"
 
-Network *load_network(const Arguments *arguments, const char *cfg, Error *error) {
-    if (!path_has_extension(cfg, "weights"))
-        return network_load(cfg, arguments->overrides.items, arguments->overrides.count, error);
-    error_set(error, ERROR_USAGE, "%s: the cfg comes first, then the weights", cfg);
-    return NULL;
+#define MISUSE(error, ...) FAIL_AS(error, ERROR_USAGE, __VA_ARGS__)
+
+static bool is_input(const char *path) {
+    return path_has_extension(path, PICTURE_EXTENSIONS " " VIDEO_EXTENSIONS) ||
+           path_is_folder(path);
 }
 
-double network_flops(const Network *network) {
-    double flops = 0;
-    for (int i = 0; i < network->layer_count; i++)
-        flops += network->layers[i].flops;
-    return flops;
+// How many of the words, from the first, name the model.
+static int model_word_count(TextList words, const ModelSyntax *syntax) {
+    if (words.count == 0)
+        return 0;
+    if (path_has_extension(words.items[0], "onnx") && !path_is_folder(words.items[0]))
+        return 1;
+    bool has_cfg = !(syntax->is_optional && syntax->inputs_follow) ||
+                   path_has_extension(words.items[0], "cfg json weights") ||
+                   (words.count > 1 && path_has_extension(words.items[1], "weights"));
+    return has_cfg ? 2 : 0;
 }
 
-static bool load_builtin_model(Model *model, const Arguments *arguments, Error *error) {
-    model->network = builtin_network(arguments->overrides, error);
-    model->names = builtin_names();
-    return model->network != NULL;
+static bool check_inputs(const Arguments *arguments, TextList words, int taken, Error *error) {
+    if (words.count > 0 && path_has_extension(words.items[0], "data"))
+        return MISUSE(error,
+                      "%s: this command takes no .data file; give the classes' names with --names",
+                      words.items[0]);
+    bool is_misplaced = taken == 2 && (words.count < 3 || is_input(words.items[1]));
+    for (int i = taken; i < words.count; i++) {
+        const char *word = words.items[i];
+        if (!path_has_extension(word, "cfg weights onnx") || path_is_folder(word))
+            continue;
+        if (arguments->model.path || taken == 1)
+            return MISUSE(error, "%s: the model is already given; write only inputs after it",
+                          word);
+        if (path_has_extension(word, "onnx"))
+            return MISUSE(error, "%s: write the model, then the inputs", word);
+        is_misplaced = true;
+    }
+    return !is_misplaced || MISUSE(error, "write the cfg, then its weights, then the inputs");
 }
 
-static bool load_names(Model *model, const char *path, Error *error) {
-    const Network *network = model->network;
-    int classes = network_output_classes(network);
-    const char *cfg = network->cfg->path;
-    char *beside = must_format("%.*s.names", (int)(path_extension(cfg) - cfg), cfg);
-    if (!path && access(beside, F_OK) == 0)
-        path = beside;
-    names_free(&model->names);
-    if (!path)
-        model->names = names_numbered(classes);
-    bool ok = !path || (names_read(&model->names, path, error) &&
-                        names_fit(&model->names, path, classes, cfg, error));
-    free(beside);
-    return ok;
+bool take_model_operands(Arguments *arguments, const ModelSyntax *syntax, Error *error) {
+    TextList *operands = &arguments->operands;
+    const char *option = arguments->model.path;
+    if (option && path_has_extension(option, "cfg json weights") && !path_is_folder(option))
+        return MISUSE(error,
+                      "--model %s: give an ONNX file or a run folder, or write CFG WEIGHTS "
+                      "without --model",
+                      option);
+    TextList words = {0};
+    if (operands->count > syntax->position)
+        words = (TextList){operands->items + syntax->position, operands->count - syntax->position};
+    int taken = option ? 0 : model_word_count(words, syntax);
+    if (syntax->inputs_follow && !check_inputs(arguments, words, taken, error))
+        return false;
+    if (taken == 0)
+        return option || syntax->is_optional ||
+               MISUSE(error, "too few arguments; give a cfg, an ONNX file or --model PATH");
+    if (taken > words.count && !syntax->weights_are_optional)
+        return MISUSE(error, "give the weights after %s", words.items[0]);
+    taken = taken > words.count ? words.count : taken;
+    arguments->model = (ModelSource){words.items[0], taken == 2 ? words.items[1] : NULL};
+    memmove(words.items, words.items + taken, (size_t)(words.count - taken) * sizeof *words.items);
+    operands->count -= taken;
+    return true;
 }
 
-static bool load_files(Model *model, const Arguments *arguments, const ModelRequest *request,
-                       Error *error) {
-    const char *names = arguments->names ? arguments->names : request->names;
-    if (!request->cfg)
-        return load_builtin_model(model, arguments, error) &&
-               (!names || load_names(model, names, error));
-    model->network = load_network(arguments, request->cfg, error);
-    return model->network &&
-           (request->weights ? weights_load(model->network, request->weights, error)
-                             : weights_randomize(model->network, WEIGHTS_SEED, error)) &&
-           (!request->needs_names || load_names(model, names, error));
-}
-
-typedef struct {
-    const char *list;
-    Model *model;
-    bool ok;
-    Error error;
-} Opening;
-
-static void *open_in_background(void *argument) {
-    Opening *opening = argument;
-    Model *model = opening->model;
-    opening->ok =
-        open_devices(opening->list, model->devices, &model->device_count, &opening->error);
-    return NULL;
-}
-
-// Creating a CUDA context takes about as long as reading large weights.
 bool model_load(Model *model, const Arguments *arguments, ModelRequest request, Error *error) {
-    *model = (Model){0};
-    if (!request.takes_several_devices && strchr(arguments->device, ','))
-        return FAIL_AS(error, ERROR_USAGE, "--device %s: this command runs on one device",
-                       arguments->device);
-    Opening opening = {.list = arguments->device, .model = model};
-    pthread_t thread;
-    int problem = pthread_create(&thread, NULL, open_in_background, &opening);
-    if (problem)
-        return FAIL(error, "cannot start a thread: %s", strerror(problem));
-    bool loaded = load_files(model, arguments, &request, error);
-    if (loaded && request.meanwhile)
-        request.meanwhile(request.context);
-    pthread_join(thread, NULL);
-    if (loaded && opening.ok)
-        return true;
-    if (loaded)
-        *error = opening.error;
-    model_free(model);
-    return false;
-}
-
-void model_free(Model *model) {
-    network_free(model->network);
-    names_free(&model->names);
-    *model = (Model){0};
+    request.overrides = arguments->overrides;
+    request.devices = arguments->device;
+    if (arguments->names)
+        request.names = arguments->names;
+    return model_open(model, &request, error);
 }

@@ -1,36 +1,19 @@
-// What most commands start from: a network with its weights, its class names, and a device.
+// How a command line names a model.
 #pragma once
 
 #include "cli/arguments.h"
-#include "core/names.h"
-#include "model/compile.h"
-#include "model/devices.h"
-#include "model/lower.h"
 
-enum { WEIGHTS_SEED = 1 };
-
+// Where CFG and WEIGHTS stand among a command's operands.
 typedef struct {
-    const char *cfg;     // NULL for the built-in model
-    const char *weights; // NULL for seeded random ones
-    const char *names;   // a data set's, or NULL; --names goes first
-    bool needs_names, takes_several_devices;
-    // Runs once the files are read, while the devices may still be opening. May be NULL.
-    void (*meanwhile)(void *context);
-    void *context;
-} ModelRequest;
+    int position;
+    bool is_optional; // the built-in model stands in
+    bool weights_are_optional;
+    bool inputs_follow;
+} ModelSyntax;
 
-typedef struct {
-    Network *network;
-    Names names;
-    Device *devices[MAX_DEVICES];
-    int device_count;
-} Model;
+// Sets arguments->model from --model, an .onnx operand, or CFG and WEIGHTS, and removes those
+// operands.
+bool take_model_operands(Arguments *arguments, const ModelSyntax *syntax, Error *error);
 
-// Opens the devices while it reads the files. After a failure there is nothing to free.
+// Adds --set, --device and --names to the request, and opens it.
 bool model_load(Model *model, const Arguments *arguments, ModelRequest request, Error *error);
-void model_free(Model *model);
-
-// The cfg with --set applied, and no weights.
-Network *load_network(const Arguments *arguments, const char *cfg, Error *error);
-// For one picture.
-double network_flops(const Network *network);

@@ -10,7 +10,7 @@
 #include "base/quota.h"
 #include "cli/model.h"
 #include "cli/terminal.h"
-#include "model/devices.h"
+#include "load/devices.h"
 
 // Most failures strike every rank. The others leave rank 0 this long to report it and end the job.
 enum { GRACE_SECONDS = 4 };

@@ -177,7 +177,7 @@ static bool load_and_train(const Arguments *arguments, const DataFile *data,
                        "%s has no backup=, so give a folder for the checkpoints with --out",
                        data->path);
     Model model;
-    if (!model_load(&model, arguments, (ModelRequest){.cfg = request->cfg}, error))
+    if (!model_load(&model, arguments, (ModelRequest){.source.path = request->cfg}, error))
         return false;
     NetSettings *settings = &model.network->settings;
     if (arguments->batch) {

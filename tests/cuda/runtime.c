@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "gpu.h"
-#include "model/devices.h"
+#include "load/devices.h"
 #include "runtime/mirror.h"
 #include "support/test.h"
 

@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "model/devices.h"
+#include "load/devices.h"
 
 typedef struct {
     char *name;

@@ -20,7 +20,8 @@ bool run_on_model(const Arguments *arguments, ModelWork work, Error *error) {
         return false;
     DeviceName device;
     Arguments placed = with_flagged_device(arguments, &device);
-    ModelRequest request = {operands[1], operands[2], data_file_names(data), .needs_names = true};
+    ModelRequest request = {
+        .source = {operands[1], operands[2]}, .names = data_file_names(data), .needs_names = true};
     Model model;
     bool ok = model_load(&model, &placed, request, error);
     if (ok) {

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "cli/terminal.h"
-#include "cli/workload.h"
 #include "detect/pipeline.h"
 
 static PictureObjects shown_objects(FrameResult *result, const Names *names) {

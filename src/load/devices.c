@@ -1,4 +1,4 @@
-#include "model/devices.h"
+#include "load/devices.h"
 
 #include <ctype.h>
 #include <string.h>
