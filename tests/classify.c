@@ -11,7 +11,7 @@
 #include "support/cases.h"
 #include "support/fake_device.h"
 #include "support/spawn.h"
-#include "train/recipe.h"
+#include "train/augmentation.h"
 
 static double number_in(const char *json, const char *key, int skipped) {
     const char *quoted = text_of("\"%s\":", key);
@@ -170,22 +170,22 @@ TEST(a_class_comes_from_the_folder_or_else_from_the_whole_path) {
     }
 }
 
-static Recipe plan(NetSettings settings, uint64_t seed, float *targets) {
+static PicturePlan planned(NetSettings settings, uint64_t seed, float *targets) {
     Sample samples[3];
     Truth truths[] = {{.class_id = 0}, {.class_id = 1}, {.class_id = 2}};
     for (int i = 0; i < 3; i++)
         samples[i] = (Sample){.truths = {&truths[i], 1}, .width = 200, .height = 100};
     Planner planner = {&settings, .dataset = &(Dataset){"", samples, 3}, .input = {3, 20, 20}};
-    Recipe recipe;
-    plan_classification(&planner, random_seeded(seed), &recipe, targets, 3);
-    return recipe;
+    PicturePlan plan;
+    plan_classification(&planner, random_seeded(seed), &plan, targets, 3);
+    return plan;
 }
 
 TEST(crops_are_squares_of_the_drawn_scale_inside_the_picture) {
     float targets[3], least = 1, most = 0;
     int flips = 0;
     for (uint64_t seed = 0; seed < 300; seed++) {
-        Patch patch = plan((NetSettings){.flip = 1, .aspect = 1}, seed, targets).patches[0];
+        Patch patch = planned((NetSettings){.flip = 1, .aspect = 1}, seed, targets).patches[0];
         CHECK_NEAR(2 * fabsf(patch.map[0][0]), patch.map[1][1], 1e-5);
         for (int axis = 0; axis < 2; axis++) {
             float start = patch.map[axis][2], end = start + patch.map[axis][axis];
@@ -203,7 +203,7 @@ TEST(crops_are_squares_of_the_drawn_scale_inside_the_picture) {
 TEST(a_turned_crop_stays_square_and_within_its_angle) {
     float targets[3], widest = 0;
     for (uint64_t seed = 0; seed < 100; seed++) {
-        Patch patch = plan((NetSettings){.angle = 30, .aspect = 1}, seed, targets).patches[0];
+        Patch patch = planned((NetSettings){.angle = 30, .aspect = 1}, seed, targets).patches[0];
         CHECK_NEAR(200 * patch.map[0][0], 100 * patch.map[1][1], 1e-3);
         CHECK_NEAR(200 * patch.map[0][1], -100 * patch.map[1][0], 1e-3);
         widest = fmaxf(widest, fabsf(atan2f(patch.map[1][0], 2 * patch.map[0][0])));
@@ -218,12 +218,11 @@ TEST(targets_are_the_smoothed_shares_of_the_pixels) {
         NetSettings settings = mixings[seed % 3];
         settings.label_smooth_eps = 0.1F;
         float targets[3], expected[3] = {0};
-        Recipe recipe = plan(settings, seed, targets);
-        mixed += recipe.patch_count > 1;
+        PicturePlan plan = planned(settings, seed, targets);
+        mixed += plan.patch_count > 1;
         for (int pixel = 0; pixel < 400; pixel++) {
             float hidden = 0;
-            for (const Patch *patch = recipe.patches + recipe.patch_count;
-                 patch-- > recipe.patches;) {
+            for (const Patch *patch = plan.patches + plan.patch_count; patch-- > plan.patches;) {
                 int x = pixel % 20 - patch->area.left, y = pixel / 20 - patch->area.top;
                 bool covers = x >= 0 && x < patch->area.width && y >= 0 && y < patch->area.height;
                 float share = covers ? patch->opacity * (1 - hidden) : 0;

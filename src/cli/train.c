@@ -80,7 +80,7 @@ typedef struct {
     int first_iteration, pictures;
 } Display;
 
-static void show_iteration(void *context, const JournalEntry *entry, const RunState *run_state) {
+static void show_iteration(void *context, const LogEntry *entry, const RunState *run_state) {
     Display *display = context;
     double now = clock_seconds();
     double speed = (entry->iteration - display->first_iteration) / (now - display->started);

@@ -15,7 +15,7 @@ typedef struct {
     const char *data, *cfg;
     SessionOptions options; // a NULL folder stands for the DATA file's backup=
     // Replaces nn's progress line, unless it is NULL.
-    void (*report)(const JournalEntry *entry, Pace pace);
+    void (*report)(const LogEntry *entry, Pace pace);
     int timeout;       // as a RankJob's
     const char *trace; // the file for a trace of one step, or NULL
 } TrainRequest;

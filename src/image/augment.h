@@ -1,4 +1,4 @@
-// Painting a training picture from its recipe. Plain C and the GPU's kernel share this code.
+// Painting a training picture from its plan. Plain C and the GPU's kernel share this code.
 #pragma once
 
 #include "base/random.h"
@@ -33,11 +33,11 @@ typedef struct {
     Patch patches[MAX_PATCHES];
     int patch_count, truth_count;
     Random noise;
-} Recipe;
+} PicturePlan;
 
 // A mini-batch. The pointers are the device's.
 typedef struct {
-    const Recipe *recipes;
+    const PicturePlan *plans;
     const Truth *truths; // box_limit places for each picture
     int box_limit;
     View input; // of 1 or 3 channels
@@ -152,25 +152,25 @@ PORTABLE bool is_in_a_box(const Truth *truths, int count, float x, float y) {
 
 PORTABLE Rgb augment_pixel(const Augmentation *augmentation, int picture, int y, int x) {
     const View *input = &augmentation->input;
-    const Recipe *recipe = &augmentation->recipes[picture];
+    const PicturePlan *plan = &augmentation->plans[picture];
     const Truth *truths = augmentation->truths + (size_t)picture * augmentation->box_limit;
     float across = ((float)x + 0.5F) / (float)input->width;
     float down = ((float)y + 0.5F) / (float)input->height;
     Rgb painted = {{0, 0, 0}};
-    for (int i = 0; i < recipe->patch_count; i++) {
-        const Patch *patch = &recipe->patches[i];
+    for (int i = 0; i < plan->patch_count; i++) {
+        const Patch *patch = &plan->patches[i];
         Area area = patch->area;
         if (x < area.left || x >= area.left + area.width || y < area.top ||
             y >= area.top + area.height)
             continue;
         bool sharp = patch->blur < 2 || (patch->blur_spares_boxes &&
-                                         is_in_a_box(truths, recipe->truth_count, across, down));
+                                         is_in_a_box(truths, plan->truth_count, across, down));
         Rgb colour = sharp ? sample_patch(patch, input->channels, across, down)
                            : sample_blurred(patch, input, across, down);
         colour = distort_colour(colour, patch);
         if (patch->noise > 0)
             colour = add_noise(colour, patch->noise,
-                               random_branch(recipe->noise, view_pixel_index(input, i, y, x)));
+                               random_branch(plan->noise, view_pixel_index(input, i, y, x)));
         painted = mix_colours(painted, colour, patch->opacity);
     }
     return painted;

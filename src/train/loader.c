@@ -1,8 +1,8 @@
 #include "train/loader.h"
 
 #include "base/alloc.h"
+#include "train/augmentation.h"
 #include "train/picture_cache.h"
-#include "train/recipe.h"
 
 enum { ORDERS = 3 };
 // Branches of the seed, apart from those that layers and iterations take.
@@ -14,7 +14,7 @@ struct Loader {
     LoaderOptions options;
     Planner planner;
     PictureCache *cache;
-    Mirror orders[ORDERS]; // recipes, then truths; the host fills one while others are in use
+    Mirror orders[ORDERS]; // plans, then truths; the host fills one while others are in use
     int order;
     int *box_counts;
     int classes;    // of a classifier
@@ -39,7 +39,8 @@ Loader *loader_create(const Network *network, Device *device, const Dataset *dat
         .box_counts = NEW_ARRAY(int, options->batch),
         .classes = classes,
         .targets = NEW_ARRAY(float, (size_t)options->batch *classes)};
-    size_t bytes = options->batch * (sizeof(Recipe) + sizeof(Truth) * loader->planner.box_limit);
+    size_t bytes =
+        options->batch * (sizeof(PicturePlan) + sizeof(Truth) * loader->planner.box_limit);
     for (int i = 0; i < ORDERS; i++)
         loader->orders[i] = mirror_create(device, MIRROR_TWO_SIDED, bytes);
     return loader;
@@ -59,10 +60,10 @@ void loader_free(Loader *loader) {
 static bool paint(Loader *loader, Mirror *order, const View *input, Error *error) {
     if (!mirror_start_upload(order, error))
         return false;
-    const Recipe *recipes = mirror_device(order, ACCESS_READ, 0, error);
-    if (!recipes)
+    const PicturePlan *plans = mirror_device(order, ACCESS_READ, 0, error);
+    if (!plans)
         return false;
-    Augmentation augmentation = {recipes, (const Truth *)(recipes + loader->options.batch),
+    Augmentation augmentation = {plans, (const Truth *)(plans + loader->options.batch),
                                  loader->planner.box_limit, *input};
     return loader->device->backend->augment_pictures(loader->device, 0, &augmentation, error) &&
            mirror_end_use(order, error) && picture_cache_end_use(loader->cache, error);
@@ -72,25 +73,25 @@ bool loader_fill(Loader *loader, int iteration, int first_position, const View *
                  Labels *labels, Error *error) {
     loader->order = (loader->order + 1) % ORDERS;
     Mirror *order = &loader->orders[loader->order];
-    Recipe *recipes = mirror_host(order, ACCESS_WRITE, error);
-    if (!recipes)
+    PicturePlan *plans = mirror_host(order, ACCESS_WRITE, error);
+    if (!plans)
         return false;
     int count = loader->options.batch;
-    Truth *truths = (Truth *)(recipes + count);
+    Truth *truths = (Truth *)(plans + count);
     Random random = draws(loader->options.seed, PICTURE_DRAWS, iteration);
     loader->planner.input = (Shape){input->channels, input->height, input->width};
     for (int i = 0; i < count; i++) {
         Random own = random_branch(random, (uint64_t)first_position + i);
         if (loader->planner.head)
-            plan_detection(&loader->planner, own, &recipes[i],
+            plan_detection(&loader->planner, own, &plans[i],
                            truths + (size_t)i * loader->planner.box_limit);
         else
-            plan_classification(&loader->planner, own, &recipes[i],
+            plan_classification(&loader->planner, own, &plans[i],
                                 loader->targets + (size_t)i * loader->classes, loader->classes);
-        loader->box_counts[i] = recipes[i].truth_count;
+        loader->box_counts[i] = plans[i].truth_count;
     }
     *labels = (Labels){truths, loader->box_counts, loader->targets};
-    return picture_cache_supply(loader->cache, recipes, count, error) &&
+    return picture_cache_supply(loader->cache, plans, count, error) &&
            paint(loader, order, input, error);
 }
 

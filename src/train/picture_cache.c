@@ -156,14 +156,14 @@ static bool is_stored(const PictureCache *cache, int sample) {
     return (uintptr_t)cache->sources[sample].pixels - (uintptr_t)cache->store < cache->capacity;
 }
 
-bool picture_cache_supply(PictureCache *cache, Recipe *recipes, int count, Error *error) {
+bool picture_cache_supply(PictureCache *cache, PicturePlan *plans, int count, Error *error) {
     static const uint8_t awaited;
     Arrival *arrivals = NULL;
     int arrival_count = 0;
     size_t bytes = 0;
-    for (const Recipe *recipe = recipes; recipe < recipes + count; recipe++)
-        for (int i = 0; i < recipe->patch_count; i++) {
-            int sample = recipe->patches[i].sample;
+    for (const PicturePlan *plan = plans; plan < plans + count; plan++)
+        for (int i = 0; i < plan->patch_count; i++) {
+            int sample = plan->patches[i].sample;
             if (cache->sources[sample].pixels)
                 continue;
             cache->sources[sample].pixels = &awaited;
@@ -172,9 +172,9 @@ bool picture_cache_supply(PictureCache *cache, Recipe *recipes, int count, Error
         }
     cache->stage = (cache->stage + 1) % STAGES;
     bool ok = arrival_count == 0 || bring(cache, arrivals, arrival_count, bytes, error);
-    for (Recipe *recipe = recipes; recipe < recipes + count; recipe++)
-        for (int i = 0; i < recipe->patch_count; i++)
-            recipe->patches[i].source = cache->sources[recipe->patches[i].sample];
+    for (PicturePlan *plan = plans; plan < plans + count; plan++)
+        for (int i = 0; i < plan->patch_count; i++)
+            plan->patches[i].source = cache->sources[plan->patches[i].sample];
     for (int i = 0; i < arrival_count; i++)
         if (!is_stored(cache, arrivals[i].sample))
             cache->sources[arrivals[i].sample].pixels = NULL;

@@ -15,5 +15,5 @@ PictureCache *picture_cache_create(Device *device, const Dataset *dataset, Shape
 void picture_cache_free(PictureCache *cache);
 
 // Gives each patch its source. They hold for what stream 0 is given before picture_cache_end_use.
-bool picture_cache_supply(PictureCache *cache, Recipe *recipes, int count, Error *error);
+bool picture_cache_supply(PictureCache *cache, PicturePlan *plans, int count, Error *error);
 bool picture_cache_end_use(PictureCache *cache, Error *error);

@@ -5,10 +5,10 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "model/network.h"
-#include "train/agreement.h"
+#include "train/checkpoint_writer.h"
 #include "train/loader.h"
 #include "train/preview.h"
-#include "train/saver.h"
+#include "train/rank_checks.h"
 #include "train/setup.h"
 
 // Darknet's.
@@ -25,10 +25,10 @@ struct Session {
     const char *folder;
     TrainingSetup setup;
     Loader *loader;
-    Journal journal;
+    RunLog log;
     RunState run_state;
     int validation_gap;
-    Saver saver;
+    CheckpointWriter writer;
     double saved_at; // when the last checkpoint was begun
 };
 
@@ -84,12 +84,12 @@ static bool build_trainer(Session *session, Error *error) {
     session->run_state = state.run_state;
     setup->seed = state.run_state.seed;
     bool is_resumed = state.bytes && session->options.start.resume;
-    ok = ok && agree_on_start(setup->ranks, setup->network, &state, error) &&
+    ok = ok && check_ranks_share_start(setup->ranks, setup->network, &state, error) &&
          check_remaining(setup->network, &session->options, is_resumed, error) &&
          device_connect(setup->device, setup->ranks, error) && setup_build(setup, error) &&
          (!state.bytes || restore_optimiser(setup->trainer, &state, error));
     if (ok && state.bytes)
-        session->saver.saved_iteration = session_iteration(session);
+        session->writer.saved_iteration = session_iteration(session);
     free(state.bytes);
     return ok;
 }
@@ -123,7 +123,7 @@ static bool start_records(Session *session, const Splits *splits, const LoaderOp
     char *preview = must_format("%s/first_batch.jpg", session->folder);
     bool ok = make_folders(session->folder, error) && save_class_names(session, splits, error) &&
               (done > 0 || preview_write(setup->network, splits, *loading, preview, error)) &&
-              journal_open(&session->journal, session->folder, done, last_iteration(session),
+              run_log_open(&session->log, session->folder, done, last_iteration(session),
                            setup_score_name(setup), error);
     free(preview);
     remove_abandoned_files(session->folder);
@@ -133,8 +133,8 @@ static bool start_records(Session *session, const Splits *splits, const LoaderOp
 static bool check_data(const Session *session, Splits *splits, Error *error) {
     const TrainingSetup *setup = &session->setup;
     if (setup->ranks && splits->faults.errors == 0) {
-        if (!agree_on_job(setup->network, setup->device, session->data, splits, &session->options,
-                          error))
+        if (!check_ranks_share_job(setup->network, setup->device, session->data, splits,
+                                   &session->options, error))
             return false;
         check_pictures_together(setup->ranks, &splits->train, &splits->faults);
         check_pictures_together(setup->ranks, &splits->valid, &splits->faults);
@@ -174,7 +174,7 @@ Session *session_create(Network *network, Device *device, const DataFile *data, 
                   .folder = options->start.folder,
                   .setup = {network, device, options->validates ? splits_scored(splits) : NULL,
                             options->program, options->ranks},
-                  .saver = saver_create(options->start.folder)};
+                  .writer = checkpoint_writer_create(options->start.folder)};
     if (prepare(session, splits, error))
         return session;
     session_free(session);
@@ -184,10 +184,10 @@ Session *session_create(Network *network, Device *device, const DataFile *data, 
 void session_free(Session *session) {
     if (!session)
         return;
-    saver_free(&session->saver);
+    checkpoint_writer_free(&session->writer);
     trainer_free(session->setup.trainer);
     loader_free(session->loader);
-    journal_close(&session->journal);
+    run_log_close(&session->log);
     free(session);
 }
 
@@ -227,7 +227,7 @@ static bool checkpoint_is_due(const Session *session, int iteration) {
         return iteration % session->data->savelast == 0;
     double unsaved = clock_seconds() - session->saved_at;
     return unsaved > MOST_UNSAVED_SECONDS ||
-           (iteration % SAVE_LAST == 0 && unsaved > WORK_PER_SAVE * session->saver.saving_seconds);
+           (iteration % SAVE_LAST == 0 && unsaved > WORK_PER_SAVE * session->writer.saving_seconds);
 }
 
 static Ending ending_now(const Session *session, const SessionHooks *hooks) {
@@ -242,7 +242,7 @@ static Ending ending_now(const Session *session, const SessionHooks *hooks) {
                                                                   : ENDING_NONE;
 }
 
-static bool take_result(Session *session, JournalEntry *entry, Error *error) {
+static bool take_result(Session *session, LogEntry *entry, Error *error) {
     IterationResult result;
     if (!trainer_take_result(session->setup.trainer, &result, error))
         return false;
@@ -259,19 +259,19 @@ static bool take_result(Session *session, JournalEntry *entry, Error *error) {
     float *average = &session->run_state.average_loss;
     *average = *average == 0 ? result.loss : 0.9F * *average + 0.1F * result.loss;
     uint64_t seen = (uint64_t)result.iteration * pictures_per_iteration(session->setup.network);
-    *entry = (JournalEntry){result.iteration, result.loss, *average, result.rate, .seen = seen};
+    *entry = (LogEntry){result.iteration, result.loss, *average, result.rate, .seen = seen};
     return true;
 }
 
-static bool record(Session *session, const SessionHooks *hooks, const JournalEntry *entry,
+static bool record(Session *session, const SessionHooks *hooks, const LogEntry *entry,
                    Error *error) {
     if (!writes(session))
         return true;
     hooks->report(hooks->context, entry, &session->run_state);
-    return journal_add(&session->journal, entry, error);
+    return run_log_add(&session->log, entry, error);
 }
 
-static bool validate(Session *session, JournalEntry *entry, Error *error) {
+static bool validate(Session *session, LogEntry *entry, Error *error) {
     if (!setup_validate(&session->setup, &entry->score, error))
         return false;
     entry->score_name = setup_score_name(&session->setup);
@@ -292,14 +292,14 @@ static bool save(Session *session, Saves saves, Error *error) {
         return true;
     if (saves.last)
         session->saved_at = clock_seconds();
-    return saver_start(&session->saver, saves, setup->network, setup->trainer, &session->run_state,
-                       error) &&
-           (!saves.last || journal_draw(&session->journal, error));
+    return checkpoint_writer_start(&session->writer, saves, setup->network, setup->trainer,
+                                   &session->run_state, error) &&
+           (!saves.last || run_log_draw(&session->log, error));
 }
 
 // With the device idle.
 static bool take_stock(Session *session, const SessionHooks *hooks, Ending *ending, Error *error) {
-    JournalEntry entry;
+    LogEntry entry;
     if (!take_result(session, &entry, error) ||
         !trainer_store_weights(session->setup.trainer, WEIGHTS_LIVE, error))
         return false;
@@ -323,8 +323,8 @@ static bool train(Session *session, const SessionHooks *hooks, Ending *ending, E
     if (*ending != ENDING_NONE) // a kill may have come between the last checkpoint's files
         return save(session, (Saves){.last = true}, error);
     while (*ending == ENDING_NONE) {
-        JournalEntry entry;
-        if (!queue_iteration(session, error) || !saver_poll(&session->saver, error))
+        LogEntry entry;
+        if (!queue_iteration(session, error) || !checkpoint_writer_poll(&session->writer, error))
             return false;
         if (trainer_pending_results(session->setup.trainer) > 1 &&
             !(take_result(session, &entry, error) && record(session, hooks, &entry, error)))
@@ -342,7 +342,7 @@ static bool train(Session *session, const SessionHooks *hooks, Ending *ending, E
 static void point_to_good_weights(const Session *session, Error *error) {
     const Network *network = session->setup.network;
     char *path = checkpoint_path(session->folder, network, "last.weights");
-    int iteration = session->saver.saved_iteration;
+    int iteration = session->writer.saved_iteration;
     Error unsaved;
     if (iteration < 0 && !path_exists(path) &&
         checkpoint_save_weights(session->folder, network, "last", &unsaved))
@@ -355,12 +355,12 @@ static void point_to_good_weights(const Session *session, Error *error) {
 
 bool session_run(Session *session, const SessionHooks *hooks, Ending *ending, Error *error) {
     session->saved_at = clock_seconds();
-    if (train(session, hooks, ending, error) && saver_finish(&session->saver, error)) {
+    if (train(session, hooks, ending, error) && checkpoint_writer_finish(&session->writer, error)) {
         ranks_meet(session->options.ranks); // none ends the job while rank 0 is still saving
         return true;
     }
     Error later;
-    saver_finish(&session->saver, &later);
+    checkpoint_writer_finish(&session->writer, &later);
     if (writes(session))
         point_to_good_weights(session, error);
     return false;

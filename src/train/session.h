@@ -5,7 +5,7 @@
 
 #include "data/splits.h"
 #include "train/checkpoint.h"
-#include "train/journal.h"
+#include "train/run_log.h"
 #include "train/trainer.h"
 
 typedef struct {
@@ -29,7 +29,7 @@ typedef enum {
 
 typedef struct {
     // For each iteration, in order, once its loss is known.
-    void (*report)(void *context, const JournalEntry *entry, const RunState *run_state);
+    void (*report)(void *context, const LogEntry *entry, const RunState *run_state);
     void *context;
     const volatile sig_atomic_t *interrupted; // the run saves and ends once this is set
 } SessionHooks;

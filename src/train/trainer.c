@@ -4,9 +4,9 @@
 #include "model/lower.h"
 #include "model/network.h"
 #include "train/exchange.h"
-#include "train/learned.h"
 #include "train/optimizer.h"
 #include "train/rate.h"
+#include "train/readback.h"
 
 // Averaging starts half way, and its weights take over this many iterations before the end.
 enum { ITERATIONS_AFTER_AVERAGE = 1000 };
@@ -304,22 +304,22 @@ bool trainer_has_average(const Trainer *trainer) {
 
 bool trainer_store_weights(Trainer *trainer, WeightsVersion version, Error *error) {
     bool averaged = version == WEIGHTS_AVERAGED && trainer->has_average;
-    if (!learned_store_weights(first_program(trainer), averaged, error))
+    if (!program_store_weights(first_program(trainer), averaged, error))
         return false;
     trainer->network->seen = (uint64_t)trainer->iteration * iteration_pictures(trainer);
     return true;
 }
 
 size_t trainer_state_count(const Trainer *trainer) {
-    return learned_moment_count(first_program(trainer));
+    return program_moment_count(first_program(trainer));
 }
 
 bool trainer_get_state(Trainer *trainer, float *state, Error *error) {
-    return learned_get_moments(first_program(trainer), state, error);
+    return program_get_moments(first_program(trainer), state, error);
 }
 
 bool trainer_set_state(Trainer *trainer, const float *state, Error *error) {
     trainer->has_average =
         trainer->iteration > 0 && averages_at(&trainer->network->settings, trainer->iteration);
-    return learned_set_moments(first_program(trainer), state, error);
+    return program_set_moments(first_program(trainer), state, error);
 }

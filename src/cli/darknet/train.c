@@ -26,7 +26,7 @@ static const Option classifier_flags[] = {
     {0},
 };
 
-static void report_detector(const JournalEntry *entry, Pace pace) {
+static void report_detector(const LogEntry *entry, Pace pace) {
     printf("\n %d: %f, %f avg loss, %f rate, %f seconds, %" PRIu64 " images, %f hours left\n",
            entry->iteration, entry->loss, entry->average_loss, entry->rate, pace.seconds,
            entry->seen, pace.hours_left);
@@ -35,7 +35,7 @@ static void report_detector(const JournalEntry *entry, Pace pace) {
     fflush(stdout);
 }
 
-static void report_classifier(const JournalEntry *entry, Pace pace) {
+static void report_classifier(const LogEntry *entry, Pace pace) {
     if (entry->score_name)
         printf("\n accuracy %s = %f \n", entry->score_name, entry->score);
     printf("%d, %.3f: %f, %f avg, %f rate, %f seconds, %" PRIu64 " images, %f hours left\n",

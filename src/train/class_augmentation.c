@@ -1,7 +1,7 @@
-// The recipes and targets of a classifier's training pictures.
+// The plans and targets of a classifier's training pictures.
 #include <stdlib.h>
 
-#include "train/recipe.h"
+#include "train/augmentation.h"
 
 // The sides of cutmix's rectangle and of a mosaic's first quadrant, as fractions of the input's.
 #define LEAST_CUTMIX 0.3F
@@ -43,44 +43,44 @@ static int draw_extent(Random *random, int whole, float least) {
     return (int)((float)whole * random_uniform(random, least, MOST_PIECE));
 }
 
-static void overlay(const Planner *planner, Random *random, Recipe *recipe, Area area,
+static void overlay(const Planner *planner, Random *random, PicturePlan *plan, Area area,
                     float opacity) {
     Patch patch = draw_crop(planner, random);
     patch.area = area;
     patch.opacity = opacity;
-    recipe->patches[recipe->patch_count++] = patch;
+    plan->patches[plan->patch_count++] = patch;
 }
 
 // Each way of mixing lays pictures that do not overlap each other on the first.
-static void mix(const Planner *planner, Random *random, Recipe *recipe) {
+static void mix(const Planner *planner, Random *random, PicturePlan *plan) {
     const NetSettings *settings = planner->settings;
     int width = planner->input.width, height = planner->input.height;
     if (settings->mosaic && (!settings->cutmix || random_below(random, 2))) {
         int x = draw_extent(random, width, LEAST_QUADRANT);
         int y = draw_extent(random, height, LEAST_QUADRANT);
-        overlay(planner, random, recipe, (Area){x, 0, width - x, y}, 1);
-        overlay(planner, random, recipe, (Area){0, y, x, height - y}, 1);
-        overlay(planner, random, recipe, (Area){x, y, width - x, height - y}, 1);
+        overlay(planner, random, plan, (Area){x, 0, width - x, y}, 1);
+        overlay(planner, random, plan, (Area){0, y, x, height - y}, 1);
+        overlay(planner, random, plan, (Area){x, y, width - x, height - y}, 1);
     } else if (settings->cutmix) {
         Area area = {.width = draw_extent(random, width, LEAST_CUTMIX)};
         area.height = draw_extent(random, height, LEAST_CUTMIX);
         area.left = random_below(random, width - area.width + 1);
         area.top = random_below(random, height - area.height + 1);
-        overlay(planner, random, recipe, area, 1);
+        overlay(planner, random, plan, area, 1);
     } else if (settings->mixup) {
-        overlay(planner, random, recipe, (Area){0, 0, width, height}, 0.5F);
+        overlay(planner, random, plan, (Area){0, 0, width, height}, 0.5F);
     }
 }
 
-static void write_targets(const Planner *planner, const Recipe *recipe, float *targets,
+static void write_targets(const Planner *planner, const PicturePlan *plan, float *targets,
                           int classes) {
     float smoothing = classes > 1 ? planner->settings->label_smooth_eps : 0;
     float floor = smoothing / (float)max_int(classes - 1, 1), uncovered = 1;
     float pixels = (float)planner->input.width * (float)planner->input.height;
     for (int i = 0; i < classes; i++)
         targets[i] = floor;
-    for (int i = recipe->patch_count - 1; i >= 0; i--) {
-        const Patch *patch = &recipe->patches[i];
+    for (int i = plan->patch_count - 1; i >= 0; i--) {
+        const Patch *patch = &plan->patches[i];
         float area = (float)patch->area.width * (float)patch->area.height;
         float share = i == 0 ? uncovered : patch->opacity * area / pixels;
         uncovered -= share;
@@ -89,10 +89,10 @@ static void write_targets(const Planner *planner, const Recipe *recipe, float *t
     }
 }
 
-void plan_classification(const Planner *planner, Random random, Recipe *recipe, float *targets,
+void plan_classification(const Planner *planner, Random random, PicturePlan *plan, float *targets,
                          int classes) {
-    *recipe = (Recipe){.patches = {draw_crop(planner, &random)}, .patch_count = 1};
+    *plan = (PicturePlan){.patches = {draw_crop(planner, &random)}, .patch_count = 1};
     if (random_below(&random, 2))
-        mix(planner, &random, recipe);
-    write_targets(planner, recipe, targets, classes);
+        mix(planner, &random, plan);
+    write_targets(planner, plan, targets, classes);
 }

@@ -1,4 +1,4 @@
-// Drawing the recipes of training pictures, as Darknet's augmentation does. Each is a pure function
+// Drawing the plans of training pictures, as Darknet's augmentation does. Each is a pure function
 // of its generator.
 #pragma once
 
@@ -15,10 +15,10 @@ typedef struct {
 } Planner;
 
 // Fills in all but the patches' sources. `truths` has box_limit places.
-void plan_detection(const Planner *planner, Random random, Recipe *recipe, Truth *truths);
+void plan_detection(const Planner *planner, Random random, PicturePlan *plan, Truth *truths);
 
 // The same for a classifier, which has a target for each class.
-void plan_classification(const Planner *planner, Random random, Recipe *recipe, float *targets,
+void plan_classification(const Planner *planner, Random random, PicturePlan *plan, float *targets,
                          int classes);
 
 // A patch of a random sample with random colours, over the whole input. Its map is left to set.

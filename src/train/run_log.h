@@ -12,21 +12,21 @@ typedef struct {
     uint64_t seen;
     const char *score_name; // NULL unless the iteration was validated
     float score;
-} JournalEntry;
+} LogEntry;
 
 typedef struct {
     char *log_path, *chart_path;
-    FILE *log;
+    FILE *file;
     const char *score_name;
     Point *losses, *scores;
     int loss_count, score_count;
     int last_iteration; // of the whole run
-} Journal;
+} RunLog;
 
 // Keeps the folder's log up to `iteration`. Later lines are of work that no checkpoint holds.
-bool journal_open(Journal *journal, const char *folder, int iteration, int last_iteration,
+bool run_log_open(RunLog *log, const char *folder, int iteration, int last_iteration,
                   const char *score_name, Error *error);
-void journal_close(Journal *journal);
+void run_log_close(RunLog *log);
 
-bool journal_add(Journal *journal, const JournalEntry *entry, Error *error);
-bool journal_draw(const Journal *journal, Error *error);
+bool run_log_add(RunLog *log, const LogEntry *entry, Error *error);
+bool run_log_draw(const RunLog *log, Error *error);

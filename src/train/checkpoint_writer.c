@@ -1,4 +1,4 @@
-#include "train/saver.h"
+#include "train/checkpoint_writer.h"
 
 #include <stdio.h>
 
@@ -81,46 +81,46 @@ static size_t write_files(void *job) {
     return 0;
 }
 
-Saver saver_create(const char *folder) {
-    return (Saver){folder, pool_create(1, 1, write_files), .saved_iteration = -1};
+CheckpointWriter checkpoint_writer_create(const char *folder) {
+    return (CheckpointWriter){folder, pool_create(1, 1, write_files), .saved_iteration = -1};
 }
 
-void saver_free(Saver *saver) {
-    pool_free(saver->pool, save_free);
+void checkpoint_writer_free(CheckpointWriter *writer) {
+    pool_free(writer->pool, save_free);
 }
 
-bool saver_start(Saver *saver, Saves saves, Network *network, Trainer *trainer,
-                 const RunState *run_state, Error *error) {
+bool checkpoint_writer_start(CheckpointWriter *writer, Saves saves, Network *network,
+                             Trainer *trainer, const RunState *run_state, Error *error) {
     if (!saves.best && !saves.numbered && !saves.final && !saves.last)
         return true;
-    if (!saver_finish(saver, error))
+    if (!checkpoint_writer_finish(writer, error))
         return false;
     Save *save = NEW(Save);
-    *save = (Save){saver->folder, saves, trainer_iteration(trainer), *run_state,
+    *save = (Save){writer->folder, saves, trainer_iteration(trainer), *run_state,
                    .started = clock_seconds()};
     bool ok = copy_weights(&save->live, network, error) &&
               (!saves.last || copy_optimiser(save, network, trainer, error));
     if (ok)
-        pool_submit(saver->pool, save);
+        pool_submit(writer->pool, save);
     else
         save_free(save);
     return ok;
 }
 
-bool saver_poll(Saver *saver, Error *error) {
-    return !pool_is_ready(saver->pool) || saver_finish(saver, error);
+bool checkpoint_writer_poll(CheckpointWriter *writer, Error *error) {
+    return !pool_is_ready(writer->pool) || checkpoint_writer_finish(writer, error);
 }
 
-bool saver_finish(Saver *saver, Error *error) {
-    Save *save = pool_collect(saver->pool);
+bool checkpoint_writer_finish(CheckpointWriter *writer, Error *error) {
+    Save *save = pool_collect(writer->pool);
     if (!save)
         return true;
     bool ok = save->ok;
     if (!ok) {
         *error = save->error;
     } else if (save->saves.last) {
-        saver->saved_iteration = save->iteration;
-        saver->saving_seconds = save->ended - save->started;
+        writer->saved_iteration = save->iteration;
+        writer->saving_seconds = save->ended - save->started;
     }
     save_free(save);
     return ok;

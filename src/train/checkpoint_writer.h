@@ -16,14 +16,14 @@ typedef struct {
     // Of the last checkpoint that has been written whole.
     int saved_iteration; // -1 if the folder holds none of this run
     double saving_seconds;
-} Saver;
+} CheckpointWriter;
 
-Saver saver_create(const char *folder);
-void saver_free(Saver *saver);
+CheckpointWriter checkpoint_writer_create(const char *folder);
+void checkpoint_writer_free(CheckpointWriter *writer);
 
 // Waits for the save before it. The network must hold the trainer's weights.
-bool saver_start(Saver *saver, Saves saves, Network *network, Trainer *trainer,
-                 const RunState *run_state, Error *error);
+bool checkpoint_writer_start(CheckpointWriter *writer, Saves saves, Network *network,
+                             Trainer *trainer, const RunState *run_state, Error *error);
 // Each fails if the save in progress did. The first does not wait for it.
-bool saver_poll(Saver *saver, Error *error);
-bool saver_finish(Saver *saver, Error *error);
+bool checkpoint_writer_poll(CheckpointWriter *writer, Error *error);
+bool checkpoint_writer_finish(CheckpointWriter *writer, Error *error);

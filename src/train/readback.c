@@ -1,4 +1,4 @@
-#include "train/learned.h"
+#include "train/readback.h"
 
 #include "graph/training.h"
 
@@ -50,7 +50,7 @@ static bool visit_changed(Program *program, bool averaged, Visit *visit, Error *
     return true;
 }
 
-bool learned_store_weights(Program *program, bool averaged, Error *error) {
+bool program_store_weights(Program *program, bool averaged, Error *error) {
     return visit_changed(program, averaged, check_finite, error) &&
            visit_changed(program, averaged, copy_values, error);
 }
@@ -61,7 +61,7 @@ static size_t moment_count(const Program *program, Tensor moments) {
     return storage_bytes(&program->graph->storages[moments.storage]) / sizeof(float);
 }
 
-size_t learned_moment_count(const Program *program) {
+size_t program_moment_count(const Program *program) {
     const Training *training = program->graph->training;
     size_t count = 0;
     for (int i = 0; i < training->parameter_count; i++)
@@ -88,10 +88,10 @@ static bool copy_moments(Program *program, float *to, const float *from, Error *
     return true;
 }
 
-bool learned_get_moments(Program *program, float *moments, Error *error) {
+bool program_get_moments(Program *program, float *moments, Error *error) {
     return copy_moments(program, moments, NULL, error);
 }
 
-bool learned_set_moments(Program *program, const float *moments, Error *error) {
+bool program_set_moments(Program *program, const float *moments, Error *error) {
     return copy_moments(program, NULL, moments, error);
 }

@@ -1,4 +1,4 @@
-#include "train/recipe.h"
+#include "train/augmentation.h"
 
 enum { BACKGROUND_BLUR = 17 };
 
@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     const Planner *planner;
     Random random;
-    Recipe *recipe;
+    PicturePlan *plan;
     Truth *truths;
     int boxes_seen;
 } Draft;
@@ -105,7 +105,7 @@ static void add_truth(Draft *draft, Truth truth) {
     int limit = draft->planner->box_limit, count = draft->boxes_seen++;
     int place = random_below(&draft->random, count + 1);
     if (count < limit)
-        draft->truths[draft->recipe->truth_count++] = place < count ? draft->truths[place] : truth;
+        draft->truths[draft->plan->truth_count++] = place < count ? draft->truths[place] : truth;
     if (place < limit)
         draft->truths[place] = truth;
 }
@@ -152,7 +152,7 @@ static void add_patch(Draft *draft, Patch patch, const Frame *frame) {
     patch.map[1][1] = height;
     patch.map[1][2] = frame->down.before - frame->down.shift * height;
     draw_blur_and_noise(draft, &patch, add_truths(draft, &patch, frame));
-    draft->recipe->patches[draft->recipe->patch_count++] = patch;
+    draft->plan->patches[draft->plan->patch_count++] = patch;
 }
 
 static void add_whole_picture(Draft *draft, float opacity) {
@@ -183,9 +183,9 @@ static void add_mosaic(Draft *draft) {
     }
 }
 
-void plan_detection(const Planner *planner, Random random, Recipe *recipe, Truth *truths) {
-    *recipe = (Recipe){.noise = random_branch(random, 0)};
-    Draft draft = {planner, random_branch(random, 1), recipe, truths, 0};
+void plan_detection(const Planner *planner, Random random, PicturePlan *plan, Truth *truths) {
+    *plan = (PicturePlan){.noise = random_branch(random, 0)};
+    Draft draft = {planner, random_branch(random, 1), plan, truths, 0};
     if (planner->settings->mosaic && toss(&draft.random)) {
         add_mosaic(&draft);
         return;

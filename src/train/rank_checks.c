@@ -1,4 +1,4 @@
-#include "train/agreement.h"
+#include "train/rank_checks.h"
 
 #include <sys/stat.h>
 
@@ -77,8 +77,8 @@ static bool check_batch_divides(const Network *network, int count, Error *error)
     return false;
 }
 
-bool agree_on_job(const Network *network, const Device *device, const DataFile *data,
-                  const Splits *splits, const SessionOptions *options, Error *error) {
+bool check_ranks_share_job(const Network *network, const Device *device, const DataFile *data,
+                           const Splits *splits, const SessionOptions *options, Error *error) {
     Ranks *ranks = options->ranks;
     const char *data_fix = "give each the same list, pictures and labels";
     return agree(ranks, hash_cfg(network->cfg), "the cfg", "give each the same file and --set",
@@ -91,8 +91,8 @@ bool agree_on_job(const Network *network, const Device *device, const DataFile *
            check_batch_divides(network, ranks->count, error);
 }
 
-bool agree_on_start(Ranks *ranks, const Network *network, const TrainingState *state,
-                    Error *error) {
+bool check_ranks_share_start(Ranks *ranks, const Network *network, const TrainingState *state,
+                             Error *error) {
     if (!ranks)
         return true;
     uint64_t hash = hash_bytes(HASH_START, &network->seen, sizeof network->seen);
