@@ -18,7 +18,9 @@ PROGRAM ?= nn
 CFLAGS ?= -O3 -g1
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 NN_CPPFLAGS := -Isrc -iquote . -D_GNU_SOURCE
-NN_CFLAGS := -std=c11 -fopenmp -fno-math-errno $(WARNINGS)
+# The program and the libraries share their objects. Only what nn.h declares is exported.
+LIBRARY_FLAGS := -fPIC -fvisibility=hidden
+NN_CFLAGS := -std=c11 -fopenmp -fno-math-errno $(LIBRARY_FLAGS) $(WARNINGS)
 NN_LIBS := -fopenmp -lstb -lcjson -ljpeg -lm -ldl -lpthread
 
 SOURCES := $(filter-out src/cli/% src/cpu/%,$(wildcard src/*/*.c))
@@ -53,7 +55,7 @@ libraries:
 # Each stamp changes only when its settings do, so that `make GPU=0` after `make` rebuilds.
 stamp = @mkdir -p $(@D); echo '$(1)' | cmp -s - $@ || echo '$(1)' > $@
 $(BUILD)/compile.stamp: FORCE | libraries
-	$(call stamp,$(CC) $(CPPFLAGS) $(CFLAGS) $(WARNINGS))
+	$(call stamp,$(CC) $(CPPFLAGS) $(CFLAGS) $(LIBRARY_FLAGS) $(WARNINGS))
 $(BUILD)/link.stamp: FORCE
 	$(call stamp,$(SOURCES) $(CLI_SOURCES) $(TEST_SOURCES) $(LDFLAGS) $(NN_LIBS))
 

@@ -10,6 +10,7 @@ gencode = -gencode=arch=compute_$(1),code=$(2)_$(1)
 ARCH_FLAGS := $(foreach arch,$(CUDA_ARCHS),$(call gencode,$(arch),sm)) \
               $(call gencode,$(lastword $(CUDA_ARCHS)),compute)
 NN_NVCCFLAGS := -std=c++17 -Isrc -Icuda -I. -Xcompiler=-Wall,-fno-exceptions,-fno-threadsafe-statics \
+                $(addprefix -Xcompiler=,$(LIBRARY_FLAGS)) \
                 $(if $(WERROR),-Werror=all-warnings -Xcompiler=-Werror)
 CUDA_CPPFLAGS := -Icuda -isystem $(CUDA_ROOT)/include -DNN_CUDA_ARCHS='"$(CUDA_ARCHS)"'
 
@@ -31,7 +32,7 @@ $(BUILD)/cuda/convolution/hopper_%.cu.o $(BUILD)/cuda/training/hopper_%.cu.o: \
     ARCH_FLAGS := $(call gencode,90a,sm)
 
 $(BUILD)/nvcc.stamp: FORCE
-	$(call stamp,$(NVCC) $(NVCCFLAGS) $(CUDA_ARCHS) $(WERROR))
+	$(call stamp,$(NVCC) $(NN_NVCCFLAGS) $(NVCCFLAGS) $(CUDA_ARCHS))
 
 $(BUILD)/%.cu.o: %.cu $(BUILD)/nvcc.stamp
 	@mkdir -p $(@D)
