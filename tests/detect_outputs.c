@@ -198,7 +198,7 @@ TEST(resuming_passes_over_what_is_done_and_remembers_failures) {
     Outcome outcome = NN(SPOT_JSONL, "in", "--out", "out", "--resume", "--draw", "drawn");
     CHECK_CONTAINS(CHECK_STATUS(outcome, 1).err, "1 failed before");
     CHECK(parse_records(read_text("out")).count == 4);
-    assert_string_equal(tree_of("drawn"), "c.png d.png ");
+    assert_string_equal(tree_of("drawn"), "b.png c.png d.png ");
     write_text("labels/a.txt", "");
     CHECK_STATUS(NN(SPOT, "in", "--format", "yolo", "--out", "labels", "--resume"), 0);
     assert_string_equal(tree_of("labels"), "a.txt b.txt c.txt d.txt ");

@@ -12,13 +12,13 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file_guard.h"
 #include "base/numbers.h"
 #include "base/path.h"
-#include "base/text.h"
 
 #define TEMPORARY_PREFIX ".nn-"
 
-enum { START_BYTES = 4096 };
+enum { START_BYTES = 4096, BLOCK_BYTES = 16384 };
 
 static bool refuse_size(const char *path, size_t limit, Error *error) {
     return FAIL(error, "%s: the file is over the limit of %.0f MiB for its kind; check the path",
@@ -54,13 +54,9 @@ char *file_read(const char *path, size_t limit, size_t *size, Error *error) {
 
 char *file_read_unless(const char *path, size_t limit, StartCheck is_hopeless, size_t *size,
                        Error *error) {
-    FILE *stream = fopen(path, "rbe");
-    if (!stream) {
-        error_set(error, ERROR_GENERAL, "%s: cannot open it: %s", path, strerror(errno));
-        if (!is_utf8(path) && !path_exists(path))
-            error_append(error, "; the name is not UTF-8, so save the file that gives it as UTF-8");
+    FILE *stream = open_to_read(path, error);
+    if (!stream)
         return NULL;
-    }
     char *bytes = NULL;
     *size = 0;
     bool ok = read_stream(stream, path, limit, is_hopeless, &bytes, size, error);
@@ -123,16 +119,21 @@ static char *temporary_beside(const char *path) {
                        path, getpid(), atomic_fetch_add(&serial, 1));
 }
 
+static bool fail_to_write(const char *path, Error *error) {
+    return FAIL(error, "%s: cannot write it: %s", path, strerror(errno));
+}
+
 bool atomic_file_open(AtomicFile *file, const char *path, Error *error) {
     bool special =
         strcmp(path, STANDARD_OUTPUT_PATH) == 0 || (path_exists(path) && !path_is_file(path));
     char *link_target = special ? NULL : realpath(path, NULL);
     file->path = link_target ? link_target : must_strdup(path);
     file->temporary_path = special ? NULL : temporary_beside(file->path);
-    file->stream = special ? fopen(path, "abe") : fopen(file->temporary_path, "wbe");
+    file->stream = special ? open_to_append(path, error) : fopen(file->temporary_path, "wbe");
     if (file->stream)
         return true;
-    error_set(error, ERROR_GENERAL, "%s: cannot write it: %s", path, strerror(errno));
+    if (!special)
+        fail_to_write(path, error);
     atomic_file_abandon(file);
     return false;
 }
@@ -145,10 +146,11 @@ bool atomic_file_commit(AtomicFile *file, Durability durability, Error *error) {
         ok = fclose(file->stream) == 0;
         file->stream = NULL;
     }
-    if (ok && file->temporary_path)
-        ok = rename(file->temporary_path, file->path) == 0;
     if (!ok)
-        error_set(error, ERROR_GENERAL, "%s: cannot write it: %s", file->path, strerror(errno));
+        fail_to_write(file->path, error);
+    else if (file->temporary_path)
+        ok = check_replacement(file->path, file->temporary_path, error) &&
+             (rename(file->temporary_path, file->path) == 0 || fail_to_write(file->path, error));
     atomic_file_abandon(file);
     return ok;
 }
@@ -187,4 +189,37 @@ bool file_write(const char *path, const void *bytes, size_t size, Error *error) 
         return false;
     fwrite(bytes, 1, size, file.stream);
     return atomic_file_commit(&file, FILE_ORDINARY, error);
+}
+
+bool file_copy(const char *path, const char *copy, Error *error) {
+    FILE *stream = open_to_read(path, error);
+    if (!stream)
+        return false;
+    AtomicFile file = {0};
+    bool ok = atomic_file_open(&file, copy, error);
+    char block[BLOCK_BYTES];
+    while (ok && !feof(stream) && !ferror(stream))
+        fwrite(block, 1, fread(block, 1, sizeof block, stream), file.stream);
+    ok = ok && (!ferror(stream) || FAIL(error, "%s: cannot read it: %s", path, strerror(errno))) &&
+         atomic_file_commit(&file, FILE_DURABLE, error);
+    atomic_file_abandon(&file);
+    fclose(stream);
+    return ok;
+}
+
+bool files_are_equal(const char *path, const char *other) {
+    if (!path_is_file(path) || !path_is_file(other))
+        return false;
+    FILE *streams[] = {fopen(path, "rbe"), fopen(other, "rbe")};
+    bool is_equal = streams[0] && streams[1];
+    char blocks[2][BLOCK_BYTES];
+    for (size_t size = BLOCK_BYTES; is_equal && size == BLOCK_BYTES;) {
+        size = fread(blocks[0], 1, BLOCK_BYTES, streams[0]);
+        is_equal = fread(blocks[1], 1, BLOCK_BYTES, streams[1]) == size &&
+                   memcmp(blocks[0], blocks[1], size) == 0;
+    }
+    for (int i = 0; i < COUNT_OF(streams); i++)
+        if (streams[i])
+            fclose(streams[i]);
+    return is_equal;
 }

@@ -37,10 +37,14 @@ typedef struct {
 typedef enum { FILE_ORDINARY, FILE_DURABLE } Durability;
 
 bool atomic_file_open(AtomicFile *file, const char *path, Error *error);
-// Reports any write that failed since the open. Closes the file either way.
+// Reports any write that failed since the open, or that the write guard refuses. Closes the file
+// either way.
 bool atomic_file_commit(AtomicFile *file, Durability durability, Error *error);
 void atomic_file_abandon(AtomicFile *file);
 // Removes the temporary files that killed processes have left in a folder.
 void remove_abandoned_files(const char *folder);
 
 bool file_write(const char *path, const void *bytes, size_t size, Error *error);
+bool file_copy(const char *path, const char *copy, Error *error);
+// Whether both are regular files with the same bytes.
+bool files_are_equal(const char *path, const char *other);

@@ -2,14 +2,16 @@
 
 #include <omp.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/escape.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/quota.h"
+#include "cli/paths.h"
 #include "image/decode.h"
 #include "image/video.h"
-#include "output/output_paths.h"
 
 // One use of a command: its options, bound to the structs that they fill.
 typedef struct {
@@ -87,26 +89,6 @@ static bool check_arguments(const Command *command, const Arguments *arguments, 
     return true;
 }
 
-static bool out_takes_report(OutKind kind, const char *out) {
-    return out &&
-           (kind == OUT_REPORT || (kind == OUT_FOLDER && path_has_extension(out, "json txt")));
-}
-
-static const char *path_of(const BoundOption *bound) {
-    return *(const char **)((char *)bound->settings + bound->option->offset);
-}
-
-// The command and its format decide what --out is.
-static PathUse use_of(const Invocation *call, const BoundOption *bound) {
-    const Arguments *arguments = &call->arguments;
-    if (strcmp(bound->option->name, "--out") != 0 || bound->settings != arguments)
-        return bound->option->path;
-    bool is_file = call->command->out == OUT_RESULTS
-                       ? arguments->format != FORMAT_YOLO
-                       : out_takes_report(call->command->out, arguments->out);
-    return is_file ? PATH_WRITE_REPORT : PATH_WRITE_FOLDER;
-}
-
 static bool check_results_name(const Arguments *arguments, Error *error) {
     const char *out = arguments->out;
     if (path_has_extension(out, PICTURE_EXTENSIONS " " VIDEO_EXTENSIONS))
@@ -118,28 +100,15 @@ static bool check_results_name(const Arguments *arguments, Error *error) {
     return true;
 }
 
-static bool check_outputs(const Invocation *call, Error *error) {
-    const Arguments *arguments = &call->arguments;
-    const BoundOption *end = call->options + call->option_count;
-    TextList inputs = {0};
-    for (int i = 0; i < arguments->operands.count; i++)
-        APPEND(inputs.items, inputs.count, arguments->operands.items[i]);
-    if (arguments->model.weights)
-        APPEND(inputs.items, inputs.count, arguments->model.weights);
-    for (const BoundOption *bound = call->options; bound < end; bound++)
-        if (bound->option->path == PATH_READ && path_of(bound))
-            APPEND(inputs.items, inputs.count, path_of(bound));
-    bool ok = true;
-    for (const BoundOption *bound = call->options; ok && bound < end; bound++) {
-        PathUse use = use_of(call, bound);
-        const char *path = use ? path_of(bound) : NULL;
-        if (path && use == PATH_WRITE_MODEL)
-            ok = check_is_no_input(inputs, path, error);
-        if (path && use == PATH_WRITE_REPORT)
-            ok = (path != arguments->out || check_results_name(arguments, error)) &&
-                 (arguments->overwrite || check_may_replace(inputs, path, error));
-    }
-    free(inputs.items);
+// Names in text for people are escaped, and on a terminal those in any format.
+static bool run_printing_to(FILE *stream, const Command *command, Arguments *arguments,
+                            Error *error) {
+    bool is_for_people = command->formats && arguments->format == FORMAT_TEXT;
+    bool escapes = is_for_people || (stream == stdout && isatty(STDOUT_FILENO));
+    arguments->stream = escapes ? open_escaping_stream(stream) : stream;
+    bool ok = command->run(arguments, error);
+    if (escapes)
+        fclose(arguments->stream);
     return ok;
 }
 
@@ -151,12 +120,22 @@ static bool run_into_file(const Command *command, Arguments *arguments, Error *e
     arguments->out = NULL;
     char *report;
     size_t size;
-    arguments->stream = must_open_memory(&report, &size);
-    bool ok = command->run(arguments, error);
-    must_close_memory(arguments->stream);
+    FILE *stream = must_open_memory(&report, &size);
+    bool ok = run_printing_to(stream, command, arguments, error);
+    must_close_memory(stream);
     ok = (size == 0 || file_write(path, report, size, error)) && ok;
     free(report);
     return ok;
+}
+
+static bool run_command(const Command *command, Arguments *arguments, Error *error) {
+    bool takes_report = out_takes_report(command, arguments);
+    bool takes_results =
+        arguments->out && command->out == OUT_RESULTS && arguments->format != FORMAT_YOLO;
+    if ((takes_report || takes_results) && !check_results_name(arguments, error))
+        return false;
+    return takes_report ? run_into_file(command, arguments, error)
+                        : run_printing_to(stdout, command, arguments, error);
 }
 
 static bool parse_and_run(Invocation *call, char *const *words, Error *error) {
@@ -167,7 +146,6 @@ static bool parse_and_run(Invocation *call, char *const *words, Error *error) {
         !check_arguments(call->command, arguments, error))
         return false;
     arguments->own = call->own;
-    arguments->stream = stdout;
     arguments->format = call->formats[call->format_choice];
     if (!arguments->threads)
         arguments->threads = min_int(omp_get_max_threads(), usable_cores());
@@ -175,11 +153,8 @@ static bool parse_and_run(Invocation *call, char *const *words, Error *error) {
     const char *out = arguments->out;
     if (out && (strcmp(out, "-") == 0 || strcmp(out, STANDARD_OUTPUT_PATH) == 0))
         arguments->out = NULL;
-    if (!check_outputs(call, error))
-        return false;
-    return out_takes_report(call->command->out, arguments->out)
-               ? run_into_file(call->command, arguments, error)
-               : call->command->run(arguments, error);
+    return run_guarded(call->command, call->options, call->option_count, arguments, run_command,
+                       error);
 }
 
 bool command_run(const Command *command, char *const *words, Error *error) {

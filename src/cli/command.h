@@ -21,6 +21,7 @@ typedef struct {
     int least_operands, most_operands; // without those that name the model
     unsigned shared;                   // TAKES_ bits
     ModelSyntax model;                 // with TAKES_MODEL
+    int written_operand;               // the one, from 1, that names weights to write; else 0
     OutKind out;
     unsigned formats;      // FORMAT_BITs besides text; with none there is no --format
     const Option *options; // its own, which fill `own_size` zeroed bytes; may be NULL

@@ -80,7 +80,7 @@ const Command export_command = {
                 "  nn export yolov4.cfg --json yolov4.json\n"
                 "  nn export yolov4.json --cfg copy.cfg\n",
     .model = {.is_optional = true, .weights_are_optional = true},
-    .shared = TAKES_SET | TAKES_MODEL,
+    .shared = TAKES_OVERWRITE | TAKES_SET | TAKES_MODEL,
     .options = options,
     .own_size = sizeof(ExportOptions),
     .run = run_export,

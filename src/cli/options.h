@@ -15,7 +15,8 @@ typedef enum {
     PATH_READ,         // an input, which no output may replace
     PATH_WRITE_REPORT, // a file of results, a trace or a page
     PATH_WRITE_MODEL,  // a cfg, weights, names or an ONNX model
-    PATH_WRITE_FOLDER, // a folder that takes files
+    PATH_WRITE_VIDEO,
+    PATH_WRITE_FOLDER, // a folder that takes files, or the start of their names
 } PathUse;
 
 // A table ends with an entry that has no name.

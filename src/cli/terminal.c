@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/escape.h"
 #include "base/numbers.h"
 #include "output/report.h"
 
@@ -40,10 +41,17 @@ static void progress_yield_to_output(void) {
         progress_clear();
 }
 
+// A line goes out in one write, since ranks and shards share a terminal.
 static void print_line(const char *label, const char *text) {
+    char line[4 * sizeof(Error) + 1] = "";
+    FILE *stream = fmemopen(line, sizeof line - 1, "w");
+    if (stream) {
+        print_escaped_text(stream, text);
+        fclose(stream);
+    }
     flockfile(stderr);
     progress_clear();
-    fprintf(stderr, "nn: %s%s\n", label, text);
+    fprintf(stderr, "nn: %s%s\n", label, stream ? line : "out of memory");
     funlockfile(stderr);
 }
 

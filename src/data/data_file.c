@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/file_guard.h"
 #include "base/text.h"
 #include "cfg/keys.h"
 #include "input/list.h"
@@ -55,6 +56,8 @@ static bool parse_line(Cfg *cfg, char *line, int number, Error *error) {
     *equals = '\0';
     const char *key = trim_blanks(line), *written = trim_blanks(equals + 1);
     char *value = names_an_input(key) ? find_written_path(written, cfg->path) : tidy_path(written);
+    if (names_an_input(key))
+        note_input(value);
     bool ok = value[0] == '\0' || cfg_add_entry(cfg, key, value, number, error);
     free(value);
     return ok;

@@ -7,3 +7,6 @@
 
 // False if there is no such file.
 bool lacks_maker_mark(const char *path);
+// Whether it is what a run that was killed leaves: a video too unfinished to play or to have a
+// mark.
+bool is_unfinished_video(const char *path);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/file_guard.h"
 #include "base/path.h"
 #include "image/decode.h"
 #include "image/video.h"
@@ -24,6 +25,7 @@ typedef struct {
 } FolderSearch;
 
 static void add_file(FoundFiles *found, const char *path, const char *problem) {
+    note_input(path);
     found_files_add(found, (FoundFile){path, problem, (int)(path_name(path) - path)});
 }
 
@@ -64,6 +66,7 @@ static void search_folder(FolderSearch *search, const Folder *folder) {
         } else if (entries[i]->d_type == DT_FIFO) {
             note("%s is a pipe, so it is left out", path);
         } else if (path_has_extension(path, PICTURE_EXTENSIONS " " VIDEO_EXTENSIONS)) {
+            note_input(path);
             found_files_add(found, (FoundFile){path, NULL, search->name_start});
         } else if (path_has_extension(path, UNREAD_PICTURE_EXTENSIONS) && !search->unread_count++) {
             search->first_unread = must_strdup(path);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/file_guard.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "image/video.h"
@@ -88,6 +89,7 @@ static InputStatus next_piped(Inputs *inputs, bool may_wait, Input *input) {
     if (piped == PIPED_NOT_YET || piped == PIPED_END)
         return piped == PIPED_END ? INPUT_ENDED : INPUT_NOT_YET;
     char *path = piped == PIPED_LINE ? find_written_path(line, "") : must_strdup(STANDARD_INPUT);
+    note_input(input_file(path));
     *input = (Input){path, .is_video = piped == PIPED_VIDEO || is_video(path),
                      .problem = piped == PIPED_FAILED ? must_strdup(error.message) : NULL};
     if (inputs->options.names_outputs)

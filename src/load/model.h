@@ -7,8 +7,6 @@
 #include "model/compile.h"
 #include "model/lower.h"
 
-enum { WEIGHTS_SEED = 1 };
-
 typedef struct {
     const char *path;    // a cfg or JSON network, an ONNX file or a run folder; NULL: built-in
     const char *weights; // for a cfg or JSON network; may be NULL

@@ -7,6 +7,7 @@
 
 // With this bias few cells hold an object, as in a trained detector.
 #define EMPTY_CELL_BIAS (-4.F)
+#define BIAS_BOUND 0.2F
 
 static void fill(Parameter *parameter, Random random, float low, float high) {
     for (size_t i = 0, size = parameter_size(parameter); i < size; i++)
@@ -18,7 +19,7 @@ static void randomize(Parameter *parameter, Random random, float input_power) {
     switch (parameter->role) {
     case PARAMETER_WEIGHTS: fill(parameter, random, -bound, bound); break;
     case PARAMETER_BIAS:
-    case PARAMETER_MEAN: fill(parameter, random, -0.2F, 0.2F); break;
+    case PARAMETER_MEAN: fill(parameter, random, -BIAS_BOUND, BIAS_BOUND); break;
     default: fill(parameter, random, 0.8F, 1.2F); break;
     }
 }
@@ -69,4 +70,15 @@ bool weights_randomize(Network *network, uint64_t seed, Error *error) {
             empty_the_cells(network->layers[i].head, &network->layers[i - 1]);
     free(storage);
     return true;
+}
+
+// A file starts with a bias of the first layer that has weights.
+bool is_first_random_weight(float value) {
+    enum { LAYERS_TRIED = 8 };
+    for (uint64_t layer = 0; layer < LAYERS_TRIED; layer++) {
+        Random random = random_branch(random_branch(random_seeded(WEIGHTS_SEED), layer), 0);
+        if (fabsf(value - random_uniform(&random, -BIAS_BOUND, BIAS_BOUND)) < 1e-7F)
+            return true;
+    }
+    return false;
 }

@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/file_guard.h"
 #include "ops/layers.h"
 
 typedef struct {
@@ -237,6 +238,8 @@ static bool load_file(WeightsFile *file, Network *network, int *backbone_layers,
 }
 
 static bool load_path(Network *network, const char *path, int *backbone_layers, Error *error) {
+    if (!check_input(path, error))
+        return false;
     WeightsFile file = {.path = path, .descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
     if (file.descriptor < 0)
         return FAIL(error, "%s: cannot open it: %s", path, strerror(errno));

@@ -9,8 +9,12 @@ bool weights_load(Network *network, const char *path, Error *error);
 // the values that they had.
 bool weights_load_backbone(Network *network, const char *path, int *layer_count, Error *error);
 
+enum { WEIGHTS_SEED = 1 }; // for a model that is given no weights
+
 // Seeded weights, scaled so that activations stay near 1 at any depth. For benchmarks and tests.
 bool weights_randomize(Network *network, uint64_t seed, Error *error);
 
 // Writes layers 0 to layer_count - 1 and network->seen, whole or not at all.
 bool weights_save(const Network *network, int layer_count, const char *path, Error *error);
+// Whether a file of weights that weights_randomize made from WEIGHTS_SEED can start with the value.
+bool is_first_random_weight(float value);

@@ -1,9 +1,13 @@
 #include "output/frame_files.h"
 
+#include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/file_guard.h"
+#include "base/hash.h"
 #include "base/path.h"
 #include "data/labels.h"
 #include "image/encode.h"
@@ -26,19 +30,24 @@ static bool refuse_to_replace(const char *path, const char *what, Error *error) 
                 what);
 }
 
-static bool prepare_path(const FrameFiles *files, const char *path, const Input *input,
-                         bool is_foreign, Error *error) {
-    if (!files->overwrite && same_file(path, input_file(input->path)))
-        return refuse_to_replace(path, "an input", error);
+static bool prepare_path(const FrameFiles *files, const char *path, bool is_foreign, Error *error) {
+    if (!check_replacement(path, NULL, error))
+        return false;
     if (!files->overwrite && is_foreign)
         return refuse_to_replace(path, "a file that nn did not make", error);
     return make_folders_above(path, error);
 }
 
 static bool save_picture(const FrameFiles *files, const Image *image, const char *path,
-                         const Input *input, Error *error) {
-    return prepare_path(files, path, input, lacks_maker_mark(path), error) &&
+                         Error *error) {
+    return prepare_path(files, path, lacks_maker_mark(path), error) &&
            image_save(image, path, error);
+}
+
+// An empty file that tells --resume of an input whose crops could not all be saved.
+static char *unsaved_crops_path(const FrameFiles *files, const Input *input) {
+    return must_format("%s/.nn-unsaved-%016" PRIx64, files->crops,
+                       hash_text(HASH_START, input->path));
 }
 
 static char *crop_path(const FrameFiles *files, const Input *input, int index, const char *name) {
@@ -61,8 +70,14 @@ bool save_crops(const FrameFiles *files, const FrameResult *result, const Names 
         char *path = crop_path(files, input, i, names->items[object->class_id]);
         Image part;
         ok = image_crop(picture, box_area(object->box, picture), &part, error) &&
-             save_picture(files, &part, path, input, error);
+             save_picture(files, &part, path, error);
         image_free(&part);
+        free(path);
+    }
+    if (!ok) {
+        Error ignored;
+        char *path = unsaved_crops_path(files, input);
+        file_write(path, "", 0, &ignored);
         free(path);
     }
     return ok;
@@ -100,16 +115,32 @@ static char *drawing_path(const FrameFiles *files, const Input *input, const cha
 
 bool save_drawing(const FrameFiles *files, Frame *frame, Error *error) {
     char *path = drawing_path(files, &frame->input, SAVED_EXTENSIONS, ".jpg");
-    bool ok = save_picture(files, frame_colour(frame), path, &frame->input, error);
+    bool ok = save_picture(files, frame_colour(frame), path, error);
     free(path);
     return ok;
 }
 
 char *prepare_drawn_video(const FrameFiles *files, const Input *input, Error *error) {
     char *path = drawing_path(files, input, SAVED_VIDEO_EXTENSIONS, ".mp4");
-    // The video of a run that was killed has no mark yet.
-    if (prepare_path(files, path, input, !files->resume && lacks_maker_mark(path), error))
+    bool is_foreign = lacks_maker_mark(path) && !(files->resume && is_unfinished_video(path));
+    if (prepare_path(files, path, is_foreign, error))
         return path;
     free(path);
     return NULL;
+}
+
+bool pictures_are_missing(const FrameFiles *files, const Input *input) {
+    bool is_missing = false;
+    if (files->drawings) {
+        char *path = input->is_video ? drawing_path(files, input, SAVED_VIDEO_EXTENSIONS, ".mp4")
+                                     : drawing_path(files, input, SAVED_EXTENSIONS, ".jpg");
+        is_missing = !path_exists(path) || lacks_maker_mark(path);
+        free(path);
+    }
+    if (files->crops) {
+        char *path = unsaved_crops_path(files, input);
+        is_missing |= unlink(path) == 0;
+        free(path);
+    }
+    return is_missing;
 }

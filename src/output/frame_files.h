@@ -18,6 +18,9 @@ bool save_crops(const FrameFiles *files, const FrameResult *result, const Names 
 bool save_labels(const FrameFiles *files, const Input *input, const char *lines, Error *error);
 bool save_drawing(const FrameFiles *files, Frame *frame, Error *error);
 
+// For a run that resumes, and will do the input again if so: its drawing or a crop was not saved.
+bool pictures_are_missing(const FrameFiles *files, const Input *input);
+
 // Both are to be freed. The second creates the folders, and is NULL after a failure.
 char *labels_path(const FrameFiles *files, const Input *input);
 char *prepare_drawn_video(const FrameFiles *files, const Input *input, Error *error);

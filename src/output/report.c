@@ -125,10 +125,14 @@ bool report_plan(Report *report, Error *error) {
 
 bool report_has(const Input *input, void *context) {
     const Report *report = context;
-    if (!report->files.labels)
+    bool lacks_pictures = pictures_are_missing(&report->files, input);
+    if (!report->files.labels) {
+        if (lacks_pictures)
+            result_file_redo(&report->results, input->path);
         return result_file_has(&report->results, input->path);
+    }
     char *path = labels_path(&report->files, input);
-    bool done = path_exists(path);
+    bool done = !lacks_pictures && path_exists(path);
     free(path);
     return done;
 }

@@ -6,11 +6,17 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/escape.h"
 #include "base/file.h"
+#include "base/file_guard.h"
+#include "base/path.h"
 
 typedef struct EarlierInput {
     char *key;
+    int times_done; // a list may repeat a path
     long lines;
+    long lines_to_skip; // of those, the ones that will be given again
+    int times_to_redo;
     bool failed;
 } EarlierInput;
 
@@ -55,21 +61,40 @@ static size_t key_length(const ResultFile *file, const char *line) {
     return 0;
 }
 
+static EarlierInput *add_input(ResultFile *file, const char *key, int length) {
+    EarlierInput *input = find_input(file, must_format("%.*s", length, key));
+    if (input)
+        return input;
+    input = NEW(EarlierInput);
+    input->key = must_format("%.*s", length, key);
+    if (!tsearch(input, &file->inputs, by_key))
+        fatal("out of memory");
+    return input;
+}
+
 static bool remember_line(ResultFile *file, const char *line) {
     line += file->has_lines && *line == *file->format->separator;
     int length = (int)key_length(file, line);
     if (length == 0)
         return false;
-    file->last = find_input(file, must_format("%.*s", length, line));
-    if (!file->last) {
-        file->last = NEW(EarlierInput);
-        file->last->key = must_format("%.*s", length, line);
-        if (!tsearch(file->last, &file->inputs, by_key))
-            fatal("out of memory");
+    EarlierInput *input = add_input(file, line, length);
+    if (input != file->last) {
+        if (file->last)
+            file->last->lines_to_skip = file->last->times_to_redo = 0;
+        free(file->first_line);
+        file->first_line = must_strdup(line);
+        file->last = input;
+        if (file->format == &coco_results)
+            image_ids_add(&file->image_ids, line);
     }
-    file->last->lines++;
-    if (!file->last->failed && strstr(line + length, ",\"error\":\"")) {
-        file->last->failed = true;
+    if (strcmp(line, file->first_line) == 0) { // a path that follows itself starts alike each time
+        input->times_done++;
+        input->times_to_redo++;
+    }
+    input->lines++;
+    input->lines_to_skip++;
+    if (!input->failed && strstr(line + length, ",\"error\":\"")) {
+        input->failed = true;
         file->earlier_failures++;
     }
     file->has_lines = true;
@@ -97,38 +122,66 @@ static const char *after_line(const ResultFormat *format, const char *text) {
     return text + 1;
 }
 
+// A first line with no end is dropped only if it starts as nn would start it.
+static bool could_start_file(const ResultFile *file, const char *text) {
+    char *start = *file->format->header ? must_strdup(file->format->header) : key_of(file, "");
+    size_t length = strlen(start) - 1, size = strlen(text);
+    bool could = strncmp(text, start, size < length || *file->format->header ? size : length) == 0;
+    free(start);
+    return could;
+}
+
 static bool remember_lines(ResultFile *file, FILE *stream, Error *error) {
     const ResultFormat *format = file->format;
     char *line = NULL;
-    bool ok = true;
-    size_t length;
-    for (int number = 1; ok && (length = read_whole_line(format, stream, &line)) > 0 &&
-                         strcmp(line, format->footer) != 0;
-         number++) {
-        bool is_header = number == 1 && *format->header;
-        ok = (is_header ? strcmp(line, format->header) == 0 : remember_line(file, line)) ||
-             FAIL(error, "%s:%d: nn did not write this line in this --format, so it cannot resume",
-                  file->path, number);
-        file->whole_bytes += (long)length;
+    bool ok = true, has_ended = false;
+    int number = 0;
+    for (size_t length; ok && (length = read_whole_line(format, stream, &line)) > 0;) {
+        if (++number == 1 && *format->header)
+            ok = strcmp(line, format->header) == 0;
+        else if (has_ended)
+            ok = strcmp(line, "\n") == 0;
+        else if (strcmp(line, format->footer) == 0)
+            has_ended = true;
+        else
+            ok = remember_line(file, line);
+        file->whole_bytes += has_ended ? 0 : (long)length;
     }
+    if (ok)
+        ok = number++ == 0 ? could_start_file(file, line) : !(has_ended && *line);
     free(line);
-    return ok &&
-           (!ferror(stream) || FAIL(error, "%s: cannot read it: %s", file->path, strerror(errno)));
+    if (ferror(stream))
+        return FAIL(error, "%s: cannot read it: %s", file->path, strerror(errno));
+    return ok ||
+           FAIL(error, "%s:%d: nn did not write this line in this --format, so it cannot resume",
+                file->path, number);
 }
 
 bool result_file_resume(ResultFile *file, Error *error) {
-    FILE *stream = fopen(file->path, "re");
-    if (!stream)
-        return errno == ENOENT ||
-               FAIL(error, "%s: cannot read it: %s", file->path, strerror(errno));
-    bool ok = remember_lines(file, stream, error);
-    fclose(stream);
-    return ok;
+    if (!path_is_file(file->path))
+        return true;
+    file->locked = open_locked(file->path, error);
+    if (!file->locked || !remember_lines(file, file->locked, error))
+        return false;
+    if (file->last)
+        file->last->times_done -= file->last->times_to_redo;
+    return true;
 }
 
 bool result_file_has(const ResultFile *file, const char *input) {
-    const EarlierInput *earlier = find_input(file, key_of(file, input));
-    return earlier && earlier != file->last;
+    EarlierInput *earlier = find_input(file, key_of(file, input));
+    if (!earlier || earlier->times_done == 0)
+        return false;
+    earlier->times_done--;
+    return true;
+}
+
+void result_file_redo(const ResultFile *file, const char *input) {
+    EarlierInput *earlier = find_input(file, key_of(file, input));
+    if (earlier && !earlier->failed && earlier->times_done > 0) {
+        earlier->times_done = 0;
+        earlier->lines_to_skip = earlier->lines;
+    }
 }
 
 static bool fail_to_write(const ResultFile *file, Error *error) {
@@ -136,27 +189,41 @@ static bool fail_to_write(const ResultFile *file, Error *error) {
                 strerror(errno));
 }
 
-bool result_file_open(ResultFile *file, Error *error) {
-    if (file->path && !make_folders_above(file->path, error))
+static bool open_file(ResultFile *file, Error *error) {
+    if (!file->locked && make_folders_above(file->path, error))
+        file->locked = open_locked(file->path, error);
+    if (!file->locked)
         return false;
-    if (file->path && file->whole_bytes && truncate(file->path, file->whole_bytes) != 0)
-        return fail_to_write(file, error);
-    file->stream = file->path ? fopen(file->path, file->whole_bytes ? "ae" : "we") : stdout;
-    if (!file->stream)
-        return fail_to_write(file, error);
+    return !path_is_file(file->path) ||
+           (ftruncate(fileno(file->locked), file->whole_bytes) == 0 &&
+            fseek(file->locked, 0, SEEK_END) == 0) ||
+           fail_to_write(file, error);
+}
+
+bool result_file_open(ResultFile *file, Error *error) {
+    if (file->path && !open_file(file, error))
+        return false;
+    file->stream = file->path ? file->locked : stdout;
+    file->escapes = file->format == &text_results || file->format == &text_classes ||
+                    isatty(fileno(file->stream));
     if (!file->whole_bytes)
         fputs(file->format->header, file->stream);
     return true;
 }
 
 void result_file_add(ResultFile *file, const char *input, const char *lines) {
-    EarlierInput *last = file->last;
-    if (last && last->lines && find_input(file, key_of(file, input)) == last)
-        for (; *lines && last->lines; last->lines--)
-            lines = after_line(file->format, lines);
+    EarlierInput *earlier = file->inputs ? find_input(file, key_of(file, input)) : NULL;
+    for (; earlier && earlier->lines_to_skip && *lines; earlier->lines_to_skip--)
+        lines = after_line(file->format, lines);
     if (!*lines)
         return;
-    fputs(file->has_lines ? lines : lines + strlen(file->format->separator), file->stream);
+    if (file->format == &coco_results)
+        image_ids_add(&file->image_ids, lines);
+    lines += file->has_lines ? 0 : strlen(file->format->separator);
+    if (file->escapes)
+        print_escaped_text(file->stream, lines);
+    else
+        fputs(lines, file->stream);
     file->has_lines = true;
 }
 
@@ -166,11 +233,12 @@ bool result_file_flush(ResultFile *file, Error *error) {
 
 bool result_file_close(ResultFile *file, Error *error) {
     tdestroy(file->inputs, earlier_input_free);
-    if (!file->stream)
-        return true;
-    fputs(file->format->footer, file->stream);
-    bool ok = result_file_flush(file, error);
-    if (file->path && fclose(file->stream) != 0 && ok)
+    free(file->first_line);
+    image_ids_free(&file->image_ids);
+    if (file->stream)
+        fputs(file->format->footer, file->stream);
+    bool ok = !file->stream || result_file_flush(file, error);
+    if (file->locked && fclose(file->locked) != 0 && ok)
         ok = fail_to_write(file, error);
     return ok;
 }

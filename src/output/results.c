@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/escape.h"
 #include "base/json.h"
 #include "base/path.h"
 
@@ -31,7 +32,7 @@ static void print_box(FILE *stream, const FrameResult *result, const Detection *
 
 // Says whether the frame has results, whose count or list continues the line.
 static bool print_text_frame(FILE *stream, const Frame *frame) {
-    fputs(frame->input.path, stream);
+    print_escaped_name(stream, frame->input.path);
     if (frame->number != NOT_VIDEO)
         fprintf(stream, ", frame %d at %.3f s", frame->number, frame->time);
     fputs(frame->input.problem ? ": failed\n" : ":", stream);

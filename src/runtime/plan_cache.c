@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/file_guard.h"
 #include "base/hash.h"
 
 enum { MAX_ENTRY_BYTES = 16 << 20 };
@@ -66,6 +67,7 @@ void plan_cache_write(const char *key, const char *value) {
     Error ignored;
     if (folder && make_folders(folder, &ignored)) {
         char *path = entry_path(folder, key), *text = entry_text(key, value);
+        forget_input(path);
         file_write(path, text, strlen(text), &ignored);
         free(text);
         free(path);

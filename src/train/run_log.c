@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/file_guard.h"
 #include "base/numbers.h"
 
 enum { MOST_LOSS_POINTS = 2000 };
@@ -49,14 +50,31 @@ static off_t read_back(RunLog *log, int last_kept) {
     return kept;
 }
 
+static bool open_numbered(RunLog *log, const char *folder, int number, Error *error) {
+    char suffix[16] = "";
+    if (number > 1)
+        snprintf(suffix, sizeof suffix, ".%d", number);
+    free(log->log_path);
+    free(log->chart_path);
+    log->log_path = must_format("%s/log%s.jsonl", folder, suffix);
+    log->chart_path = must_format("%s/chart%s.svg", folder, suffix);
+    log->file = open_locked(log->log_path, error);
+    return log->file != NULL;
+}
+
 bool run_log_open(RunLog *log, const char *folder, int iteration, int last_iteration,
                   const char *score_name, Error *error) {
-    *log = (RunLog){.log_path = must_format("%s/log.jsonl", folder),
-                    .chart_path = must_format("%s/chart.svg", folder),
-                    .score_name = score_name,
-                    .last_iteration = last_iteration};
-    log->file = fopen(log->log_path, "a+e");
-    return (log->file && ftruncate(fileno(log->file), read_back(log, iteration)) == 0 &&
+    // Runs of different cfgs may share a folder at one time, as with Darknet's backup=.
+    *log = (RunLog){.score_name = score_name, .last_iteration = last_iteration};
+    int number = 1;
+    while (!open_numbered(log, folder, number, error) && is_locked(log->log_path))
+        number++;
+    if (!log->file)
+        return false;
+    if (number > 1)
+        warning("another run is writing %s/log.jsonl, so this one's log is %s", folder,
+                log->log_path);
+    return (ftruncate(fileno(log->file), read_back(log, iteration)) == 0 &&
             fseek(log->file, 0, SEEK_END) == 0) ||
            refuse_log(log, error);
 }

@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "model/network.h"
 #include "train/checkpoint_writer.h"
+#include "train/earlier_run.h"
 #include "train/loader.h"
 #include "train/preview.h"
 #include "train/rank_checks.h"
@@ -29,6 +30,7 @@ struct Session {
     RunState run_state;
     int validation_gap;
     CheckpointWriter writer;
+    RunLock lock;
     double saved_at; // when the last checkpoint was begun
 };
 
@@ -87,7 +89,9 @@ static bool build_trainer(Session *session, Error *error) {
     ok = ok && check_ranks_share_start(setup->ranks, setup->network, &state, error) &&
          check_remaining(setup->network, &session->options, is_resumed, error) &&
          device_connect(setup->device, setup->ranks, error) && setup_build(setup, error) &&
-         (!state.bytes || restore_optimiser(setup->trainer, &state, error));
+         (!state.bytes || restore_optimiser(setup->trainer, &state, error)) &&
+         (!writes(session) || keep_earlier_weights(&session->options.start, setup->network,
+                                                   state.bytes != NULL, error));
     if (ok && state.bytes)
         session->writer.saved_iteration = session_iteration(session);
     free(state.bytes);
@@ -121,7 +125,7 @@ static bool start_records(Session *session, const Splits *splits, const LoaderOp
     const TrainingSetup *setup = &session->setup;
     int done = session_iteration(session);
     char *preview = must_format("%s/first_batch.jpg", session->folder);
-    bool ok = make_folders(session->folder, error) && save_class_names(session, splits, error) &&
+    bool ok = save_class_names(session, splits, error) &&
               (done > 0 || preview_write(setup->network, splits, *loading, preview, error)) &&
               run_log_open(&session->log, session->folder, done, last_iteration(session),
                            setup_score_name(setup), error);
@@ -156,7 +160,9 @@ static int validation_gap(const Session *session, int train_count) {
 static bool prepare(Session *session, Splits *splits, Error *error) {
     TrainingSetup *setup = &session->setup;
     if (!check_training_settings(setup->network, error) || !check_data(session, splits, error) ||
-        (writes(session) && !check_folder(session->folder, error)) ||
+        (writes(session) &&
+         !(check_folder(session->folder, error) &&
+           run_lock_take(&session->lock, session->folder, setup->network, error))) ||
         !build_trainer(session, error))
         return false;
     session->validation_gap = validation_gap(session, splits->train.count);
@@ -188,6 +194,7 @@ void session_free(Session *session) {
     trainer_free(session->setup.trainer);
     loader_free(session->loader);
     run_log_close(&session->log);
+    run_lock_release(&session->lock);
     free(session);
 }
 

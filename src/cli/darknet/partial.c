@@ -1,4 +1,3 @@
-#include "base/path.h"
 #include "cli/darknet/commands.h"
 #include "model/network.h"
 #include "model/weights.h"
@@ -6,8 +5,6 @@
 static const Option partial_flags[] = {DONT_SHOW_FLAG, {0}};
 
 static bool cut(Network *network, const char *const *operands, Error *error) {
-    if (same_file(operands[2], operands[0]) || same_file(operands[2], operands[1]))
-        return FAIL_AS(error, ERROR_USAGE, "%s is an input; write to another file", operands[2]);
     int wanted, present;
     if (!parse_int(&(Option){.least = 1, .most = network->layer_count}, operands[3], &wanted,
                    error)) {
@@ -37,7 +34,8 @@ const Command partial_command = {
     .examples = "  nn partial yolov4-tiny.cfg yolov4-tiny.weights yolov4-tiny.conv.29 29\n",
     .least_operands = 4,
     .most_operands = 4,
-    .shared = TAKES_SET,
+    .shared = TAKES_SET | TAKES_OVERWRITE,
+    .written_operand = 3,
     .options = partial_flags,
     .own_size = sizeof(Flags),
     .run = run_partial,

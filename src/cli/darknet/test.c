@@ -1,7 +1,6 @@
 // detector test, and detector demo, which is the same for a video.
 #include "base/alloc.h"
 #include "base/file.h"
-#include "base/path.h"
 #include "cli/darknet/search.h"
 #include "data/labels.h"
 #include "image/encode.h"
@@ -16,18 +15,19 @@
         DEVICE_FLAGS
 
 static const Option test_flags[] = {
-    OPTION("-out", "FILE", parse_text, Flags, out, .help = "Write the objects as JSON"),
+    OPTION("-out", "FILE", parse_text, Flags, out, .path = PATH_WRITE_REPORT,
+           .help = "Write the objects as JSON"),
     FLAG_OPTION("-save_labels", Flags, save_labels, "Overwrite each picture's label file"),
     DETECTION_FLAGS,
     {0},
 };
 
 static const Option demo_flags[] = {
-    OPTION("-out_filename", "FILE", parse_text, Flags, out_filename,
+    OPTION("-out_filename", "FILE", parse_text, Flags, out_filename, .path = PATH_WRITE_VIDEO,
            .help = "Write the video with its boxes"),
-    OPTION("-json_file_output", "FILE", parse_text, Flags, out,
+    OPTION("-json_file_output", "FILE", parse_text, Flags, out, .path = PATH_WRITE_REPORT,
            .help = "Write the objects as JSON"),
-    OPTION("-prefix", "START", parse_text, Flags, prefix,
+    OPTION("-prefix", "START", parse_text, Flags, prefix, .path = PATH_WRITE_FOLDER,
            .help = "Save each frame as START_00000001.jpg and so on"),
     FLAG_OPTION("-dontdraw_bbox", Flags, dontdraw_bbox, "Leave the boxes off the frames"),
     DETECTION_FLAGS,
@@ -106,13 +106,8 @@ static bool report_frame(const Visit *visit, void *context, Error *error) {
     return ok;
 }
 
-static bool open_outputs(Outputs *outputs, const TextList *operands, Error *error) {
+static bool open_outputs(Outputs *outputs, Error *error) {
     const Flags *flags = outputs->flags;
-    for (int i = 0; i < operands->count; i++)
-        if ((flags->out && same_file(flags->out, operands->items[i])) ||
-            (flags->out_filename && same_file(flags->out_filename, operands->items[i])))
-            return FAIL_AS(error, ERROR_USAGE, "%s is an input; write to another file",
-                           operands->items[i]);
     if (flags->out && !atomic_file_open(&outputs->json, flags->out, error))
         return false;
     if (flags->out)
@@ -148,7 +143,7 @@ static bool report_all(const Arguments *arguments, const Model *model, Visitor v
                              .visit = visit,
                              .context = &outputs};
     long failures = 0;
-    bool ok = open_outputs(&outputs, &arguments->operands, error) &&
+    bool ok = open_outputs(&outputs, error) &&
               search_pictures(arguments, model, &request, &failures, error);
     return close_outputs(&outputs, ok, error) && check_failures(failures, error);
 }

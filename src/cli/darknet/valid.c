@@ -5,7 +5,8 @@
 #include "output/submission.h"
 
 static const Option valid_flags[] = {
-    OPTION("-out", "NAME", parse_text, Flags, out, .help = "The start of the files' names"),
+    OPTION("-out", "NAME", parse_text, Flags, out, .path = PATH_WRITE_FOLDER,
+           .help = "The start of the files' names"),
     DEVICE_FLAGS,
     {0},
 };

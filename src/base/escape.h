@@ -1,0 +1,14 @@
+// Text for people, in which the control characters of a user's names cannot act on a terminal. Each
+// is shown as an escape such as \x1b.
+#pragma once
+
+#include <stdio.h>
+
+// For one name, whose line breaks and tabs are escaped too.
+void print_escaped_name(FILE *stream, const char *name);
+// Line breaks and tabs stay.
+void print_escaped_text(FILE *stream, const char *text);
+
+// Passes what is written to it on to `target`, as print_escaped_text does. Close it with fclose,
+// which leaves the target open.
+FILE *open_escaping_stream(FILE *target);

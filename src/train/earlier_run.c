@@ -1,0 +1,89 @@
+#include "train/earlier_run.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/file_guard.h"
+#include "base/path.h"
+
+bool run_lock_take(RunLock *lock, const char *folder, const Network *network, Error *error) {
+    char *visible = checkpoint_path(folder, network, "lock");
+    *lock = (RunLock){.path = must_format("%s/.%s", folder, path_name(visible)),
+                      .new_folder = path_exists(folder) ? NULL : folder};
+    free(visible);
+    if (!make_folders(folder, error))
+        return false;
+    lock->file = open_locked(lock->path, error);
+    if (!lock->file && is_locked(lock->path))
+        return FAIL(error,
+                    "%s: another run is training %s in this folder; wait for it to end, or choose "
+                    "another folder",
+                    folder, path_name(network->cfg->path));
+    return lock->file != NULL;
+}
+
+void run_lock_release(RunLock *lock) {
+    if (lock->file) {
+        unlink(lock->path);
+        fclose(lock->file);
+        if (lock->new_folder)
+            rmdir(lock->new_folder);
+    }
+    free(lock->path);
+    *lock = (RunLock){0};
+}
+
+// As earlier/STEM.N.weights with the first N that is free, unless a copy is there already.
+static bool keep_copy(const char *folder, const char *path, Error *error) {
+    if (!path_is_file(path))
+        return true;
+    const char *name = path_name(path), *extension = path_extension(path);
+    char *copy = NULL;
+    int number = 1;
+    do {
+        free(copy);
+        copy = must_format("%s/earlier/%.*s.%d%s", folder, (int)(extension - name), name, number++,
+                           extension);
+    } while (path_exists(copy) && !files_are_equal(path, copy));
+    bool is_new = !path_exists(copy);
+    bool ok = !is_new || (make_folders_above(copy, error) && file_copy(path, copy, error));
+    if (ok && is_new)
+        note("this run may replace %s, so a copy is kept as %s", path, copy);
+    free(copy);
+    return ok;
+}
+
+// If the starting weights are FOLDER/STEM_SUFFIX, gives SUFFIX, to be freed.
+static char *suffix_of_start(const StartOptions *start, const Network *network) {
+    char *target = start->weights ? realpath(start->weights, NULL) : NULL;
+    const char *underscore = target ? strrchr(path_name(target), '_') : NULL;
+    char *path = underscore ? checkpoint_path(start->folder, network, underscore + 1) : NULL;
+    char *suffix = path && same_file(path, target) ? must_strdup(underscore + 1) : NULL;
+    free(path);
+    free(target);
+    return suffix;
+}
+
+static bool release_file(const StartOptions *start, const Network *network, const char *suffix,
+                         bool keeps_copy, Error *error) {
+    char *path = checkpoint_path(start->folder, network, suffix);
+    bool ok = !keeps_copy || keep_copy(start->folder, path, error);
+    forget_input(path);
+    free(path);
+    return ok;
+}
+
+bool keep_earlier_weights(const StartOptions *start, const Network *network, bool continues,
+                          Error *error) {
+    char *suffix = suffix_of_start(start, network);
+    bool ok = (!suffix || release_file(start, network, suffix,
+                                       !continues || strcmp(suffix, "last.weights") != 0, error)) &&
+              release_file(start, network, "best.weights", !continues, error) &&
+              release_file(start, network, "final.weights", !continues, error) &&
+              release_file(start, network, "last.weights", false, error) &&
+              release_file(start, network, "last.state", false, error);
+    free(suffix);
+    return ok;
+}
