@@ -49,7 +49,7 @@ TEST(a_letterbox_rounds_down_but_keeps_a_pixel) {
 TEST(boxes_map_back_with_the_margin_not_rounded) {
     Shape input = {3, 10, 10};
     Placement placement = place_picture(100, 50, input, FIT_LETTERBOX);
-    Box box = box_in_picture((Box){0.3F, 0.4F, 0.2F, 0.1F}, &placement, input);
+    Box box = box_in_picture((Box){0.3F, 0.4F, 0.2F, 0.1F}, &placement);
     CHECK_ALL_NEAR(((float[]){box.x, box.y, box.width, box.height}),
                    ((float[]){0.3F, (4 - 2.5F) / 5, 0.2F, 0.2F}), 4, 1e-6);
 }

@@ -10,8 +10,7 @@ static __global__ void fit(Fitting fitting) {
     if (y >= input.height)
         return;
     float values[4] = {};
-    Placement placement = fitting.placements[blockIdx.y];
-    fit_pixel(fitting.pixels, &placement, CHANNELS, y, x, values);
+    fit_pixel(fitting.pixels, &fitting.placements[blockIdx.y], CHANNELS, y, x, values);
     store_picture_pixel(input, view_pixel_index(&input, blockIdx.y, y, x),
                         {values[0], values[1], values[2], values[3]});
 }

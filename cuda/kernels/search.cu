@@ -19,7 +19,7 @@ __device__ void add_candidates(const Search &search, const Lists &lists, const H
                                Slot slot, int number) {
     int picture = blockIdx.y;
     DetectionCounts *counts = &lists.counts[picture];
-    Box box = box_in_picture(slot_box(&head, slot), &search.placements[picture], search.input);
+    Box box = box_in_picture(slot_box(&head, slot), &search.placements[picture]);
     ScoreTerms terms = slot_score_terms(&head, slot, slot_objectness(&head, slot));
     for (int class_id = threadIdx.x % WARP; class_id < head.classes; class_id += WARP) {
         float score = slot_score(&head, slot, terms, class_id);

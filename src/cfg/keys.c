@@ -37,7 +37,7 @@ static bool read_number(Reading *reading, const char *item, double *value) {
     double written = strtod(item, &end);
     if (end == item || !isfinite(written))
         return REJECT(reading, "%s needs a number, not \"%.*s\"", key->name, shown, item);
-    bool whole = key->type == KEY_INT || key->type == KEY_INTS;
+    bool whole = key->type == KEY_INT || key->type == KEY_INTS || key->type == KEY_LAYERS;
     *value = whole ? (double)strtoll(item, NULL, 10) : written;
     if (!check_range(reading, *value))
         return false;
@@ -83,6 +83,56 @@ static bool read_list(Reading *reading, void *field) {
         item += *item == ',';
     }
     return true;
+}
+
+#define DIGITS "0123456789"
+#define NAME_STARTS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+
+size_t layer_name_length(const char *text) {
+    return strspn(text, NAME_STARTS) ? strspn(text, NAME_STARTS DIGITS ".-") : 0;
+}
+
+static bool read_slice(const Reading *reading, const char *slice, LayerReference *reference) {
+    char first[10], end[10];
+    int length = 0;
+    (void)sscanf(slice, "[%9[" DIGITS "]:%9[" DIGITS "]]%n", first, end, &length);
+    if (length > 0 && slice[length] == '\0') {
+        reference->first_channel = (int)strtol(first, NULL, 10);
+        reference->end_channel = (int)strtol(end, NULL, 10);
+    }
+    return reference->first_channel < reference->end_channel ||
+           REJECT(reading,
+                  "%.40s is not a slice; write [A:B] for channels A to B - 1, as in [32:64]",
+                  slice);
+}
+
+// It cuts `item` short.
+static bool read_layer(Reading *reading, char *item, LayerReference *reference) {
+    char *slice = strchr(item, '[');
+    if (slice && !read_slice(reading, slice, reference))
+        return false;
+    if (slice)
+        *slice = '\0';
+    if (layer_name_length(item)) {
+        reference->name = must_strdup(item);
+        return true;
+    }
+    double value;
+    if (!read_number(reading, item, &value))
+        return false;
+    reference->layer = (int)value;
+    return true;
+}
+
+static bool read_layers(Reading *reading, LayerList *list) {
+    char *text = must_strdup(reading->text);
+    bool ok = true;
+    for (char *rest = text; ok && rest && *rest;) {
+        APPEND(list->items, list->count, (LayerReference){0});
+        ok = read_layer(reading, strsep(&rest, ","), &list->items[list->count - 1]);
+    }
+    free(text);
+    return ok;
 }
 
 static bool is_spelling_of(const char *choice, const char *text) {
@@ -131,6 +181,7 @@ static bool read_value(Reading *reading, void *field) {
     case KEY_FLOAT: return read_single(reading, field);
     case KEY_INTS:
     case KEY_FLOATS: return read_list(reading, field);
+    case KEY_LAYERS: return read_layers(reading, field);
     case KEY_CHOICE: return read_choice(reading, field);
     case KEY_TEXT: *(const char **)field = reading->text; return true;
     case KEY_IGNORED:
@@ -150,6 +201,12 @@ static void clear_list(const Key *key, void *field) {
     } else if (key->type == KEY_FLOATS) {
         free(((FloatList *)field)->items);
         *(FloatList *)field = (FloatList){0};
+    } else if (key->type == KEY_LAYERS) {
+        LayerList *list = field;
+        for (int i = 0; i < list->count; i++)
+            free(list->items[i].name);
+        free(list->items);
+        *list = (LayerList){0};
     }
 }
 
@@ -184,6 +241,7 @@ bool keys_check_training(const Key *keys, const CfgSection *section, Error *erro
         union {
             IntList ints;
             FloatList floats;
+            LayerList layers;
         } unused = {0}; // has room for a field of any type
         bool ok = read_value(&(Reading){key, section, entry->value, true, error}, &unused);
         clear_list(key, &unused);

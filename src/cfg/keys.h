@@ -7,11 +7,24 @@
 #include "cfg/cfg.h"
 #include "core/lists.h"
 
+// One item of a key that refers to layers: a number or a name, and perhaps [first:end].
+typedef struct {
+    char *name; // NULL for a number
+    int layer;  // the number as written or, once a name is resolved, that of its layer
+    int first_channel, end_channel; // both 0 without a slice
+} LayerReference;
+
+typedef struct {
+    LayerReference *items;
+    int count;
+} LayerList;
+
 typedef enum {
     KEY_INT,
     KEY_FLOAT,
     KEY_INTS,
     KEY_FLOATS,
+    KEY_LAYERS,  // a LayerList
     KEY_CHOICE,  // an int or enum: the value's place in `choices`
     KEY_TEXT,    // a const char * into the cfg
     KEY_IGNORED, // Darknet knows it; it changes nothing in nn
@@ -39,6 +52,7 @@ enum { MAX_EXTENT = 32768, MAX_CHANNELS = 1 << 20 };
 #define FLAG_KEY(S, field, text) INT_KEY(S, field, text, 0, INT_MAX)
 #define FLOAT_KEY(S, field, text, low, high) {KEY_AT(S, field, KEY_FLOAT, text), .least = (low), .most = (high)}
 #define INTS_KEY(S, field) {KEY_AT(S, field, KEY_INTS, NULL), .least = -INT_MAX, .most = INT_MAX}
+#define LAYERS_KEY(S, field) {KEY_AT(S, field, KEY_LAYERS, NULL), .least = -INT_MAX, .most = INT_MAX}
 #define FLOATS_KEY(S, field, low, high) {KEY_AT(S, field, KEY_FLOATS, NULL), .least = (low), .most = (high)}
 #define CHOICE_KEY(S, field, text, names) {KEY_AT(S, field, KEY_CHOICE, text), .choices = (names)}
 #define TEXT_KEY(S, field) {KEY_AT(S, field, KEY_TEXT, NULL)}
@@ -50,6 +64,9 @@ enum { MAX_EXTENT = 32768, MAX_CHANNELS = 1 << 20 };
 // clang-format on
 
 #define NO_LIMIT 3e38
+
+// How much of the text's start is a layer's name.
+size_t layer_name_length(const char *text);
 
 // A bad value of a key that only training reads is a warning here, and the default stands in.
 bool keys_read(const Key *keys, const CfgSection *section, void *settings, Error *error);

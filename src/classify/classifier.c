@@ -65,7 +65,8 @@ bool classifier_run(Classifier *classifier, const Image *images, int count, Erro
     Program *program = classifier->program;
     const Graph *graph = program->graph;
     Shape input = tensor_shape(graph, graph->input);
-    return feed_load(&classifier->feed, images, count, input, FIT_CENTRE_CROP, error) &&
+    return feed_load(&classifier->feed, images, count, input, FIT_CENTRE_CROP,
+                     &graph->network->preprocessing, error) &&
            feed_run(&classifier->feed, program, error) &&
            mirror_end_use(&classifier->feed.placements, error) &&
            program_read(program, graph->outputs[0].tensor, classifier->output.data, error);

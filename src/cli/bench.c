@@ -102,7 +102,8 @@ static bool run_end_to_end(Subject *subject, Error *error) {
         return detector_submit(subject->detector, subject->pictures, graph->batch, error) &&
                detector_collect(subject->detector, error);
     if (!feed_load(&subject->feed, subject->pictures, graph->batch,
-                   tensor_shape(graph, graph->input), FIT_STRETCH, error))
+                   tensor_shape(graph, graph->input), FIT_STRETCH, &graph->network->preprocessing,
+                   error))
         return false;
     IterationResult result;
     if (subject->trainer)

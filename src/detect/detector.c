@@ -124,7 +124,8 @@ bool detector_submit(Detector *detector, const Image *images, int count, Error *
     const Graph *graph = detector->program->graph;
     FitMode mode = detector->options.letterbox ? FIT_LETTERBOX : FIT_STRETCH;
     detector->in_heads = NULL;
-    if (!feed_load(&batch->feed, images, count, tensor_shape(graph, graph->input), mode, error) ||
+    if (!feed_load(&batch->feed, images, count, tensor_shape(graph, graph->input), mode,
+                   &graph->network->preprocessing, error) ||
         !queue_batch(detector, batch, error))
         return false;
     detector->pending++;

@@ -1,21 +1,48 @@
-// Fitting a picture to a network's input, as Darknet does: bilinear, with the corners aligned.
+// Pre-processing: resizing a picture, placing it in a network's input, and normalising its values.
 #pragma once
 
 #include "core/box.h"
 #include "core/tensor.h"
 
+enum { MAX_PICTURE_CHANNELS = 4 };
+
 typedef enum {
     FIT_STRETCH,
-    FIT_LETTERBOX,   // the whole picture, on grey
+    FIT_LETTERBOX,   // the whole picture, with margins
     FIT_CENTRE_CROP, // for classifiers: the shorter side becomes the network's width
 } FitMode;
+
+// docs/cfg.md defines these two.
+typedef enum { LETTERBOX_DARKNET, LETTERBOX_ULTRALYTICS, LETTERBOX_YOLOX } LetterboxStyle;
+typedef enum { INTERPOLATION_DARKNET, INTERPOLATION_OPENCV, INTERPOLATION_PILLOW } Interpolation;
+
+// How a network wants its pictures.
+typedef struct {
+    LetterboxStyle letterbox_style;
+    Interpolation interpolation;
+    float crop_fraction;
+    float pad_value; // 0 to 255
+    bool is_bgr;
+    // Channel c of the input is scale[c] * byte + shift[c].
+    float scale[MAX_PICTURE_CHANNELS], shift[MAX_PICTURE_CHANNELS];
+} Preprocessing;
+
+extern const Preprocessing darknet_preprocessing;
+
+// Along one axis, from a fraction x of the network's input to scale * x - shift of the picture.
+typedef struct {
+    float scale, shift;
+} AxisMap;
 
 typedef struct {
     size_t offset;                   // of its pixels, in the batch's buffer
     int width, height;               // of the picture
     int fitted_width, fitted_height; // after resizing
     int left, top;                   // where that lies in the network's input
+    double step_x, step_y;           // the picture's pixels for each resized one
+    AxisMap across, down;
     FitMode mode;
+    Preprocessing preprocessing;
 } Placement;
 
 // A batch of 8-bit pictures, each with as many channels as the input.
@@ -26,15 +53,28 @@ typedef struct {
     View input;
 } Fitting;
 
+Placement place_picture_as(int width, int height, Shape input, FitMode mode,
+                           const Preprocessing *preprocessing);
+// With Darknet's pre-processing.
 Placement place_picture(int width, int height, Shape input, FitMode mode);
 void fit_pictures(const Fitting *fitting);
 
-// The two source rows or columns that one fitted row or column blends.
+// Every interpolation reads the picture through this.
+PORTABLE void read_source_pixel(const uint8_t *pixels, const Placement *placement, int channels,
+                                int y, int x, int *bytes) {
+    const uint8_t *pixel =
+        pixels + placement->offset + ((size_t)y * placement->width + x) * channels;
+    for (int c = 0; c < channels; c++)
+        bytes[c] = pixel[c];
+}
+
+// The two source rows or columns that one resized row or column blends.
 typedef struct {
     int first, second;
     float share; // of the second
 } Blend;
 
+// With the corner pixels aligned.
 PORTABLE Blend blend_at(int position, int fitted_extent, int extent) {
     Blend blend = {extent - 1, extent - 1, 0};
     position = max_int(position, 0);
@@ -47,34 +87,133 @@ PORTABLE Blend blend_at(int position, int fitted_extent, int extent) {
     return blend;
 }
 
-// Writes the values of one pixel of the network's input.
-PORTABLE void fit_pixel(const uint8_t *pixels, const Placement *placement, int channels, int y,
-                        int x, float *values) {
-    y -= placement->top;
-    x -= placement->left;
-    bool is_margin =
-        placement->mode == FIT_LETTERBOX &&
-        (y < 0 || x < 0 || y >= placement->fitted_height || x >= placement->fitted_width);
-    Blend rows = blend_at(y, placement->fitted_height, placement->height);
-    Blend columns = blend_at(x, placement->fitted_width, placement->width);
-    const uint8_t *upper =
-        pixels + placement->offset + (size_t)rows.first * placement->width * channels;
-    const uint8_t *lower =
-        pixels + placement->offset + (size_t)rows.second * placement->width * channels;
+PORTABLE Blend half_pixel_blend_at(int position, double step, int extent) {
+    float source = (float)((position + 0.5) * step - 0.5), last = (float)(extent - 1);
+    source = source < 0 ? 0 : source > last ? last : source;
+    int first = (int)source;
+    Blend blend = {first, min_int(first + 1, extent - 1), source - (float)first};
+    return blend;
+}
+
+// OpenCV blends bytes in fixed point, and so does nn, to give a network the same input.
+enum { FIXED_ONE = 2048 };
+
+PORTABLE int fixed_share(Blend blend) {
+    return (int)rintf(blend.share * FIXED_ONE);
+}
+
+// For ints and vectors of them.
+#define FIXED_BLEND_ALONG(left, right, share)                                                      \
+    (((left) * (FIXED_ONE - (share)) + (right) * (share)) >> 4)
+#define FIXED_BLEND_DOWN(above, below, share)                                                      \
+    ((((above) * (FIXED_ONE - (share)) >> 16) + ((below) * (share) >> 16) + 2) >> 2)
+
+PORTABLE void sample_bilinear(const uint8_t *pixels, const Placement *placement, int channels,
+                              int y, int x, float *levels) {
+    bool is_opencv = placement->preprocessing.interpolation == INTERPOLATION_OPENCV;
+    Blend rows = is_opencv ? half_pixel_blend_at(y, placement->step_y, placement->height)
+                           : blend_at(y, placement->fitted_height, placement->height);
+    Blend columns = is_opencv ? half_pixel_blend_at(x, placement->step_x, placement->width)
+                              : blend_at(x, placement->fitted_width, placement->width);
+    int corners[4][MAX_PICTURE_CHANNELS];
+    for (int i = 0; i < 4; i++)
+        read_source_pixel(pixels, placement, channels, i < 2 ? rows.first : rows.second,
+                          i % 2 ? columns.second : columns.first, corners[i]);
+    int along = fixed_share(columns), down = fixed_share(rows);
     for (int c = 0; c < channels; c++) {
-        int left = columns.first * channels + c, right = columns.second * channels + c;
-        float above = (float)upper[left] + columns.share * (float)(upper[right] - upper[left]);
-        float below = (float)lower[left] + columns.share * (float)(lower[right] - lower[left]);
-        values[c] = is_margin ? 0.5F : (above + rows.share * (below - above)) * (1 / 255.F);
+        if (is_opencv) {
+            int above = FIXED_BLEND_ALONG(corners[0][c], corners[1][c], along);
+            int below = FIXED_BLEND_ALONG(corners[2][c], corners[3][c], along);
+            levels[c] = (float)FIXED_BLEND_DOWN(above, below, down);
+        } else {
+            float above =
+                (float)corners[0][c] + columns.share * (float)(corners[1][c] - corners[0][c]);
+            float below =
+                (float)corners[2][c] + columns.share * (float)(corners[3][c] - corners[2][c]);
+            levels[c] = above + rows.share * (below - above);
+        }
     }
 }
 
-// From fractions of the network's input to fractions of the picture. Darknet does not round the
-// margin down here, though it does when it places the picture.
-PORTABLE Box box_in_picture(Box box, const Placement *placement, Shape input) {
-    float across = (float)input.width / (float)placement->fitted_width;
-    float down = (float)input.height / (float)placement->fitted_height;
-    Box mapped = {box.x * across - (across - 1) / 2, box.y * down - (down - 1) / 2,
-                  box.width * across, box.height * down};
+// A triangle filter over source rows or columns `first` to `end` - 1.
+typedef struct {
+    int first, end;
+    float centre, slope;
+} Triangle;
+
+PORTABLE Triangle triangle_at(int position, double step, int extent) {
+    double centre = (position + 0.5) * step, radius = step > 1 ? step : 1;
+    int first = clamp_int((int)(centre - radius + 0.5), 0, extent - 1);
+    Triangle triangle = {first, clamp_int((int)(centre + radius + 0.5), first + 1, extent),
+                         (float)(centre - 0.5), (float)(1 / radius)};
+    return triangle;
+}
+
+// Never quite 0, so that the weights have a sum where a crop lies outside the picture.
+PORTABLE float triangle_weight(Triangle triangle, int source) {
+    return fmaxf(1 - fabsf((float)source - triangle.centre) * triangle.slope, 1e-9F);
+}
+
+// Pillow rounds to bytes after each of its two passes.
+PORTABLE void sample_antialiased(const uint8_t *pixels, const Placement *placement, int channels,
+                                 int y, int x, float *levels) {
+    Triangle rows = triangle_at(y, placement->step_y, placement->height);
+    Triangle columns = triangle_at(x, placement->step_x, placement->width);
+    float sums[MAX_PICTURE_CHANNELS] = {0}, total = 0;
+    for (int row = rows.first; row < rows.end; row++) {
+        float row_sums[MAX_PICTURE_CHANNELS] = {0}, row_total = 0;
+        for (int column = columns.first; column < columns.end; column++) {
+            int bytes[MAX_PICTURE_CHANNELS];
+            read_source_pixel(pixels, placement, channels, row, column, bytes);
+            float weight = triangle_weight(columns, column);
+            row_total += weight;
+            for (int c = 0; c < channels; c++)
+                row_sums[c] += weight * (float)bytes[c];
+        }
+        float weight = triangle_weight(rows, row);
+        total += weight;
+        for (int c = 0; c < channels; c++)
+            sums[c] += weight * floorf(row_sums[c] / row_total + 0.5F);
+    }
+    for (int c = 0; c < channels; c++)
+        levels[c] = floorf(sums[c] / total + 0.5F);
+}
+
+// From one pixel's RGB levels, 0 to 255, to the values of the network's input.
+PORTABLE void normalize_pixel(const Preprocessing *preprocessing, int channels, const float *levels,
+                              float *values) {
+    for (int c = 0; c < channels; c++) {
+        float level = channels == 3 && preprocessing->is_bgr ? levels[2 - c] : levels[c];
+        values[c] = level * preprocessing->scale[c] + preprocessing->shift[c];
+    }
+}
+
+// Writes the values of one pixel of the network's input.
+PORTABLE void fit_pixel(const uint8_t *pixels, const Placement *placement, int channels, int y,
+                        int x, float *values) {
+    const Preprocessing *preprocessing = &placement->preprocessing;
+    y -= placement->top;
+    x -= placement->left;
+    float levels[MAX_PICTURE_CHANNELS];
+    if (placement->mode == FIT_LETTERBOX &&
+        (y < 0 || x < 0 || y >= placement->fitted_height || x >= placement->fitted_width))
+        for (int c = 0; c < channels; c++)
+            levels[c] = preprocessing->pad_value;
+    else if (preprocessing->interpolation == INTERPOLATION_PILLOW)
+        sample_antialiased(pixels, placement, channels, y, x, levels);
+    else
+        sample_bilinear(pixels, placement, channels, y, x, levels);
+    normalize_pixel(preprocessing, channels, levels, values);
+}
+
+PORTABLE float axis_in_picture(AxisMap map, float fraction) {
+    return fraction * map.scale - map.shift;
+}
+
+// From fractions of the network's input to fractions of the picture.
+PORTABLE Box box_in_picture(Box box, const Placement *placement) {
+    Box mapped = {axis_in_picture(placement->across, box.x),
+                  axis_in_picture(placement->down, box.y), box.width * placement->across.scale,
+                  box.height * placement->down.scale};
     return mapped;
 }

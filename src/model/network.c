@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "model/layer_names.h"
 #include "model/network_json.h"
 #include "model/overrides.h"
 #include "ops/layers.h"
@@ -181,7 +182,9 @@ static bool read_sections(Network *network, Error *error) {
     for (int i = 1; i < cfg->section_count; i++)
         if (!read_layer(network, &cfg->sections[i], error))
             return false;
-    return check_input_size(network, error);
+    return check_input_size(network, error) &&
+           net_preprocessing(&network->settings, net, &network->preprocessing, error) &&
+           network_resolve_names(network, error);
 }
 
 Network *network_create(Cfg *cfg, const char *const *overrides, int override_count, Error *error) {

@@ -214,6 +214,7 @@ static KeyType type_of(const char *name, const Key *keys, const Key *more_keys) 
 
 // Text that is not plainly a number stays text, so that it reads back as it did the first time.
 static cJSON *value_of(const char *text, KeyType type) {
+    type = type == KEY_LAYERS ? KEY_INTS : type;
     cJSON *numbers = cJSON_CreateArray();
     for (const char *item = text; *item;) {
         char *end;

@@ -45,6 +45,16 @@ static Name stair(OnnxBuilder *onnx, Name x) {
     return NODE(onnx, "Add", step, NODE(onnx, "Relu", past_middle));
 }
 
+static Name hard_sigmoid(OnnxBuilder *onnx, Name x) {
+    Name result = NODE(onnx, "HardSigmoid", x);
+    onnx_set_float(onnx, "alpha", 1 / 6.F);
+    return result;
+}
+
+static Name normal_cdf(OnnxBuilder *onnx, Name x) {
+    return times(onnx, plus(onnx, NODE(onnx, "Erf", times(onnx, x, 0.70710678F)), 1), 0.5F);
+}
+
 static Name share_of_channels(OnnxBuilder *onnx, Name x) {
     Name sum = NODE(onnx, "ReduceSum", x, onnx_ints(onnx, INTS(1)));
     return NODE(onnx, "Div", x, plus(onnx, sum, 1e-4F));
@@ -73,6 +83,9 @@ Name onnx_activate(OnnxBuilder *onnx, Activation activation, Name x) {
     case ACTIVATION_HARD_MISH:
         return NODE(onnx, "Mul", x, clip(onnx, plus(onnx, times(onnx, x, 0.5F), 1), 0, 1));
     case ACTIVATION_STAIR: return stair(onnx, x);
+    case ACTIVATION_GELU_ERF: return NODE(onnx, "Mul", x, normal_cdf(onnx, x));
+    case ACTIVATION_HARD_SIGMOID: return hard_sigmoid(onnx, x);
+    case ACTIVATION_HARD_SWISH: return NODE(onnx, "Mul", x, hard_sigmoid(onnx, x));
     case ACTIVATION_NORMALIZE_CHANNELS: return share_of_channels(onnx, NODE(onnx, "Relu", x));
     case ACTIVATION_CHANNEL_SOFTMAX: return share_of_channels(onnx, NODE(onnx, "Exp", x));
     case ACTIVATION_CHANNEL_SOFTMAX_MAXVAL:

@@ -23,6 +23,9 @@ typedef enum {
     ACTIVATION_GELU,
     ACTIVATION_HARD_MISH,
     ACTIVATION_STAIR,
+    ACTIVATION_GELU_ERF,
+    ACTIVATION_HARD_SIGMOID,
+    ACTIVATION_HARD_SWISH,
     // These work across the channels of a pixel.
     ACTIVATION_NORMALIZE_CHANNELS,
     ACTIVATION_CHANNEL_SOFTMAX,
@@ -68,6 +71,9 @@ PORTABLE float activate(Activation activation, float x) {
     case ACTIVATION_GELU: return x * (1 + tanhf(0.797885F * x + 0.035677F * x * x * x)) / 2;
     case ACTIVATION_HARD_MISH: return x <= -2 ? 0 : x <= 0 ? x + x * x / 2 : x;
     case ACTIVATION_STAIR: return floorf(x / 2) + fmodf(fabsf(floorf(x)), 2) * (x - floorf(x));
+    case ACTIVATION_GELU_ERF: return x * (1 + erff(0.70710678F * x)) / 2;
+    case ACTIVATION_HARD_SIGMOID: return x <= -3 ? 0 : x >= 3 ? 1 : x / 6 + 0.5F;
+    case ACTIVATION_HARD_SWISH: return x <= -3 ? 0 : x >= 3 ? x : x * (x / 6 + 0.5F);
     default: return x;
     }
 }
@@ -99,6 +105,10 @@ PORTABLE float activation_slope(Activation activation, float x) {
     }
     case ACTIVATION_HARD_MISH: return x <= -2 ? 0 : x <= 0 ? 1 + x : 1;
     case ACTIVATION_STAIR: return fmodf(fabsf(floorf(x)), 2);
+    case ACTIVATION_GELU_ERF:
+        return (1 + erff(0.70710678F * x)) / 2 + 0.39894228F * x * expf(-x * x / 2);
+    case ACTIVATION_HARD_SIGMOID: return x > -3 && x < 3 ? 1 / 6.F : 0;
+    case ACTIVATION_HARD_SWISH: return x <= -3 ? 0 : x >= 3 ? 1 : x / 3 + 0.5F;
     default: return 1;
     }
 }

@@ -87,7 +87,7 @@ static const Key keys[] = {
     FLAG_KEY(ConvolutionalSettings, cbn, "0"),
     INT_KEY(ConvolutionalSettings, antialiasing, "0", 0, 2),
     FLAG_KEY(ConvolutionalSettings, flipped, "0"),
-    INTS_KEY(ConvolutionalSettings, share_index),
+    LAYERS_KEY(ConvolutionalSettings, share_index),
     CHOICE_KEY(ConvolutionalSettings, activation, "logistic", activation_names),
     REFUSED_KEY("xnor"),
     REFUSED_KEY("bin_output"),
@@ -108,17 +108,19 @@ static const Key keys[] = {
 // The layer that holds the parameters: this one, or the one that share_index leads to.
 static const Layer *owner_of(const Network *network, const Layer *layer) {
     for (;;) {
-        const IntList *shared = &((const ConvolutionalSettings *)layer->settings)->share_index;
+        const LayerList *shared = &((const ConvolutionalSettings *)layer->settings)->share_index;
         if (shared->count == 0)
             return layer;
-        layer = &network->layers[shared->items[0] + (shared->items[0] < 0 ? layer->index : 0)];
+        layer = &network->layers[layer_referred_to(layer, shared->items)];
     }
 }
 
 static bool check_sharing(Layer *layer, const Network *network, int channels, Error *error) {
     const ConvolutionalSettings *settings = layer->settings;
-    if (!layer_add_input(layer, "share_index", settings->share_index.items[0], error))
+    if (!layer_add_input(layer, "share_index", settings->share_index.items, error))
         return false;
+    if (layer->inputs[layer->input_count - 1] == NETWORK_INPUT)
+        return LAYER_FAIL(error, layer, "share_index", "share_index must name a convolution");
     const Layer *named = &network->layers[layer->inputs[--layer->input_count]];
     if (named->kind != layer->kind)
         return LAYER_FAIL(error, layer, "share_index",

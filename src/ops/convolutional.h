@@ -11,7 +11,7 @@ typedef struct {
 typedef struct {
     int filters, size, stride, stride_x, stride_y, groups, dilation, pad, padding;
     int batch_normalize, cbn, flipped, antialiasing;
-    IntList share_index;
+    LayerList share_index;
     Activation activation;
     Window window;
 } ConvolutionalSettings;

@@ -1,5 +1,6 @@
 #include "ops/flops.h"
 
+#include "ops/attention.h"
 #include "ops/connected.h"
 #include "ops/convolutional.h"
 
@@ -21,6 +22,8 @@ double node_flops(const Graph *graph, const Node *node) {
         return convolution_flops(graph, node->inputs[0], node->inputs[CONVOLUTION_WEIGHTS]);
     if (node->op == &convolution_weight_gradient_op || node->op == &connected_weight_gradient_op)
         return convolution_flops(graph, node->inputs[0], node->outputs[0]);
+    if (node->op == &attention_op)
+        return graph->batch * attention_flops(node->settings, tensor_shape(graph, node->inputs[0]));
     return tensor_size(graph, node->outputs[0]);
 }
 

@@ -5,6 +5,7 @@
 #include "ops/network.h"
 
 const Key common_keys[] = {
+    TEXT_KEY(CommonSettings, name),
     INT_KEY(CommonSettings, stream, "-1", -1, MAX_STREAMS - 1),
     INT_KEY(CommonSettings, wait_stream, "-1", -1, MAX_STREAMS - 1),
     TEXT_KEY(CommonSettings, device),
@@ -24,15 +25,27 @@ const Key common_keys[] = {
 
 enum { MAX_LAYER_INPUTS = 256 };
 
-bool layer_add_input(Layer *layer, const char *key, int reference, Error *error) {
-    int index = reference < 0 ? layer->index + reference : reference;
-    if (layer->index == 0)
+int layer_referred_to(const Layer *layer, const LayerReference *reference) {
+    return reference->layer + (!reference->name && reference->layer < 0 ? layer->index : 0);
+}
+
+bool layer_add_input(Layer *layer, const char *key, const LayerReference *reference, Error *error) {
+    if (reference->end_channel)
+        return LAYER_FAIL(error, layer, key,
+                          "%s takes whole layers; put the slice in a [route], and name that", key);
+    return layer_add_sliced_input(layer, key, reference, error);
+}
+
+bool layer_add_sliced_input(Layer *layer, const char *key, const LayerReference *reference,
+                            Error *error) {
+    int index = layer_referred_to(layer, reference);
+    if (!reference->name && layer->index == 0)
         return LAYER_FAIL(error, layer, key, "the first layer has no earlier layer for %s to name",
                           key);
-    if (index < 0 || index >= layer->index)
+    if (!reference->name && (index < 0 || index >= layer->index))
         return LAYER_FAIL(error, layer, key,
                           "%s=%d names no earlier layer; in layer %d use 0 to %d, or -1 to -%d",
-                          key, reference, layer->index, layer->index - 1, layer->index);
+                          key, reference->layer, layer->index, layer->index - 1, layer->index);
     if (layer->input_count >= MAX_LAYER_INPUTS)
         return LAYER_FAIL(error, layer, key, "%s is over the limit of %d inputs", key,
                           MAX_LAYER_INPUTS);

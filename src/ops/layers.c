@@ -7,12 +7,14 @@
 
 const LayerKind *const layer_kinds[] = {
     &activation_layer,
+    &attention_layer,
     &avgpool_layer,
     &batchnorm_layer,
     &connected_layer,
     &convolutional_layer,
     &cost_layer,
     &crop_layer,
+    &deconvolutional_layer,
     &dropout_layer,
     &empty_layer,
     &gaussian_yolo_layer,

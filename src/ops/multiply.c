@@ -45,18 +45,19 @@ const Op multiply_op = {.name = "multiply", .run = run_multiply, .backward = bac
 const Op factor_gradient_op = {.name = "factor gradient", .run = run_factor_gradient};
 
 typedef struct {
-    int from, scale_wh;
+    LayerList from;
+    int scale_wh;
     Activation activation;
 } MultiplySettings;
 
 static const Key sam_keys[] = {
-    INT_KEY(MultiplySettings, from, NULL, -INT_MAX, INT_MAX),
+    LAYERS_KEY(MultiplySettings, from),
     CHOICE_KEY(MultiplySettings, activation, "linear", activation_names),
     {0},
 };
 
 static const Key scale_channels_keys[] = {
-    INT_KEY(MultiplySettings, from, NULL, -INT_MAX, INT_MAX),
+    LAYERS_KEY(MultiplySettings, from),
     FLAG_KEY(MultiplySettings, scale_wh, "0"),
     CHOICE_KEY(MultiplySettings, activation, "linear", activation_names),
     {0},
@@ -64,10 +65,13 @@ static const Key scale_channels_keys[] = {
 
 static bool configure(Layer *layer, const Network *network, Error *error) {
     const MultiplySettings *settings = layer->settings;
-    if (!cfg_find(layer->section, "from"))
+    if (settings->from.count == 0)
         return LAYER_FAIL(error, layer, NULL, "[%s] needs its source, as in from=-2",
                           layer->kind->name);
-    if (!layer_add_input(layer, "from", settings->from, error))
+    if (settings->from.count > 1)
+        return LAYER_FAIL(error, layer, "from", "[%s] takes one layer in from, not %d",
+                          layer->kind->name, settings->from.count);
+    if (!layer_add_input(layer, "from", settings->from.items, error))
         return false;
     Shape factor = layer->shape, source = network_shape(network, layer->inputs[1]), needed = source;
     if (layer->kind == &scale_channels_layer)

@@ -2,12 +2,23 @@
 
 static const char *const policy_names[] = {"constant", "steps",  "step", "exp", "poly",
                                            "sigmoid",  "random", "sgdr", NULL};
+static const char *const letterbox_styles[] = {"darknet", "ultralytics", "yolox", NULL};
+static const char *const interpolations[] = {"darknet", "opencv", "pillow", NULL};
+static const char *const channel_orders[] = {"rgb", "bgr", NULL};
 
 const Key net_keys[] = {
     INT_KEY(NetSettings, width, "0", 0, MAX_EXTENT),
     INT_KEY(NetSettings, height, "0", 0, MAX_EXTENT),
     INT_KEY(NetSettings, channels, "0", 0, MAX_EXTENT),
     FLAG_KEY(NetSettings, letter_box, "0"),
+    CHOICE_KEY(NetSettings, letter_box_style, "darknet", letterbox_styles),
+    FLOAT_KEY(NetSettings, pad_value, "127.5", 0, 255),
+    CHOICE_KEY(NetSettings, interpolation, "darknet", interpolations),
+    FLOAT_KEY(NetSettings, crop_fraction, "1", 0.01, 1),
+    CHOICE_KEY(NetSettings, channel_order, "rgb", channel_orders),
+    FLOAT_KEY(NetSettings, input_range, "1", 1e-6, 1e6),
+    FLOATS_KEY(NetSettings, mean, -1e6, 1e6),
+    FLOATS_KEY(NetSettings, std, 1e-6, 1e6),
     INT_KEY(NetSettings, batch, "1", 1, 1 << 20),
     INT_KEY(NetSettings, subdivisions, "1", 1, 1 << 20),
 
@@ -84,3 +95,33 @@ const Key net_keys[] = {
     IGNORED_KEY("workspace_size_limit_MB"),
     {0},
 };
+
+static bool check_per_channel(const FloatList *list, const char *key, int channels,
+                              const CfgSection *section, Error *error) {
+    return list->count <= 1 || list->count == channels ||
+           CFG_FAIL(error, section, key,
+                    "%s has %d numbers; give one, or one for each of the %d channels", key,
+                    list->count, channels);
+}
+
+static float channel_item(const FloatList *list, int channel, float fallback) {
+    return list->count ? list->items[min_int(channel, list->count - 1)] : fallback;
+}
+
+bool net_preprocessing(const NetSettings *settings, const CfgSection *section,
+                       Preprocessing *preprocessing, Error *error) {
+    if (!check_per_channel(&settings->mean, "mean", settings->channels, section, error) ||
+        !check_per_channel(&settings->std, "std", settings->channels, section, error))
+        return false;
+    *preprocessing = (Preprocessing){.letterbox_style = settings->letter_box_style,
+                                     .interpolation = settings->interpolation,
+                                     .crop_fraction = settings->crop_fraction,
+                                     .pad_value = settings->pad_value,
+                                     .is_bgr = settings->channel_order};
+    for (int c = 0; c < MAX_PICTURE_CHANNELS; c++) {
+        float deviation = channel_item(&settings->std, c, 1);
+        preprocessing->scale[c] = settings->input_range / 255 / deviation;
+        preprocessing->shift[c] = -channel_item(&settings->mean, c, 0) / deviation;
+    }
+    return true;
+}

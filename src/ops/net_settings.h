@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cfg/keys.h"
+#include "image/fit.h"
 
 typedef enum {
     POLICY_CONSTANT,
@@ -16,6 +17,11 @@ typedef enum {
 
 typedef struct {
     int width, height, channels, letter_box;
+    LetterboxStyle letter_box_style;
+    Interpolation interpolation;
+    int channel_order; // 1 for bgr
+    float pad_value, crop_fraction, input_range;
+    FloatList mean, std;
 
     int batch, subdivisions, max_batches;
     float learning_rate, momentum, decay, ema_alpha;
@@ -34,3 +40,7 @@ typedef struct {
 } NetSettings;
 
 extern const Key net_keys[];
+
+// Gathers the keys that say how a picture becomes the input.
+bool net_preprocessing(const NetSettings *settings, const CfgSection *section,
+                       Preprocessing *preprocessing, Error *error);

@@ -17,6 +17,7 @@ enum { NETWORK_INPUT = -1, MAX_LAYER_PARAMETERS = 5 };
 
 // The keys that any layer takes.
 typedef struct {
+    const char *name;        // may be NULL
     int stream, wait_stream; // -1 if not set
     const char *device;
     Precision precision;
@@ -62,6 +63,7 @@ struct Layer {
 struct Network {
     Cfg *cfg;
     NetSettings settings;
+    Preprocessing preprocessing;
     Shape input;
     Layer *layers;
     int layer_count;
@@ -90,8 +92,12 @@ bool network_has_parameters(const Network *network, int first, int end);
 // Gives every parameter its memory, uninitialised. A second call does nothing.
 bool network_allocate_parameters(Network *network, Error *error);
 
-// For `configure`: adds the layer that a key refers to, relatively or absolutely, as an input.
-bool layer_add_input(Layer *layer, const char *key, int reference, Error *error);
+// The number of the layer that one of this layer's keys refers to, or NETWORK_INPUT.
+int layer_referred_to(const Layer *layer, const LayerReference *reference);
+// For `configure`: adds that layer as an input. Only the second takes a reference with a slice.
+bool layer_add_input(Layer *layer, const char *key, const LayerReference *reference, Error *error);
+bool layer_add_sliced_input(Layer *layer, const char *key, const LayerReference *reference,
+                            Error *error);
 void layer_add_parameter(Layer *layer, ParameterRole role, int rows, int taps, int channels);
 
 #define LAYER_FAIL(error, layer, key, ...) CFG_FAIL(error, (layer)->section, key, __VA_ARGS__)

@@ -15,20 +15,21 @@ static void run_copy(const Step *step) {
 const Op copy_op = {.name = "copy", .run = run_copy, .backward = pass_gradient};
 
 typedef struct {
-    IntList layers;
+    LayerList layers;
     int groups, group_id;
 } RouteSettings;
 
 static const Key keys[] = {
-    INTS_KEY(RouteSettings, layers),
+    LAYERS_KEY(RouteSettings, layers),
     INT_KEY(RouteSettings, groups, "1", 1, MAX_CHANNELS),
     INT_KEY(RouteSettings, group_id, "0", 0, MAX_CHANNELS),
     {0},
 };
 
-static bool add_source(Layer *layer, const Network *network, int reference, Error *error) {
+static bool add_source(Layer *layer, const Network *network, const LayerReference *reference,
+                       Error *error) {
     const RouteSettings *settings = layer->settings;
-    if (!layer_add_input(layer, "layers", reference, error))
+    if (!layer_add_sliced_input(layer, "layers", reference, error))
         return false;
     int index = layer->inputs[layer->input_count - 1];
     Shape first = network_shape(network, layer->inputs[0]), source = network_shape(network, index);
@@ -37,6 +38,12 @@ static bool add_source(Layer *layer, const Network *network, int reference, Erro
             error, layer, "layers",
             "layer %d is %dx%d and layer %d is %dx%d; a route joins layers of one size",
             layer->inputs[0], first.width, first.height, index, source.width, source.height);
+    if (reference->end_channel > source.channels)
+        return LAYER_FAIL(error, layer, "layers",
+                          "the slice [%d:%d] reaches past the %d channels of layer %d",
+                          reference->first_channel, reference->end_channel, source.channels, index);
+    if (reference->end_channel)
+        source.channels = reference->end_channel - reference->first_channel;
     if (source.channels % settings->groups)
         return LAYER_FAIL(error, layer, "groups",
                           "groups=%d must divide the %d channels of layer %d", settings->groups,
@@ -55,12 +62,17 @@ static bool configure(Layer *layer, const Network *network, Error *error) {
                           settings->groups, settings->groups - 1);
     layer->input_count = layer->shape.channels = 0;
     for (int i = 0; i < settings->layers.count; i++)
-        if (!add_source(layer, network, settings->layers.items[i], error))
+        if (!add_source(layer, network, &settings->layers.items[i], error))
             return false;
     return true;
 }
 
-static Tensor chosen_group(const RouteSettings *settings, Tensor source) {
+static Tensor chosen_channels(const RouteSettings *settings, const Tensor *inputs, int index) {
+    const LayerReference *slice = &settings->layers.items[index];
+    Tensor source = inputs[index];
+    if (slice->end_channel)
+        source =
+            tensor_slice(source, slice->first_channel, slice->end_channel - slice->first_channel);
     source.channels /= settings->groups;
     source.first_channel += settings->group_id * source.channels;
     return source;
@@ -68,10 +80,10 @@ static Tensor chosen_group(const RouteSettings *settings, Tensor source) {
 
 static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
     if (layer->input_count == 1)
-        return chosen_group(layer->settings, inputs[0]);
+        return chosen_channels(layer->settings, inputs, 0);
     Tensor joined = graph_add_tensor(graph, layer->shape);
     for (int i = 0, first_channel = 0; i < layer->input_count; i++) {
-        Tensor source = chosen_group(layer->settings, inputs[i]);
+        Tensor source = chosen_channels(layer->settings, inputs, i);
         Node *copy = graph_add_node(graph, layer->origin, &copy_op, NULL);
         node_add_input(copy, source);
         node_add_output(copy, (Tensor){joined.storage, first_channel, source.channels});

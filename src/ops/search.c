@@ -41,7 +41,7 @@ static void add_candidates(const Search *search, int picture, const Head *head, 
     counts->not_finite |= !isfinite(slot_value(slot, head_box_values(head)));
     if (!slot_may_pass(head, objectness, search->threshold))
         return;
-    Box box = box_in_picture(slot_box(head, slot), &search->placements[picture], search->input);
+    Box box = box_in_picture(slot_box(head, slot), &search->placements[picture]);
     counts->not_finite |= !isfinite(box.x + box.y + box.width + box.height);
     ScoreTerms terms = slot_score_terms(head, slot, objectness);
     Detection *detections = search->detections + (size_t)picture * search->capacity;

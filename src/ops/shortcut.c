@@ -88,7 +88,7 @@ static const char *const weights_types[] = {"none", "per_feature|per_layer", "pe
 static const char *const normalizations[] = {"none", "relu|avg_relu", "softmax", NULL};
 
 static const Key keys[] = {
-    INTS_KEY(ShortcutSettings, from),
+    LAYERS_KEY(ShortcutSettings, from),
     CHOICE_KEY(ShortcutSettings, activation, "linear", activation_names),
     CHOICE_KEY(ShortcutSettings, weights_type, "none", weights_types),
     CHOICE_KEY(ShortcutSettings, weights_normalization, "none", normalizations),
@@ -106,7 +106,7 @@ static bool configure(Layer *layer, const Network *network, Error *error) {
     if (settings->from.count == 0)
         return LAYER_FAIL(error, layer, NULL, "[shortcut] needs its source, as in from=-3");
     for (int i = 0; i < settings->from.count; i++) {
-        if (!layer_add_input(layer, "from", settings->from.items[i], error))
+        if (!layer_add_input(layer, "from", &settings->from.items[i], error))
             return false;
         Shape source = network_shape(network, layer->inputs[i + 1]);
         if (!planes_fit(layer->shape, source))

@@ -13,7 +13,7 @@ typedef enum {
 } ShortcutNormalization;
 
 typedef struct {
-    IntList from;
+    LayerList from;
     Activation activation;
     ShortcutWeights weights_type;
     ShortcutNormalization weights_normalization;

@@ -16,7 +16,7 @@ void feed_free(Feed *feed) {
 }
 
 bool feed_load(Feed *feed, const Image *images, int count, Shape input, FitMode mode,
-               Error *error) {
+               const Preprocessing *preprocessing, Error *error) {
     Placement *placements = mirror_overwrite(&feed->placements, sizeof(Placement) * count, error);
     if (!placements)
         return false;
@@ -25,7 +25,8 @@ bool feed_load(Feed *feed, const Image *images, int count, Shape input, FitMode 
         if (images[i].channels != input.channels)
             return FAIL(error, "the network takes %d channels, and the picture has %d",
                         input.channels, images[i].channels);
-        placements[i] = place_picture(images[i].width, images[i].height, input, mode);
+        placements[i] =
+            place_picture_as(images[i].width, images[i].height, input, mode, preprocessing);
         placements[i].offset = bytes;
         bytes += image_bytes(&images[i]);
     }

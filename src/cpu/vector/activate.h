@@ -30,6 +30,7 @@ INLINE Vector vector_activate(Activation activation, Vector x) {
     case ACTIVATION_LOGISTIC: return vector_logistic(x);
     case ACTIVATION_SWISH: return x * vector_logistic(x);
     case ACTIVATION_MISH: return x * mish_gate(x);
+    case ACTIVATION_HARD_SWISH: return x * at_most(splat(1), at_least(splat(0), x / 6 + 0.5F));
     default: return activate_lanes(activation, x);
     }
 }

@@ -1,0 +1,10 @@
+// The name= key: turning the names that keys refer to into layer numbers.
+#pragma once
+
+#include "ops/network.h"
+
+// For a network whose keys have all been read.
+bool network_resolve_names(Network *network, Error *error);
+
+// The first layer of this name, or -1.
+int network_layer_named(const Network *network, const char *name);
