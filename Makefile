@@ -21,7 +21,7 @@ NN_CPPFLAGS := -Isrc -iquote . -D_GNU_SOURCE
 # The program and the libraries share their objects. Only what nn.h declares is exported.
 LIBRARY_FLAGS := -fPIC -fvisibility=hidden
 NN_CFLAGS := -std=c11 -fopenmp -fno-math-errno $(LIBRARY_FLAGS) $(WARNINGS)
-NN_LIBS := -fopenmp -lstb -lcjson -ljpeg -lm -ldl -lpthread
+NN_LIBS := -fopenmp -lstb -lcjson -lexpat -lyaml -ljpeg -lm -ldl -lpthread
 
 SOURCES := $(filter-out src/cli/% src/cpu/%,$(wildcard src/*/*.c))
 CLI_SOURCES := $(wildcard src/cli/*.c src/cli/*/*.c)
@@ -47,7 +47,7 @@ JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 all: $(PROGRAM)
 programs: $(PROGRAM) $(TESTS)
 
-LIBRARY_HEADERS := cjson/cJSON.h jpeglib.h protobuf-c/protobuf-c.h stb/stb_image.h
+LIBRARY_HEADERS := cjson/cJSON.h expat.h yaml.h jpeglib.h protobuf-c/protobuf-c.h stb/stb_image.h
 libraries:
 	@$(CC) $(CPPFLAGS) -E $(addprefix -include ,$(LIBRARY_HEADERS)) -x c /dev/null >/dev/null || \
 	    { echo 'A library is missing. Run `make deps` to install it.' >&2; exit 1; }

@@ -9,11 +9,13 @@ packages=(
     libcjson-dev
     libcmocka-dev
     libdnnl-dev
+    libexpat1-dev
     libjpeg-dev
     libonnx-dev
     libopenmpi-dev
     libprotobuf-c-dev
     libstb-dev
+    libyaml-dev
     protobuf-c-compiler
     unifont
     "$@"

@@ -51,3 +51,8 @@ char *path_join(const char *folder, const char *name) {
     bool needs_slash = *folder && folder[strlen(folder) - 1] != '/';
     return must_format("%s%s%s", folder, needs_slash ? "/" : "", name);
 }
+
+char *path_folder(const char *path) {
+    int length = (int)(path_name(path) - path);
+    return length ? must_format("%.*s", length - (length > 1), path) : must_strdup(".");
+}

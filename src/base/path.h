@@ -19,3 +19,5 @@ bool same_file(const char *path, const char *other);
 
 // A new string, to be freed.
 char *path_join(const char *folder, const char *name);
+// The folder that holds `path`, as a new string: "." for a bare name.
+char *path_folder(const char *path);

@@ -75,6 +75,21 @@ bool text_open(TextFile *text, const char *path, size_t limit, Error *error) {
     return true;
 }
 
+char *text_read(const char *path, size_t limit, size_t *size, Error *error) {
+    TextFile text = {.bytes = file_read_unless(path, limit, is_binary, size, error)};
+    if (!text.bytes || (is_utf16(text.bytes) && !convert_utf16(&text, size, path, error))) {
+        text_close(&text);
+        return NULL;
+    }
+    if (starts_with(text.bytes, UTF8_MARK)) {
+        *size -= strlen(UTF8_MARK);
+        memmove(text.bytes, text.bytes + strlen(UTF8_MARK), *size + 1);
+    }
+    if (*size > 0 && text.bytes[*size - 1] == '\x1a')
+        text.bytes[--*size] = '\0';
+    return text.bytes;
+}
+
 char *text_next_line(TextFile *text) {
     char *line = text->next;
     while (starts_with(line, UTF8_MARK)) // files joined with cat have one at each seam

@@ -18,6 +18,9 @@ bool text_open(TextFile *text, const char *path, size_t limit, Error *error);
 // lives until text_close.
 char *text_next_line(TextFile *text);
 void text_close(TextFile *text);
+// The whole file for a parser, in UTF-8 with no byte order mark or Ctrl-Z. Lines may be of any
+// length. To be freed.
+char *text_read(const char *path, size_t limit, size_t *size, Error *error);
 
 // The bytes of the well-formed UTF-8 character that starts `text`, or 0.
 int character_length(const char *text);
