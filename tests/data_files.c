@@ -45,16 +45,16 @@ TEST(labels_are_read_however_they_were_saved) {
 TEST(a_bad_label_gets_its_line_and_its_fix) {
     static const char *const cases[][2] = {
         {"0 120 80 30 40", "looks like pixels"},
-        {"0 0.5 1.2 0.1 0.1", "y is 1.2, outside 0 to 1"},
-        {"0 -0.1 0.5 0.1 0.1", "x is -0.1, outside 0 to 1"},
-        {"0 0.5 0.5 0 0.1", "give the box a size"},
+        {"0 0.5 1.5 0.1 0.1", "y is 1.5, outside 0 to 1"},
+        {"0 -0.3 0.5 0.1 0.1", "x is -0.3, outside 0 to 1"},
+        {"0 0.5 0.5 -0.1 0.1", "give the box a size"},
         {"2 0.5 0.5 0.1 0.1", "numbered 0 to 1"},
         {"0.5 0.5 0.5 0.1 0.1", "whole number"},
         {"cat 0.5 0.5 0.1 0.1", "starts with the class's number"},
         {"0 nan 0.5 0.1 0.1", "not a number"},
         {"0 0.5 0.5 0.1", "has 4 numbers"},
         {"0 0.5 0.5 0.1 0.1 0.98", "remove the confidence"},
-        {"0 0.1 0.1 0.2 0.1 0.2 0.2 0.1 0.2", "convert polygons"},
+        {"0 0.1 0.1 0.2 0.1 0.2 0.2 0.1 0.2 0.9", "a polygon's x y pairs"},
         {"0,0,5,0,5,0,1,0,1", "commas both as decimals"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {

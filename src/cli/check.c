@@ -65,6 +65,21 @@ static cJSON *add_object(cJSON *array) {
     return object;
 }
 
+static void add_split(cJSON *splits, const char *name, const Dataset *dataset) {
+    if (dataset->count == 0)
+        return;
+    double objects = 0, ignored = 0;
+    for (int i = 0; i < dataset->count; i++) {
+        objects += dataset->samples[i].truths.count;
+        ignored += dataset->samples[i].ignored.count;
+    }
+    cJSON *split = cJSON_AddObjectToObject(splits, name);
+    cJSON_AddNumberToObject(split, "pictures", dataset->count);
+    cJSON_AddNumberToObject(split, "objects", objects);
+    if (ignored > 0)
+        cJSON_AddNumberToObject(split, "ignored", ignored);
+}
+
 static void print_json(FILE *stream, const FrameResults *results) {
     const Splits *splits = &results->splits;
     cJSON *document = cJSON_CreateObject();
@@ -90,6 +105,15 @@ static void print_json(FILE *stream, const FrameResults *results) {
         cJSON_AddNumberToObject(item, "train_objects", (double)results->train_objects[i]);
         cJSON_AddNumberToObject(item, "valid_objects", (double)results->valid_objects[i]);
     }
+    cJSON *names = cJSON_AddArrayToObject(document, "class_names");
+    for (int i = 0; i < splits->names.count; i++)
+        cJSON_AddItemToArray(names, cJSON_CreateString(splits->names.items[i]));
+    cJSON *sizes = cJSON_AddObjectToObject(document, "splits");
+    add_split(sizes, "train", &splits->train);
+    add_split(sizes, "valid", &splits->valid);
+    add_split(sizes, "test", &splits->test);
+    cJSON_AddBoolToObject(document, "held_out", splits->held_out);
+    cJSON_AddStringToObject(document, "format", splits->format);
     if (results->memory_bytes) {
         json_add_rounded(document, "memory_mib", mebibytes(results->memory_bytes));
         cJSON_AddNumberToObject(document, "subdivisions", results->subdivisions);
@@ -108,6 +132,8 @@ static bool check(const Arguments *arguments, const DataFile *data, const Model 
                   Error *error) {
     bool trains = data->train || !data->valid;
     unsigned parts = SPLITS_ALL & ~(trains ? 0 : SPLITS_TRAIN) & ~(data->valid ? 0 : SPLITS_SCORED);
+    if (data->is_export || data->in_folder)
+        parts |= SPLITS_SCORED | SPLITS_TEST;
     FrameResults results = {.splits = splits_read(data, model->network, parts)};
     Splits *splits = &results.splits;
     if (trains)

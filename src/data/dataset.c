@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "data/moved_paths.h"
 #include "image/decode.h"
 #include "input/input_search.h"
 #include "input/list.h"
@@ -45,31 +46,35 @@ Dataset dataset_read_list(const char *list_path, Faults *faults) {
     dataset.samples = NEW_ARRAY(Sample, list.count);
     dataset.count = list.count;
     for (int i = 0; i < list.count; i++)
-        dataset.samples[i] = (Sample){.path = list.entries[i].path, .line = list.entries[i].line};
+        dataset.samples[i] = (Sample){.path = follow_move(list.entries[i].path, list_path),
+                                      .line = list.entries[i].line};
     free(list.entries);
     return dataset;
 }
 
+void sample_free(Sample *sample) {
+    free(sample->path);
+    free(sample->truths.items);
+    free(sample->ignored.items);
+}
+
 void dataset_free(Dataset *dataset) {
-    for (int i = 0; i < dataset->count; i++) {
-        free(dataset->samples[i].path);
-        free(dataset->samples[i].truths.items);
-        free(dataset->samples[i].ignored.items);
-    }
+    for (int i = 0; i < dataset->count; i++)
+        sample_free(&dataset->samples[i]);
     free(dataset->samples);
     *dataset = (Dataset){0};
 }
 
 typedef struct {
     const char *list;
-    int classes;
+    LabelRules rules;
 } Context;
 
 // Says whether the sample's file was there.
 typedef bool (*Visit)(Sample *sample, const Context *context, Faults *faults);
 
-static int visit_samples(Dataset *dataset, Visit visit, int classes, Faults *faults) {
-    Context context = {dataset->list, classes};
+static int visit_samples(Dataset *dataset, Visit visit, LabelRules rules, Faults *faults) {
+    Context context = {dataset->list, rules};
     Faults *found = NEW_ARRAY(Faults, RUN);
     int present = 0;
     for (int first = 0; first < dataset->count; first += RUN) {
@@ -86,6 +91,15 @@ static int visit_samples(Dataset *dataset, Visit visit, int classes, Faults *fau
 
 static void report_unlabelled(const Sample *sample, const LabelPlaces *places, const char *list,
                               Faults *faults) {
+    char *other = find_other_label_file(sample->path);
+    if (other) {
+        faults_add(faults, FAULT_WARNING, list, sample->line,
+                   "%s counts as having no objects, as only .txt labels are read here, and not "
+                   "%s; save them as YOLO, or give nn a folder in which all have that format",
+                   sample->path, other);
+        free(other);
+        return;
+    }
     Error tried = {0};
     for (int i = 0; i < places->count; i++)
         error_append(&tried, "%s%s", i ? ", " : "", places->paths[i]);
@@ -109,19 +123,62 @@ static bool read_boxes(Sample *sample, const Context *context, Faults *faults) {
     }
     bool found = chosen != NULL;
     if (found)
-        sample->truths = labels_read(chosen, context->classes, faults);
+        sample->truths = labels_read_by(chosen, context->rules, faults);
     else if (path_exists(sample->path))
         report_unlabelled(sample, &places, context->list, faults);
     label_places_free(&places);
     return found;
 }
 
-void dataset_read_boxes(Dataset *dataset, int classes, Faults *faults) {
-    if (visit_samples(dataset, read_boxes, classes, faults) == 0 && dataset->count > 0)
+static int compare_stems(const void *first, const void *second) {
+    const char *a = *(const char *const *)first, *b = *(const char *const *)second;
+    size_t length_a = (size_t)(path_extension(a) - a), length_b = (size_t)(path_extension(b) - b);
+    int order = strncmp(a, b, min_size(length_a, length_b));
+    return order ? order : (length_a > length_b) - (length_a < length_b);
+}
+
+void dataset_check_shared_labels(const Dataset *dataset, Faults *faults) {
+    const char **paths = NEW_ARRAY(const char *, dataset->count);
+    for (int i = 0; i < dataset->count; i++)
+        paths[i] = dataset->samples[i].path;
+    qsort(paths, (size_t)dataset->count, sizeof *paths, compare_stems);
+    for (int i = 1; i < dataset->count; i++)
+        if (compare_stems(&paths[i - 1], &paths[i]) == 0 && strcmp(paths[i - 1], paths[i]) != 0)
+            faults_add(faults, FAULT_WARNING, paths[i], 0,
+                       "it takes its boxes from the same label file as %s; rename one of them",
+                       paths[i - 1]);
+    free(paths);
+}
+
+int dataset_read_labels(Dataset *dataset, LabelRules rules, Faults *faults) {
+    int labelled = visit_samples(dataset, read_boxes, rules, faults);
+    if (labelled == 0 && dataset->count > 0)
         faults_add(faults, FAULT_ERROR, dataset->list, dataset->samples[0].line,
                    "no picture of the list, from %s on, has a label file; put NAME.txt beside each "
                    "picture, or in a labels folder beside its images folder",
                    dataset->samples[0].path);
+    dataset_check_shared_labels(dataset, faults);
+    return labelled;
+}
+
+void dataset_read_boxes(Dataset *dataset, int classes, Faults *faults) {
+    dataset_read_labels(dataset, (LabelRules){.classes = classes}, faults);
+}
+
+// Boxes are fractions, so a picture may have been resized since it was labelled.
+static void check_proportions(const Sample *sample, Faults *faults) {
+    if (sample->labelled_width == 0 || sample->width == 0 || sample->truths.count == 0)
+        return;
+    double labelled = (double)sample->labelled_width / sample->labelled_height;
+    double actual = (double)sample->width / sample->height;
+    if (fabs(labelled / actual - 1) > 0.02)
+        faults_add(faults, FAULT_WARNING, sample->path, 0,
+                   "it is %dx%d upright, but was labelled as %dx%d, so its boxes may be misplaced; "
+                   "%s",
+                   sample->width, sample->height, sample->labelled_width, sample->labelled_height,
+                   fabs(labelled * actual - 1) < 0.02
+                       ? "if the tool ignored its EXIF orientation, remove that from the picture"
+                       : "check that the labels are this picture's");
 }
 
 static bool check_picture(Sample *sample, const Context *context, Faults *faults) {
@@ -132,20 +189,24 @@ static bool check_picture(Sample *sample, const Context *context, Faults *faults
                    sample->path);
         return false;
     }
-    Image image;
+    Image image = {0};
     Error error;
-    Decoding decoding = image_decode(sample->path, 1, &image, &error); // grey is the quickest
+    Decoding decoding = check_regular_file(sample->path, &error)
+                            ? image_decode(sample->path, 1, &image, &error) // grey is the quickest
+                            : DECODE_FAILED;
     if (decoding != DECODE_CLEAN)
         faults_add(faults, decoding == DECODE_FAILED ? FAULT_ERROR : FAULT_WARNING, context->list,
-                   sample->line, "%s; replace the picture, or remove the line", error.message);
+                   sample->line, "%s; replace the picture, or remove %s", error.message,
+                   sample->line ? "the line" : "it");
     sample->width = image.width;
     sample->height = image.height;
     image_free(&image);
+    check_proportions(sample, faults);
     return true;
 }
 
 void dataset_check_pictures(Dataset *dataset, Faults *faults) {
-    visit_samples(dataset, check_picture, 0, faults);
+    visit_samples(dataset, check_picture, (LabelRules){0}, faults);
 }
 
 void dataset_count_objects(const Dataset *dataset, int classes, long *counts) {
@@ -154,5 +215,18 @@ void dataset_count_objects(const Dataset *dataset, int classes, long *counts) {
         for (int j = 0; j < truths.count; j++)
             if (truths.items[j].class_id < classes)
                 counts[truths.items[j].class_id]++;
+    }
+}
+
+static void renumber(Truths truths, const int *numbers, int classes) {
+    for (int i = 0; i < truths.count; i++)
+        if (truths.items[i].class_id != ANY_CLASS && truths.items[i].class_id < classes)
+            truths.items[i].class_id = numbers[truths.items[i].class_id];
+}
+
+void dataset_renumber(Dataset *dataset, const int *numbers, int classes) {
+    for (int i = 0; i < dataset->count; i++) {
+        renumber(dataset->samples[i].truths, numbers, classes);
+        renumber(dataset->samples[i].ignored, numbers, classes);
     }
 }

@@ -9,17 +9,21 @@
 
 enum { RECORD_FIELDS = 5 };
 
-// Tools that round put a box on the edge a little past it.
-#define EDGE_TOLERANCE 0.01
+// Further outside the picture than this, a box is no slip of the hand but in other units.
+#define MOST_OUTSIDE 0.25
 
 typedef struct {
     const char *path;
-    int line, classes;
+    int line;
+    LabelRules rules;
     Faults *faults;
     double *values; // of the line
     int value_count;
-    Truths truths;
+    Label *labels;
+    int label_count;
 } Reader;
+
+typedef enum { LINE_BOXES, LINE_KEYPOINTS, LINE_POLYGON, LINE_WRONG } LineKind;
 
 #define REJECT(reader, ...)                                                                        \
     (faults_add((reader)->faults, FAULT_ERROR, (reader)->path, (reader)->line, __VA_ARGS__), false)
@@ -54,19 +58,67 @@ static bool read_values(Reader *reader, char *line) {
     return true;
 }
 
-// Darknet also takes several records on one line.
-static bool check_count(const Reader *reader) {
+// After the box come x, y and a visibility of 0, 1 or 2 for each point.
+static bool has_keypoints(const Reader *reader) {
+    int extra = reader->value_count - RECORD_FIELDS;
+    if (reader->rules.keypoint_numbers > 0)
+        return extra == reader->rules.keypoint_numbers;
+    bool has_two = false;
+    for (int i = RECORD_FIELDS + 2; i < reader->value_count; i += 3) {
+        double visibility = reader->values[i];
+        if (visibility != 0 && visibility != 1 && visibility != 2)
+            return false;
+        has_two |= visibility == 2;
+    }
+    return extra > 0 && extra % 3 == 0 && (has_two || extra % 2 == 1);
+}
+
+// Darknet takes several records on one line.
+static bool may_be_records(const Reader *reader) {
+    bool whole = reader->value_count % RECORD_FIELDS == 0 && !reader->rules.is_export;
+    for (int i = RECORD_FIELDS; i < reader->value_count; i += RECORD_FIELDS)
+        whole &= reader->values[i] == floor(reader->values[i]);
+    return whole;
+}
+
+// A polygon with points on the picture's edge can have 0 or 1 wherever a record has its class.
+static LineKind records_or_polygon(const Reader *reader) {
+    bool all_inside = true;
+    for (const double *at = reader->values; at < reader->values + reader->value_count;
+         at += RECORD_FIELDS) {
+        if (at > reader->values && at[0] > 1)
+            return LINE_BOXES;
+        all_inside &= at[3] > 0 && at[4] > 0 && fabs(at[1] - 0.5) + at[3] / 2 < 0.51 &&
+                      fabs(at[2] - 0.5) + at[4] / 2 < 0.51;
+    }
+    bool is_records = all_inside && reader->label_count == 0;
+    faults_add(
+        reader->faults, FAULT_WARNING, reader->path, reader->line,
+        "the line may be %d boxes or one polygon, and is read as %s; write a box on each line",
+        reader->value_count / RECORD_FIELDS, is_records ? "boxes" : "a polygon");
+    return is_records ? LINE_BOXES : LINE_POLYGON;
+}
+
+static LineKind classify_line(const Reader *reader) {
     int count = reader->value_count;
-    bool whole_records = count % RECORD_FIELDS == 0;
-    for (int i = RECORD_FIELDS; i < count; i += RECORD_FIELDS)
-        whole_records &= reader->values[i] == floor(reader->values[i]);
-    if (whole_records)
-        return true;
+    bool may_be_polygon = count > RECORD_FIELDS && count % 2 == 1;
+    if (count == 0 || count == RECORD_FIELDS)
+        return LINE_BOXES;
+    if (has_keypoints(reader))
+        return LINE_KEYPOINTS;
+    if (may_be_records(reader))
+        return may_be_polygon ? records_or_polygon(reader) : LINE_BOXES;
+    return may_be_polygon && reader->rules.keypoint_numbers == 0 ? LINE_POLYGON : LINE_WRONG;
+}
+
+static bool reject_count(const Reader *reader) {
+    int count = reader->value_count;
+    if (reader->rules.keypoint_numbers > 0)
+        return REJECT(reader, "the line has %d numbers, and kpt_shape asks for %d; make them agree",
+                      count, RECORD_FIELDS + reader->rules.keypoint_numbers);
     const char *cause = count < RECORD_FIELDS        ? ""
                         : count == RECORD_FIELDS + 1 ? "; remove the confidence or id column"
-                                                     : "; convert polygons to boxes, and do not "
-                                                       "use commas both as decimals and between "
-                                                       "numbers";
+                                                     : ", or a class and a polygon's x y pairs";
     return REJECT(reader, "the line has %d numbers, and needs 5: class x y width height%s", count,
                   cause);
 }
@@ -74,11 +126,13 @@ static bool check_count(const Reader *reader) {
 static bool check_class(const Reader *reader, double class_id) {
     if (class_id < 0 || class_id != floor(class_id) || class_id > 1e9)
         return REJECT(reader, "the class must be a whole number from 0, not %g", class_id);
-    if (reader->classes > 0 && class_id >= reader->classes)
+    int classes = reader->rules.classes;
+    if (classes > 0 && class_id >= classes)
         return REJECT(reader,
                       "class %.0f is out of range: %d classes are numbered 0 to %d; fix the label, "
-                      "or raise classes=",
-                      class_id, reader->classes, reader->classes - 1);
+                      "or %s",
+                      class_id, classes, classes - 1,
+                      reader->rules.is_export ? "add the class's name" : "raise classes=");
     return true;
 }
 
@@ -91,10 +145,10 @@ static bool check_box(const Reader *reader, const double *box) {
                           "width, and y and height by its height",
                           fields[i], box[i]);
     for (int i = 0; i < 4; i++) {
-        if (i >= 2 && (float)box[i] <= 0)
+        if (i >= 2 && box[i] < 0)
             return REJECT(reader, "%s is %g; give the box a size above 0, or remove the line",
                           fields[i], box[i]);
-        if (box[i] < 0 || box[i] > 1 + EDGE_TOLERANCE)
+        if (box[i] < -MOST_OUTSIDE || box[i] > 1 + MOST_OUTSIDE)
             return REJECT(reader,
                           "%s is %g, outside 0 to 1; give the box's centre and size as fractions "
                           "of the picture",
@@ -108,74 +162,87 @@ static bool is_header(const char *line) {
     return strcasestr(line, "class") && !strpbrk(line, "0123456789");
 }
 
-static void read_line(Reader *reader, char *line) {
-    line[strcspn(line, "#")] = '\0';
-    if (reader->line == 1 && is_header(line))
-        return;
-    normalize(line);
-    if (!read_values(reader, line) || !check_count(reader))
-        return;
-    for (int i = 0; i < reader->value_count; i += RECORD_FIELDS) {
-        const double *record = reader->values + i;
-        if (!check_class(reader, record[0]) || !check_box(reader, record + 1))
-            return;
-        Box box = {(float)record[1], (float)record[2], (float)record[3], (float)record[4]};
-        APPEND(reader->truths.items, reader->truths.count, (Truth){box, (int)record[0]});
-    }
+static void add_label(Reader *reader, double class_id, Box box) {
+    APPEND(reader->labels, reader->label_count, (Label){{box, (int)class_id}, reader->line});
 }
 
-Truths labels_read(const char *path, int classes, Faults *faults) {
-    Reader reader = {.path = path, .classes = classes, .faults = faults};
+static bool read_polygon(Reader *reader) {
+    Bounds bounds = NO_BOUNDS;
+    for (int i = 1; i < reader->value_count; i += 2)
+        bounds_add(&bounds, reader->values[i], reader->values[i + 1]);
+    // A rotated box's corner may lie well outside the picture.
+    if (fmin(bounds.left, bounds.top) < -1 || fmax(bounds.right, bounds.bottom) > 1.5)
+        return REJECT(reader,
+                      "the line has %d numbers, which as a polygon lie outside 0 to 1; give "
+                      "fractions of the picture, remove any id column, and do not use commas both "
+                      "as decimals and between numbers",
+                      reader->value_count);
+    if (!check_class(reader, reader->values[0]))
+        return false;
+    Box box = bounds_box(bounds, 1, 1), clipped = box_clipped(box);
+    add_label(reader, reader->values[0], clipped.width > 0 && clipped.height > 0 ? clipped : box);
+    return true;
+}
+
+static bool read_line(Reader *reader, char *line) {
+    line[strcspn(line, "#")] = '\0';
+    if (reader->line == 1 && is_header(line))
+        return true;
+    normalize(line);
+    if (!read_values(reader, line))
+        return false;
+    LineKind kind = classify_line(reader);
+    if (kind == LINE_WRONG || kind == LINE_POLYGON)
+        return kind == LINE_WRONG ? reject_count(reader) : read_polygon(reader);
+    int count = kind == LINE_KEYPOINTS ? RECORD_FIELDS : reader->value_count;
+    for (int i = 0; i < count; i += RECORD_FIELDS) {
+        const double *record = reader->values + i;
+        if (!check_class(reader, record[0]) || !check_box(reader, record + 1))
+            return false;
+        add_label(reader, record[0],
+                  (Box){(float)record[1], (float)record[2], (float)record[3], (float)record[4]});
+    }
+    return true;
+}
+
+Truths labels_read_by(const char *path, LabelRules rules, Faults *faults) {
+    Reader reader = {.path = path, .rules = rules, .faults = faults};
     TextFile text;
     Error error;
-    if (!text_open(&text, path, MAX_LABEL_BYTES, &error)) {
+    if (!check_regular_file(path, &error) || !text_open(&text, path, MAX_LABEL_BYTES, &error)) {
         faults_add_error(faults, path, &error);
-        return reader.truths;
+        return (Truths){0};
     }
     for (char *line; (line = text_next_line(&text));) {
         reader.line = text.line_number;
         read_line(&reader, trim_blanks(line));
     }
     text_close(&text);
+    Truths truths =
+        truths_from_labels(reader.labels, reader.label_count, FROM_TEXT_LINES, path, NULL, faults);
     free(reader.values);
-    return reader.truths;
+    free(reader.labels);
+    return truths;
 }
 
-// The last folder of the path that has this name, or NULL.
-static const char *find_folder(const char *path, const char *name) {
-    const char *found = NULL;
-    for (const char *at = path; (at = strcasestr(at, name)); at++)
-        if ((at == path || at[-1] == '/') && at[strlen(name)] == '/')
-            found = at;
-    return found;
+Truths labels_read(const char *path, int classes, Faults *faults) {
+    return labels_read_by(path, (LabelRules){.classes = classes}, faults);
 }
 
-static void add_sibling(LabelPlaces *places, const char *beside, const char *folder_name) {
-    const char *folder = find_folder(beside, folder_name);
-    if (folder)
-        places->paths[places->count++] =
-            must_format("%.*slabels%s", (int)(folder - beside), beside, strchr(folder, '/'));
+double number_in_text(const char *text) {
+    char copy[64], *end;
+    if (!text || snprintf(copy, sizeof copy, "%s", text) >= (int)sizeof copy)
+        return NAN;
+    // 1,234 may be a thousand.
+    char *comma = strchr(copy, ',');
+    if (comma && strspn(comma + 1, "0123456789") != 3)
+        *comma = '.';
+    const char *start = trim_blanks(copy);
+    double value = strtod(start, &end);
+    return end > start && *end == '\0' && isfinite(value) ? value : NAN;
 }
 
-// Darknet looks in labels/ only for these folders of COCO's.
-static bool is_in_coco_folder(const char *path) {
-    return strstr(path, "/images/train2014/") || strstr(path, "/images/val2014/") ||
-           strstr(path, "/images/train2017/") || strstr(path, "/images/val2017/");
-}
-
-LabelPlaces label_places(const char *picture) {
-    char *beside = must_format("%.*s.txt", (int)(path_extension(picture) - picture), picture);
-    LabelPlaces places = {0};
-    add_sibling(&places, beside, "JPEGImages");
-    if (is_in_coco_folder(picture))
-        add_sibling(&places, beside, "images");
-    places.paths[places.count++] = beside;
-    if (!is_in_coco_folder(picture))
-        add_sibling(&places, beside, "images");
-    return places;
-}
-
-void label_places_free(LabelPlaces *places) {
-    while (places->count > 0)
-        free(places->paths[--places->count]);
+bool check_regular_file(const char *path, Error *error) {
+    return path_is_file(path) || !path_exists(path) ||
+           FAIL(error, "%s: it is a pipe, a device or a folder, and a data set needs files", path);
 }

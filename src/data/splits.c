@@ -5,11 +5,13 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "data/class_labels.h"
+#include "data/export.h"
 #include "ops/yolo.h"
 
 typedef struct {
     const DataFile *data;
     const Network *network;
+    unsigned parts;
     bool is_classifier;
     int classes;  // 0 if nothing says
     Names labels; // what a classifier's paths are matched with; none after a fault
@@ -52,6 +54,12 @@ static Names read_names(Reading *reading, const char *key) {
         faults_add_error(faults, path, &error);
     } else if (path && reading->classes == 0) {
         reading->classes = names.count;
+    } else if (path && names.count > reading->classes && reading->network) {
+        faults_add(faults, FAULT_WARNING, path, 0,
+                   "it has %d names, but %s has %d classes; check that they belong together",
+                   names.count, reading->network->cfg->path, reading->classes);
+        while (names.count > reading->classes)
+            free(names.items[--names.count]);
     } else if (path && names.count != reading->classes) {
         faults_add(faults, FAULT_ERROR, path, 0,
                    "it has %d names, but %s has %d classes; write one name a line for each class",
@@ -87,14 +95,19 @@ static void read_classes(Reading *reading) {
     Names *names = &reading->splits.names;
     reading->is_classifier = network ? !network_last_head(network) : data->labels != NULL;
     reading->classes = network ? network_output_classes(network) : data->classes;
-    if (network && data->classes && data->classes != reading->classes)
-        DATA_FAULT(reading, FAULT_ERROR, "classes",
-                   "classes=%d, but %s has %d classes; make them agree", data->classes,
-                   network->cfg->path, reading->classes);
     if (data_file_names(data))
         *names = read_names(reading, data->names ? "names" : "labels");
     else if (reading->is_classifier)
         *names = read_folder_names(reading);
+    // Darknet takes the cfg's count. Where the names agree with that, the key is merely stale.
+    if (network && data->classes && data->classes != reading->classes)
+        DATA_FAULT(reading,
+                   !(reading->parts & SPLITS_TRAIN) ||
+                           (names->count && reading->splits.faults.count == 0)
+                       ? FAULT_WARNING
+                       : FAULT_ERROR,
+                   "classes", "classes=%d, but %s has %d classes; make them agree", data->classes,
+                   network->cfg->path, reading->classes);
     if (reading->is_classifier)
         reading->labels =
             data->names && data->labels ? read_names(reading, "labels") : names_copy(names);
@@ -143,7 +156,7 @@ static void check_coverage(Reading *reading) {
         faults_add(&splits->faults, FAULT_ERROR, splits->train.list, 0,
                    "every label file is empty, so there is nothing to learn; label the pictures");
     for (int i = 0; total > 0 && i < reading->classes; i++)
-        if (counts[i] == 0)
+        if (counts[i] == 0 && i != splits->group_class)
             faults_add(&splits->faults, FAULT_WARNING, splits->train.list, 0,
                        "no label has class %d (%s), so it cannot be learnt; add pictures of it", i,
                        splits->names.items[i]);
@@ -184,17 +197,65 @@ static void check_leaks(Splits *splits) {
     free(trained);
 }
 
-Splits splits_read(const DataFile *data, const Network *network, unsigned parts) {
-    Reading reading = {.data = data, .network = network};
-    Splits *splits = &reading.splits;
-    read_classes(&reading);
+static void read_lists(Reading *reading) {
+    const DataFile *data = reading->data;
+    Splits *splits = &reading->splits;
+    unsigned parts = reading->parts;
+    read_classes(reading);
     bool scores_train = data->train && (!data->valid || strcmp(data->valid, data->train) == 0);
     if ((parts & SPLITS_TRAIN) || ((parts & SPLITS_SCORED) && scores_train))
-        splits->train = read_set(&reading, "train", parts);
+        splits->train = read_set(reading, "train", parts);
     if ((parts & SPLITS_SCORED) && !scores_train)
-        splits->valid = read_set(&reading, "valid", parts);
+        splits->valid = read_set(reading, "valid", parts);
+    if ((parts & SPLITS_TEST) && data->test)
+        splits->test = read_set(reading, "test", parts);
     if ((parts & SPLITS_SCORED) && (parts & SPLITS_LABELS) && data->difficult)
-        read_difficult(&reading, splits_scored(splits));
+        read_difficult(reading, splits_scored(splits));
+}
+
+static void read_export(Reading *reading) {
+    Splits *splits = &reading->splits;
+    const Network *network = reading->network;
+    export_read(splits, reading->data->path);
+    reading->classes = splits->names.count;
+    if (network && splits->faults.errors == 0 &&
+        network_output_classes(network) != reading->classes)
+        DATA_FAULT(reading, FAULT_ERROR, "classes",
+                   "it has %d classes, but %s has %d; make them agree, or train with no cfg, so "
+                   "that nn fits the network",
+                   reading->classes, network->cfg->path, network_output_classes(network));
+    // A set with one split is used for whatever is asked, however that split is named.
+    Dataset *only = splits->valid.count ? &splits->valid : &splits->test;
+    Dataset *wanted = reading->parts & SPLITS_TRAIN ? &splits->train : &splits->valid;
+    if (splits->train.count == 0 && wanted->count == 0 &&
+        (reading->parts & (SPLITS_TRAIN | SPLITS_SCORED))) {
+        Dataset empty = *wanted;
+        *wanted = *only;
+        *only = empty;
+    }
+    static const unsigned asked[] = {SPLITS_TRAIN, SPLITS_SCORED, SPLITS_TEST};
+    for (SplitKind split = 0; split < SPLIT_UNNAMED; split++)
+        if ((reading->parts & SPLITS_PICTURES) && (reading->parts & asked[split]))
+            dataset_check_pictures(splits_get(splits, split), &splits->faults);
+}
+
+static void hold_out(Reading *reading) {
+    Splits *splits = &reading->splits;
+    int pictures = splits->train.count;
+    hold_out_tenth(&splits->train, &splits->valid);
+    splits->held_out = splits->valid.count > 0;
+    if (splits->held_out && splits->faults.errors == 0)
+        note("%s has no validation split, so a seeded tenth is held out: %d of %d pictures",
+             reading->data->path, splits->valid.count, pictures);
+}
+
+Splits splits_read(const DataFile *data, const Network *network, unsigned parts) {
+    Reading reading = {data, network, parts, .splits = {.format = "Darknet", .group_class = -1}};
+    Splits *splits = &reading.splits;
+    (data->is_export ? read_export : read_lists)(&reading);
+    if ((data->is_export || data->in_folder || (parts & SPLITS_HOLD_OUT)) && !data->valid &&
+        splits->valid.count == 0)
+        hold_out(&reading);
     if ((parts & SPLITS_TRAIN) && (parts & SPLITS_LABELS) && splits->train.count > 0) {
         check_coverage(&reading);
         check_leaks(splits);
@@ -209,7 +270,14 @@ void splits_free(Splits *splits) {
     names_free(&splits->names);
     dataset_free(&splits->train);
     dataset_free(&splits->valid);
+    dataset_free(&splits->test);
     faults_free(&splits->faults);
+}
+
+Dataset *splits_get(Splits *splits, SplitKind split) {
+    return split == SPLIT_TRAIN   ? &splits->train
+           : split == SPLIT_VALID ? &splits->valid
+                                  : &splits->test;
 }
 
 Dataset *splits_scored(Splits *splits) {

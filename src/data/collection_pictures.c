@@ -1,0 +1,94 @@
+// Finds the pictures that annotation files name, often by paths of the machine that made them.
+#include "data/collection.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "image/decode.h"
+#include "input/list.h"
+
+// Label Studio writes the address of an upload, such as /data/local-files/?d=my%20cat.jpg.
+static void decode_address(char *path) {
+    char *query = strstr(path, "?d="), *to = path;
+    if (query)
+        memset(query, '/', strlen("?d="));
+    path[strcspn(path, "?")] = '\0';
+    for (const char *at = path; *at; at++) {
+        if (at[0] == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
+            *to++ = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
+            at += 2;
+        } else {
+            *to++ = *at;
+        }
+    }
+    *to = '\0';
+}
+
+static char *as_written(const char *file, const char *written) {
+    char *folder = path_folder(file);
+    char *path = written[0] == '/' ? must_strdup(written) : path_join(folder, written);
+    free(folder);
+    if (path_is_file(path) && path_has_extension(path, PICTURE_EXTENSIONS))
+        return path;
+    free(path);
+    return NULL;
+}
+
+static char *search(Collection *collection, const char *file, const char *written,
+                    const char **rival) {
+    char *tidy = tidy_path(written), *found = as_written(file, tidy);
+    *rival = NULL;
+    // The tree's spelling of a path is preferred, since it tells the split.
+    if (!found || tidy[0] == '/' || strstr(tidy, "./")) {
+        const FileTree *tree = collection_tree(collection);
+        const char *inside = file_tree_find(tree, tidy, PICTURE_EXTENSIONS, file, rival);
+        if (!inside && !*rival && !found) {
+            decode_address(tidy);
+            inside = file_tree_find(tree, tidy, PICTURE_EXTENSIONS, file, rival);
+        }
+        if (inside && (!found || same_file(inside, found))) {
+            free(found);
+            found = must_strdup(inside);
+        }
+    }
+    free(tidy);
+    return found;
+}
+
+char *collection_find_picture(Collection *collection, const Annotation *annotation,
+                              const char *written, Severity severity) {
+    const char *rival;
+    char *found = search(collection, annotation->file, written, &rival);
+    if (!found && !rival && path_is_file(written) &&
+        path_has_extension(written, PICTURE_EXTENSIONS))
+        return must_strdup(written); // from the working directory, as nn detect writes it
+    if (!found && rival)
+        faults_add(collection->faults, FAULT_ERROR, annotation->file, annotation->line,
+                   "more than one picture fits \"%s\", such as %s; give the path of the right one, "
+                   "or rename the others",
+                   written, rival);
+    else if (!found)
+        faults_add(collection->faults, severity, annotation->file, annotation->line,
+                   "its picture \"%s\" is not in %s%s; put it there, or export again with the "
+                   "pictures",
+                   written, collection->root,
+                   severity == FAULT_WARNING ? ", so its labels are left out" : "");
+    return found;
+}
+
+char *collection_find_own_picture(Collection *collection, const Annotation *annotation,
+                                  const char *written) {
+    const char *file = annotation->file, *name = path_name(file), *rival;
+    // The written extension tells a.jpg from a.png.
+    bool has_extension = written && path_has_extension(written, PICTURE_EXTENSIONS);
+    char *own = must_format("%.*s%s", (int)(path_extension(name) - name), name,
+                            has_extension ? path_extension(written) : ".jpg");
+    char *found = search(collection, file, own, &rival);
+    if (!found)
+        found = collection_find_picture(collection, annotation, written && *written ? written : own,
+                                        FAULT_WARNING);
+    free(own);
+    return found;
+}
