@@ -42,7 +42,7 @@ OBJECTS := $(call objects,$(SOURCES))
 TESTS := $(BUILD)/nn-tests
 JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: all programs libraries test demo sanitize deps clean FORCE
+.PHONY: all programs libraries demo deps clean FORCE
 .DEFAULT_GOAL := all
 all: $(PROGRAM)
 programs: $(PROGRAM) $(TESTS)
@@ -75,30 +75,17 @@ $(BUILD)/src/model/builtin.c.o: cfg/voc.cfg cfg/voc.names data/voc.fp16
 deps:
 	@scripts/install-deps.sh
 
-# A second make sees the libraries that `deps` has just installed. ONLY='cfg.*' picks tests.
-test: deps
-	@$(MAKE) --no-print-directory $(JOBS) programs
-	NN_PROGRAM=$(abspath $(PROGRAM)) $(TESTS) $(if $(ONLY),'$(ONLY)')
-
 demo: deps
 	@$(MAKE) --no-print-directory --silent $(JOBS) all
 	$(abspath $(PROGRAM)) detect data/samples --draw $(BUILD)/demo
 	@echo 'The pictures, with their boxes, are in $(BUILD)/demo'
-
-SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
-# Up to GCC 13, the leak checker can crash on the thread-local data of a library loaded at run time.
-sanitize: export ASAN_OPTIONS := intercept_tls_get_addr=0
-# A second thread costs the small tests more than it gives.
-sanitize: export OMP_NUM_THREADS := 1
-sanitize:
-	@$(MAKE) --no-print-directory test GPU=0 BUILD=$(BUILD)/sanitize PROGRAM=$(BUILD)/sanitize/nn \
-	    CFLAGS='-O1 -g1 -fno-omit-frame-pointer $(SANITIZERS)'
 
 clean:
 	rm -rf $(BUILD) $(PROGRAM)
 
 include packaging/build.mk
 include scripts/lint.mk
+include tests/build.mk
 include tests/fuzz/build.mk
 
 -include $(patsubst %.o,%.d,$(call objects,$(SOURCES) $(CLI_SOURCES) $(TEST_SOURCES)))

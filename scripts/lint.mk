@@ -4,7 +4,8 @@ VENV := $(BUILD)/venv
 
 files_named = $(sort $(foreach pattern,$(1),$(shell find src cuda tests scripts packaging -name '$(pattern)')))
 C_FILES = $(call files_named,*.c *.h *.cu *.cuh)
-PYTHON_FILES = $(call files_named,*.py)
+# Tests need no type annotations.
+TYPED_FILES = $(filter scripts/%,$(call files_named,*.py))
 SHELL_FILES = .ci/run $(call files_named,*.sh *.bash)
 
 # clang cannot parse the C++ headers of a current CUDA, so .cu files are left to nvcc's warnings.
@@ -23,9 +24,9 @@ lint-layers:
 	@scripts/check_layers.py
 
 lint-python: $(VENV)/installed
-	$(VENV)/bin/ruff check --quiet scripts
-	$(VENV)/bin/ruff format --quiet --diff scripts
-	$(if $(PYTHON_FILES),$(VENV)/bin/mypy $(PYTHON_FILES))
+	$(VENV)/bin/ruff check --quiet scripts tests
+	$(VENV)/bin/ruff format --quiet --diff scripts tests
+	$(VENV)/bin/mypy $(TYPED_FILES)
 
 lint-shell:
 	shellcheck --external-sources $(SHELL_FILES)
@@ -45,4 +46,4 @@ $(VENV)/installed: scripts/lint-requirements.txt
 
 format: $(VENV)/installed
 	@clang-format -i $(C_FILES)
-	$(VENV)/bin/ruff format --quiet scripts
+	$(VENV)/bin/ruff format --quiet scripts tests

@@ -1,8 +1,6 @@
-// The runner: nn-tests [PATTERN...] runs the tests whose "file.name" matches a shell pattern.
-// It is started in the project's root.
+// The checks, and the fixture that each test runs in.
 #include "support/test.h"
 
-#include <fnmatch.h>
 #include <ftw.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -12,16 +10,10 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "load/devices.h"
-
-typedef struct {
-    char *name;
-    void (*body)(void);
-} Test;
+#include "support/runner.h"
 
 Error failure;
 
-static Test *tests;
-static int test_count, skipped_count;
 static char *project_root, *shared_root;
 
 // Of the running test.
@@ -31,19 +23,6 @@ static int block_count;
 static char current_case[4096], message_log[1 << 16];
 static double start_time;
 static pthread_mutex_t state_lock = PTHREAD_MUTEX_INITIALIZER; // a test may have threads
-
-void register_test(const char *file, const char *name, void (*body)(void)) {
-    const char *base = basename(file);
-    APPEND(tests, test_count,
-           (Test){must_format("%.*s.%s", (int)strcspn(base, "."), base, name), body});
-}
-
-void skip_test(const char *reason) {
-    print_message("skipped: %s\n", reason);
-    skipped_count++;
-    skip();
-    abort();
-}
 
 void fail_test(const char *file, int line, const char *format, ...) {
     va_list arguments;
@@ -165,10 +144,11 @@ Device *test_gpu(void) {
     Device *gpu = gpu_device(0, &failure);
     if (!gpu)
         skip_test(text_of("it needs a GPU: %s", failure.message));
+    reserve_gpu();
     return gpu;
 }
 
-static int enter_test(void **state) {
+int enter_test(void **state) {
     (void)state;
     const char *temporary = getenv("TMPDIR");
     folder = must_format("%s/nn-test-XXXXXX", temporary ? temporary : "/tmp");
@@ -184,7 +164,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
-static int leave_test(void **state) {
+int leave_test(void **state) {
     (void)state;
     if (clock_seconds() - start_time > 2)
         print_message("took %.0f s\n", clock_seconds() - start_time);
@@ -195,31 +175,8 @@ static int leave_test(void **state) {
     return status;
 }
 
-static void run_body(void **state) {
-    ((const Test *)*state)->body();
-}
-
-static bool is_chosen(const Test *test, int pattern_count, char **patterns) {
-    for (int i = 0; i < pattern_count; i++)
-        if (fnmatch(patterns[i], test->name, FNM_EXTMATCH) == 0)
-            return true;
-    return pattern_count == 0;
-}
-
-int main(int argc, char **argv) {
+void prepare_fixture(void) {
     project_root = realpath(".", NULL);
     shared_root = realpath(getenv("NN_SHARED") ? getenv("NN_SHARED") : "../shared", NULL);
     set_message_handler(log_message);
-    struct CMUnitTest *chosen = NEW_ARRAY(struct CMUnitTest, test_count);
-    int count = 0;
-    for (int i = 0; i < test_count; i++)
-        if (is_chosen(&tests[i], argc - 1, argv + 1))
-            chosen[count++] =
-                (struct CMUnitTest){tests[i].name, run_body, enter_test, leave_test, &tests[i]};
-    int failed = _cmocka_run_group_tests("nn", chosen, (size_t)count, NULL, NULL);
-    fflush(stderr);
-    printf("%d passed, %d failed, %d skipped\n", count - failed - skipped_count, failed,
-           skipped_count);
-    free(chosen);
-    return failed != 0 || count == 0;
 }

@@ -22,7 +22,7 @@ void register_test(const char *file, const char *name, void (*body)(void));
     }                                                                                              \
     static void name(void)
 
-// Both end the test. A skip is printed with its reason, and counted.
+// Both end the test. A skip is printed with its reason, and counted; NN_NO_SKIPS=1 makes it fail.
 __attribute__((noreturn)) void skip_test(const char *reason);
 __attribute__((noreturn)) void fail_test(const char *file, int line, const char *format, ...)
     PRINTF_LIKE(3);
