@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -35,10 +36,42 @@ void json_add_rounded(cJSON *object, const char *key, double value) {
     cJSON_AddNumberToObject(object, key, strtod(text, NULL));
 }
 
-void json_print_document(FILE *stream, cJSON *document) {
+cJSON *json_parse_record(char *line) {
+    char *to = line;
+    for (const char *from = line; *from;) {
+        if (strncmp(from, "\\udc", 4) == 0 && strspn(from + 4, "89abcdef") >= 1 &&
+            isxdigit((unsigned char)from[5])) {
+            *to++ = (char)strtol((char[]){from[4], from[5], '\0'}, NULL, 16);
+            from += strlen("\\udc80");
+            continue;
+        }
+        // A surrogate pair stays whole.
+        bool starts_pair = strncmp(from, "\\ud", 3) == 0 && strspn(from + 3, "89ab") >= 1;
+        size_t length = strnlen(from, starts_pair ? 12 : *from == '\\' ? 2 : 1);
+        memmove(to, from, length);
+        to += length;
+        from += length;
+    }
+    *to = '\0';
+    return cJSON_ParseWithOpts(line, NULL, true);
+}
+
+static char *document_text(const cJSON *document) {
     char *text = cJSON_PrintUnformatted(document);
     if (!text)
         fatal("out of memory");
+    return text;
+}
+
+void json_print_members(FILE *stream, const cJSON *object) {
+    char *text = document_text(object);
+    text[strlen(text) - 1] = '\0';
+    print_escaped(stream, text + 1, "");
+    cJSON_free(text);
+}
+
+void json_print_document(FILE *stream, cJSON *document) {
+    char *text = document_text(document);
     print_escaped(stream, text, "");
     fputc('\n', stream);
     cJSON_free(text);

@@ -200,3 +200,15 @@ const char *nearest_word(const char *word, const char *const *candidates) {
     }
     return nearest;
 }
+
+void normalize_numbers(char *line) {
+    bool decimal_commas = !strpbrk(line, ".\"") && strpbrk(line, " \t;"), quoted = false;
+    for (char *at = line; *at; at++) {
+        memset(at, ' ', blank_length(at));
+        quoted ^= *at == '"';
+        if (*at == ',' && (quoted || (decimal_commas && isdigit((unsigned char)at[1]))))
+            *at = '.';
+        else if (strchr(",;\"", *at))
+            *at = ' ';
+    }
+}

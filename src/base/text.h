@@ -30,6 +30,9 @@ bool is_utf8(const char *text);
 // The bytes of the blank that starts `text`, or 0. No-break and zero-width spaces count.
 size_t blank_length(const char *text);
 char *trim_blanks(char *text);
+// Leaves numbers with decimal points, between spaces. A comma is a decimal one within quotes, or
+// between digits in a line with no points whose fields blanks or semicolons separate.
+void normalize_numbers(char *line);
 
 // The candidate that `word` is most likely a slip for, or NULL. The list ends with NULL.
 const char *nearest_word(const char *word, const char *const *candidates);

@@ -9,7 +9,8 @@
 
 enum { MAX_BATCH = 4096, MAX_THREADS = 1024, FRAMES_IN_A_VIDEO = 1000 };
 
-const char *const format_names[FORMAT_COUNT] = {"text", "json", "jsonl", "coco", "yolo", "csv"};
+const char *const format_names[FORMAT_COUNT] = {"text", "json", "jsonl", "coco",
+                                                "yolo", "csv",  "mot"};
 
 static bool parse_streams(const Option *option, const char *text, void *field, Error *error) {
     *(int *)field = strcmp(text, "cfg") == 0 ? STREAMS_CFG : STREAMS_AUTO;

@@ -12,6 +12,7 @@ typedef enum {
     FORMAT_COCO,
     FORMAT_YOLO,
     FORMAT_CSV,
+    FORMAT_MOT,
     FORMAT_COUNT
 } Format;
 

@@ -77,7 +77,7 @@ static FrameResult result_for(const Run *run, Frame *frame, int picture) {
     }
     const Names *names = &run->model.names;
     int top = min_int(((const ClassifyOptions *)run->arguments->own)->top, names->count);
-    FrameResult result = {frame, NEW_ARRAY(Detection, top), top};
+    FrameResult result = {frame, NEW_ARRAY(Detection, top), .count = top};
     for (int i = 0; i < top; i++)
         result.objects[i] =
             (Detection){.confidence = guesses[i].confidence, .class_id = guesses[i].class_id};

@@ -35,14 +35,16 @@ static void bind(Invocation *call, const Option *option, void *settings) {
 static void bind_format(Invocation *call) {
     int count = 0;
     for (Format format = FORMAT_TEXT; format < FORMAT_COUNT; format++) {
-        if (format == FORMAT_TEXT || call->command->formats & FORMAT_BIT(format)) {
+        if (format == call->command->default_format ||
+            call->command->formats & FORMAT_BIT(format)) {
             call->formats[count] = format;
             call->format_choices[count++] = format_names[format];
         }
     }
     call->format_option =
         (Option)OPTION("--format", "FORMAT", parse_choice, Invocation, format_choice,
-                       .fallback = "text", .choices = call->format_choices, .help = "Output");
+                       .fallback = format_names[call->command->default_format],
+                       .choices = call->format_choices, .help = "Output");
     bind(call, &call->format_option, call);
 }
 

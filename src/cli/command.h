@@ -23,7 +23,8 @@ typedef struct {
     ModelSyntax model;                 // with TAKES_MODEL
     int written_operand;               // the one, from 1, that names weights to write; else 0
     OutKind out;
-    unsigned formats;      // FORMAT_BITs besides text; with none there is no --format
+    unsigned formats; // FORMAT_BITs besides the default; with none there is no --format
+    Format default_format;
     const Option *options; // its own, which fill `own_size` zeroed bytes; may be NULL
     size_t own_size;
     // A failure is printed, and gives status 1, or 2 for ERROR_USAGE.
@@ -33,5 +34,5 @@ typedef struct {
 // `words` are those after the command's name, and end with NULL.
 bool command_run(const Command *command, char *const *words, Error *error);
 
-extern const Command detect_command, classify_command, train_command, check_command, eval_command,
-    anchors_command, bench_command, info_command, export_command, devices_command;
+extern const Command detect_command, track_command, classify_command, train_command, check_command,
+    eval_command, anchors_command, bench_command, info_command, export_command, devices_command;

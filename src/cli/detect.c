@@ -14,7 +14,8 @@ enum { TILES_IN_A_PICTURE = 32 };
 typedef struct {
     FrameFiles files;
     TextList classes;
-    bool tile, letterbox;
+    Lines lines;
+    bool tile, letterbox, track;
 } DetectOptions;
 
 typedef struct {
@@ -26,13 +27,12 @@ typedef struct {
     Frames *frames;
     Pipeline *pipeline;
     Report report;
+    Sequences sequences;
 } Run;
 
-static const ResultFormat *const result_formats[FORMAT_COUNT] = {[FORMAT_TEXT] = &text_results,
-                                                                 [FORMAT_JSONL] = &jsonl_results,
-                                                                 [FORMAT_COCO] = &coco_results,
-                                                                 [FORMAT_YOLO] = &yolo_results,
-                                                                 [FORMAT_CSV] = &csv_results};
+static const ResultFormat *const result_formats[FORMAT_COUNT] = {
+    [FORMAT_TEXT] = &text_results, [FORMAT_JSONL] = &jsonl_results, [FORMAT_COCO] = &coco_results,
+    [FORMAT_YOLO] = &yolo_results, [FORMAT_CSV] = &csv_results,     [FORMAT_MOT] = &mot_results};
 
 static bool is_media(const char *path) {
     return path_has_extension(path, PICTURE_EXTENSIONS " " VIDEO_EXTENSIONS);
@@ -46,6 +46,18 @@ static void warn_of_folders_named_as_files(const FrameFiles *files) {
                 files->labels);
 }
 
+static void plan_tracking(Run *run) {
+    const Arguments *arguments = run->arguments;
+    if (!run->options->track && !run->options->lines.count && arguments->format != FORMAT_MOT)
+        return;
+    run->sequences = (Sequences){.options = {arguments->thresh, run->options->lines},
+                                 .frame_rate = DEFAULT_FRAME_RATE,
+                                 .names = &run->model.names};
+    run->report.tracking = &run->sequences;
+    if (arguments->format == FORMAT_CSV)
+        run->report.results.format = &tracked_csv_results;
+}
+
 static bool plan_outputs(Run *run, Error *error) {
     const Arguments *arguments = run->arguments;
     Report *report = &run->report;
@@ -57,6 +69,7 @@ static bool plan_outputs(Run *run, Error *error) {
         report->files.labels = arguments->out;
     else
         report->results.path = arguments->out;
+    plan_tracking(run);
     warn_of_folders_named_as_files(&report->files);
     if (run->options->tile && arguments->keep_dir)
         return FAIL_AS(error, ERROR_USAGE, "--keep cannot go with --tile");
@@ -98,7 +111,9 @@ static bool start_pipeline(Run *run, Error *error) {
         .detector = {.program = program_options_for(arguments, model, work),
                      .batch_may_shrink = arguments->batch == 0,
                      .letterbox = run->options->letterbox || model->network->settings.letter_box,
-                     .threshold = arguments->thresh,
+                     .threshold = run->report.tracking
+                                      ? fminf(arguments->thresh, LOWEST_TRACKED_CONFIDENCE)
+                                      : arguments->thresh,
                      .nms_threshold = arguments->nms},
         .tiles = run->options->tile,
         .keep_folder = arguments->keep_dir};
@@ -155,6 +170,9 @@ static const Option detect_options[] = {
            .help = "Save each object as a picture"),
     OPTION("--classes", "CLASS,...", parse_texts, DetectOptions, classes,
            .help = "Report only these classes, by name or number"),
+    FLAG_OPTION("--track", DetectOptions, track,
+                "Give each object a number that lasts from frame to frame"),
+    LINE_OPTION(DetectOptions, lines),
     FLAG_OPTION("--tile", DetectOptions, tile,
                 "Look at overlapping tiles, for small objects in large pictures"),
     FLAG_OPTION("--letterbox", DetectOptions, letterbox,
@@ -183,7 +201,7 @@ const Command detect_command = {
     .model = {.is_optional = true, .inputs_follow = true},
     .out = OUT_RESULTS,
     .formats = FORMAT_BIT(FORMAT_JSONL) | FORMAT_BIT(FORMAT_COCO) | FORMAT_BIT(FORMAT_YOLO) |
-               FORMAT_BIT(FORMAT_CSV),
+               FORMAT_BIT(FORMAT_CSV) | FORMAT_BIT(FORMAT_MOT),
     .options = detect_options,
     .own_size = sizeof(DetectOptions),
     .run = run_detect,

@@ -14,8 +14,9 @@
 
 // In the order of the help.
 static const Command *const commands[] = {
-    &detect_command,  &classify_command, &train_command, &check_command,  &eval_command,
-    &anchors_command, &bench_command,    &info_command,  &export_command, &devices_command,
+    &detect_command, &track_command,  &classify_command, &train_command,
+    &check_command,  &eval_command,   &anchors_command,  &bench_command,
+    &info_command,   &export_command, &devices_command,
 };
 
 static void print_help(FILE *stream) {

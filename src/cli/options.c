@@ -4,6 +4,9 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "core/tracks.h"
+
+enum { MAX_LINES = 64 };
 
 #define MISUSE(error, ...) FAIL_AS(error, ERROR_USAGE, __VA_ARGS__)
 
@@ -56,6 +59,27 @@ bool parse_ints(const Option *option, const char *text, void *field, Error *erro
     if (!ok)
         error_append(error, ", or several with commas between them");
     return ok;
+}
+
+bool parse_line(const Option *option, const char *text, void *field, Error *error) {
+    Lines *lines = field;
+    float ends[4];
+    char *copy = must_strdup(text), *rest = copy;
+    bool ok = true;
+    for (int i = 0; ok && i < COUNT_OF(ends); i++)
+        ok = rest && parse_float(option, strsep(&rest, ","), &ends[i], error);
+    ok = ok && !rest && (ends[0] != ends[2] || ends[1] != ends[3]);
+    free(copy);
+    if (!ok)
+        return FAIL_AS(error, ERROR_USAGE,
+                       "write two different points in pixels, as in 0,400,1280,400");
+    if (lines->count == MAX_LINES)
+        return FAIL_AS(error, ERROR_USAGE, "nn counts at %d lines at most", MAX_LINES);
+    Line line = {ends[0], ends[1], ends[2], ends[3]};
+    if (fmaxf(fmaxf(line.x1, line.y1), fmaxf(line.x2, line.y2)) <= 1)
+        return FAIL_AS(error, ERROR_USAGE, "write the points in pixels, not as fractions");
+    APPEND(lines->items, lines->count, line);
+    return true;
 }
 
 static void list_choices(const char *const *choices, char *text, size_t size) {
@@ -146,6 +170,8 @@ void options_free(const BoundOption *options, int count) {
             free(((TextList *)field_of(&options[i]))->items);
         else if (options[i].option->parse == parse_ints)
             free(((IntList *)field_of(&options[i]))->items);
+        else if (options[i].option->parse == parse_line)
+            free(((Lines *)field_of(&options[i]))->items);
     }
 }
 

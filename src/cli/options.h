@@ -33,13 +33,14 @@ struct Option {
     PathUse path;               // needed if value_name is FILE, DIR, PATH or INPUT
 };
 
-// The fields are bool, int, float, const char *, TextList, IntList, and an int or enum.
+// The fields are bool, int, float, const char *, TextList, IntList, Lines, and an int or enum.
 bool parse_flag(const Option *option, const char *text, void *field, Error *error);
 bool parse_int(const Option *option, const char *text, void *field, Error *error);
 bool parse_float(const Option *option, const char *text, void *field, Error *error);
 bool parse_text(const Option *option, const char *text, void *field, Error *error);
 bool parse_texts(const Option *option, const char *text, void *field, Error *error);
 bool parse_ints(const Option *option, const char *text, void *field, Error *error);
+bool parse_line(const Option *option, const char *text, void *field, Error *error);
 bool parse_choice(const Option *option, const char *text, void *field, Error *error);
 
 // OPTION("--top", "N", parse_int, Settings, top, .help = "...", .fallback = "5", .least = 1, ...)
@@ -47,6 +48,10 @@ bool parse_choice(const Option *option, const char *text, void *field, Error *er
     { option_name, value, .parse = (parser), .offset = offsetof(S, field), __VA_ARGS__ }
 #define FLAG_OPTION(option_name, S, field, text)                                                   \
     OPTION(option_name, NULL, parse_flag, S, field, .help = (text))
+
+#define LINE_OPTION(S, field)                                                                      \
+    OPTION("--line", "X1,Y1,X2,Y2", parse_line, S, field, .least = -1e6, .most = 1e6,              \
+           .help = "Count the tracks that cross this line, in pixels; may be repeated")
 
 // An option, and the struct that it fills.
 typedef struct {

@@ -28,20 +28,6 @@ typedef enum { LINE_BOXES, LINE_KEYPOINTS, LINE_POLYGON, LINE_WRONG } LineKind;
 #define REJECT(reader, ...)                                                                        \
     (faults_add((reader)->faults, FAULT_ERROR, (reader)->path, (reader)->line, __VA_ARGS__), false)
 
-// Leaves numbers with decimal points, between spaces. A comma is a decimal one within quotes, or
-// between digits in a line with no points whose fields blanks or semicolons separate.
-static void normalize(char *line) {
-    bool decimal_commas = !strpbrk(line, ".\"") && strpbrk(line, " \t;"), quoted = false;
-    for (char *at = line; *at; at++) {
-        memset(at, ' ', blank_length(at));
-        quoted ^= *at == '"';
-        if (*at == ',' && (quoted || (decimal_commas && isdigit((unsigned char)at[1]))))
-            *at = '.';
-        else if (strchr(",;\"", *at))
-            *at = ' ';
-    }
-}
-
 static bool read_values(Reader *reader, char *line) {
     reader->value_count = 0;
     char *rest;
@@ -188,7 +174,7 @@ static bool read_line(Reader *reader, char *line) {
     line[strcspn(line, "#")] = '\0';
     if (reader->line == 1 && is_header(line))
         return true;
-    normalize(line);
+    normalize_numbers(line);
     if (!read_values(reader, line))
         return false;
     LineKind kind = classify_line(reader);

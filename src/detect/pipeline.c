@@ -40,6 +40,7 @@ struct Pipeline {
 };
 
 void frame_result_free(FrameResult *result) {
+    frame_tracks_free(&result->tracks);
     frame_free(result->frame);
     free(result->objects);
     *result = (FrameResult){0};

@@ -1,6 +1,7 @@
 // Frames in, their objects out, in order. It keeps batches in flight on one or several devices.
 #pragma once
 
+#include "core/tracks.h"
 #include "detect/detector.h"
 #include "input/frames.h"
 
@@ -9,6 +10,7 @@ typedef struct {
     Frame *frame;
     Detection *objects; // by falling confidence
     int count;
+    FrameTracks tracks;
 } FrameResult;
 
 void frame_result_free(FrameResult *result);

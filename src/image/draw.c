@@ -1,5 +1,6 @@
 #include "image/draw.h"
 
+#include <math.h>
 #include <stb/stb_easy_font.h>
 
 #include "base/alloc.h"
@@ -36,6 +37,16 @@ void draw_outline(Image *image, Area area, int thickness, Colour colour) {
                           {area.left + area.width - across, area.top, across, area.height}};
     for (int i = 0; i < COUNT_OF(sides); i++)
         draw_filled(image, sides[i], colour);
+}
+
+void draw_line(Image *image, float x1, float y1, float x2, float y2, int thickness, Colour colour) {
+    int steps = (int)fmaxf(fabsf(x2 - x1), fabsf(y2 - y1)) + 1;
+    for (int i = 0; i <= steps; i++) {
+        float share = (float)i / (float)steps;
+        int x = (int)lroundf(x1 + share * (x2 - x1)), y = (int)lroundf(y1 + share * (y2 - y1));
+        draw_filled(image, (Area){x - thickness / 2, y - thickness / 2, thickness, thickness},
+                    colour);
+    }
 }
 
 // Both give the character's width.

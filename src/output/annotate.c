@@ -6,6 +6,8 @@
 // Pixels along the picture's diagonal for each step in the size of text and lines.
 #define PIXELS_PER_SCALE 600.0F
 
+enum { FIRST_LINE_COLOUR = 1 };
+
 static int edge_at(float fraction, int least, int most, int extent) {
     return (int)fminf(fmaxf(roundf(fraction * (float)extent), (float)least), (float)most);
 }
@@ -29,27 +31,67 @@ static Colour class_colour(int class_id) {
     return (Colour){parts[0], parts[1], parts[2]};
 }
 
-// Above the box, or inside it at the picture's top.
-static void draw_label(Image *image, const Detection *object, const char *name, int scale) {
-    char *text = must_format("%s %.0f%%", name, 100 * object->confidence);
-    Area box = box_area(object->box, image);
-    Area label = text_area(text, scale);
-    label.width += 3 * scale;
-    label.height += scale;
-    label.left = max_int(min_int(box.left, image->width - label.width), 0);
-    label.top = box.top >= label.height ? box.top - label.height : box.top;
-    draw_filled(image, label, class_colour(object->class_id));
+static Colour object_colour(const Detection *object, int track) {
+    return class_colour(track == NO_TRACK ? object->class_id : track);
+}
+
+static Area label_area(const char *text, int scale) {
+    Area text_size = text_area(text, scale);
+    return (Area){0, 0, text_size.width + 3 * scale, text_size.height + scale};
+}
+
+// Its bottom left corner is at the point, or its top left at the picture's top.
+static void draw_label(Image *image, int x, int y, const char *text, int scale, Colour colour) {
+    Area label = label_area(text, scale);
+    label.left = max_int(min_int(x, image->width - label.width), 0);
+    label.top = y >= label.height ? y - label.height : y;
+    draw_filled(image, label, colour);
     draw_text(image, label.left + 2 * scale, label.top + scale, text, scale, (Colour){0, 0, 0});
+}
+
+static void draw_object_label(Image *image, const Detection *object, const char *name, int track,
+                              int scale) {
+    char *text = track == NO_TRACK
+                     ? must_format("%s %.0f%%", name, 100 * object->confidence)
+                     : must_format("#%d %s %.0f%%", track, name, 100 * object->confidence);
+    Area box = box_area(object->box, image);
+    draw_label(image, box.left, box.top, text, scale, object_colour(object, track));
     free(text);
 }
 
+// The counts stand one below another at the picture's top left, each in its line's colour.
+static void draw_counts(Image *image, const FrameTracks *tracks, const Names *names, int scale) {
+    for (int i = 0; i < tracks->lines.count; i++) {
+        const Line *line = &tracks->lines.items[i];
+        draw_line(image, line->x1, line->y1, line->x2, line->y2, scale + 1,
+                  class_colour(FIRST_LINE_COLOUR + i));
+    }
+    for (int i = 0, bottom = 0; i < tracks->count_count; i++) {
+        const LineCount *count = &tracks->counts[i];
+        const Line *line = &tracks->lines.items[count->line];
+        char *text =
+            must_format("%s: %ld %s, %ld %s", names->items[count->class_id], count->totals[0],
+                        direction_name(line, 0), count->totals[1], direction_name(line, 1));
+        bottom += label_area(text, scale).height;
+        draw_label(image, 0, bottom, text, scale, class_colour(FIRST_LINE_COLOUR + count->line));
+        free(text);
+    }
+}
+
 // Labels lie over boxes, and the surest object's over the others.
-void annotate(Image *image, const Detection *objects, int count, const Names *names) {
+void annotate_tracked(Image *image, const Detection *objects, int count, const Names *names,
+                      const FrameTracks *tracks) {
     float diagonal = hypotf((float)image->width, (float)image->height);
     int scale = max_int((int)lroundf(diagonal / PIXELS_PER_SCALE), 1);
     for (int i = count - 1; i >= 0; i--)
         draw_outline(image, box_area(objects[i].box, image), scale + 1,
-                     class_colour(objects[i].class_id));
+                     object_colour(&objects[i], track_number(tracks, i)));
     for (int i = count - 1; i >= 0; i--)
-        draw_label(image, &objects[i], names->items[objects[i].class_id], scale);
+        draw_object_label(image, &objects[i], names->items[objects[i].class_id],
+                          track_number(tracks, i), scale);
+    draw_counts(image, tracks, names, scale);
+}
+
+void annotate(Image *image, const Detection *objects, int count, const Names *names) {
+    annotate_tracked(image, objects, count, names, &(FrameTracks){0});
 }

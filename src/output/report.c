@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "output/annotate.h"
+#include "output/frame_tracking.h"
+#include "output/track_results.h"
 
 enum { JOBS_PER_THREAD = 4 };
 
@@ -28,7 +30,8 @@ static bool save_files(const Job *job, Error *error) {
     Frame *frame = result->frame;
     bool ok = !files->crops || save_crops(files, result, job->report->names, error);
     if (files->drawings) {
-        annotate(frame_colour(frame), result->objects, result->count, job->report->names);
+        annotate_tracked(frame_colour(frame), result->objects, result->count, job->report->names,
+                         &result->tracks);
         ok = ok && (frame->input.is_video || save_drawing(files, frame, error));
     }
     return ok && (!files->labels || save_labels(files, &frame->input, job->lines, error));
@@ -38,8 +41,6 @@ static size_t prepare(void *argument) {
     Job *job = argument;
     const Report *report = job->report;
     Frame *frame = job->result.frame;
-    if (report->shown)
-        drop_hidden_objects(&job->result, report->shown);
     size_t bytes;
     FILE *stream = must_open_memory(&job->lines, &bytes);
     report->results.format->print(stream, &job->result, report->names);
@@ -119,7 +120,8 @@ bool report_plan(Report *report, Error *error) {
     if (!report->files.resume || report->files.labels)
         return true;
     if (!report->results.path || !report->results.format->print_key)
-        return FAIL_AS(error, ERROR_USAGE, "--resume needs --out, and a --format other than text");
+        return FAIL_AS(error, ERROR_USAGE,
+                       "--resume needs --out, and a --format other than text or mot");
     return result_file_resume(&report->results, error);
 }
 
@@ -143,7 +145,22 @@ bool report_start(Report *report, int threads, Error *error) {
            (report->files.labels || result_file_open(&report->results, error));
 }
 
+static bool check_tracking(const Report *report, const Frame *frame, Error *error) {
+    if (report->files.resume && !frame->input.is_video && !frame->input.problem)
+        return FAIL_AS(error, ERROR_USAGE,
+                       "--resume cannot take up the tracks of pictures, only those of videos");
+    return report->results.format != &mot_results || check_one_sequence(report->tracking, error);
+}
+
 bool report_add(Report *report, FrameResult result, Error *error) {
+    if (report->shown)
+        drop_hidden_objects(&result, report->shown);
+    if (report->tracking)
+        track_frame(report->tracking, &result);
+    if (report->tracking && !check_tracking(report, result.frame, error)) {
+        frame_result_free(&result);
+        return false;
+    }
     Job *job = NEW(Job);
     *job = (Job){.report = report, .result = result};
     pool_submit(report->pool, job);
@@ -160,6 +177,8 @@ bool report_finish(Report *report, Error *error) {
     end_video(report);
     if (has_started)
         report->listener->finished();
+    if (report->tracking)
+        sequences_finish(report->tracking);
     Error ignored;
     return result_file_close(&report->results, ok ? error : &ignored) && ok;
 }

@@ -6,6 +6,7 @@
 #include "image/video_writer.h"
 #include "output/frame_files.h"
 #include "output/result_file.h"
+#include "track/sequence.h"
 
 // How a report tells its caller what is happening. Called on the caller's thread.
 typedef struct ReportListener {
@@ -18,7 +19,8 @@ typedef struct ReportListener {
 typedef struct {
     const ReportListener *listener;
     const Names *names;
-    const bool *shown; // by class; NULL shows all
+    const bool *shown;   // by class; NULL shows all
+    Sequences *tracking; // NULL for none
     FrameFiles files;
     ResultFile results; // stays closed if labels go to a folder
 

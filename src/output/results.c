@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "base/json.h"
 #include "base/path.h"
+#include "output/track_results.h"
 
 enum { COCO_CLASSES = 80, MAX_ID_DIGITS = 15 };
 
@@ -30,6 +31,16 @@ static void print_box(FILE *stream, const FrameResult *result, const Detection *
     fprintf(stream, "%.2f,%.2f,%.2f,%.2f", box.left, box.top, box.width, box.height);
 }
 
+static int track_of(const FrameResult *result, const Detection *object) {
+    return track_number(&result->tracks, (int)(object - result->objects));
+}
+
+static void print_track(FILE *stream, const char *label, const FrameResult *result,
+                        const Detection *object) {
+    if (track_of(result, object) != NO_TRACK)
+        fprintf(stream, "%s%d", label, track_of(result, object));
+}
+
 // Says whether the frame has results, whose count or list continues the line.
 static bool print_text_frame(FILE *stream, const Frame *frame) {
     print_escaped_name(stream, frame->input.path);
@@ -45,10 +56,13 @@ static void print_text(FILE *stream, const FrameResult *result, const Names *nam
         fprintf(stream, " %d object%s\n", result->count, result->count == 1 ? "" : "s");
     for (const Detection *at = result->objects; at < result->objects + result->count; at++) {
         PixelBox box = pixel_box(at->box, &frame->image);
-        fprintf(stream, "  %-14s %3.0f%%  left %4.0f  top %4.0f  width %4.0f  height %4.0f\n",
+        fprintf(stream, "  %-14s %3.0f%%  left %4.0f  top %4.0f  width %4.0f  height %4.0f",
                 names->items[at->class_id], 100 * at->confidence, box.left, box.top, box.width,
                 box.height);
+        print_track(stream, "  track ", result, at);
+        fputc('\n', stream);
     }
+    print_text_crossings(stream, &result->tracks, names);
 }
 
 static void print_text_classes(FILE *stream, const FrameResult *result, const Names *names) {
@@ -101,9 +115,13 @@ static void print_jsonl(FILE *stream, const FrameResult *result, const Names *na
         open_json_class(stream, result, i, names);
         fputs(",\"box\":[", stream);
         print_box(stream, result, &result->objects[i]);
-        fputs("]}", stream);
+        fputc(']', stream);
+        print_track(stream, ",\"track\":", result, &result->objects[i]);
+        fputc('}', stream);
     }
-    fputs("]}\n", stream);
+    fputc(']', stream);
+    print_json_counts(stream, &result->tracks, names);
+    fputs("}\n", stream);
 }
 
 static void print_jsonl_classes(FILE *stream, const FrameResult *result, const Names *names) {
@@ -152,7 +170,9 @@ static void print_coco(FILE *stream, const FrameResult *result, const Names *nam
         json_print_string(stream, names->items[at->class_id]);
         fputs(",\"bbox\":[", stream);
         print_box(stream, result, at);
-        fprintf(stream, "],\"score\":%.6f}\n", at->confidence);
+        fprintf(stream, "],\"score\":%.6f", at->confidence);
+        print_track(stream, ",\"track\":", result, at);
+        fputs("}\n", stream);
     }
 }
 
@@ -170,6 +190,18 @@ static void print_yolo(FILE *stream, const FrameResult *result, const Names *nam
 }
 
 const ResultFormat yolo_results = {"", "", "", print_yolo, NULL, false};
+
+static void print_mot(FILE *stream, const FrameResult *result, const Names *names) {
+    (void)names;
+    for (int i = 0; i < result->count; i++) {
+        PixelBox box = pixel_box(result->objects[i].box, &result->frame->image);
+        print_mot_line(stream, &result->tracks, i,
+                       (double[]){box.left, box.top, box.width, box.height},
+                       result->objects[i].confidence);
+    }
+}
+
+const ResultFormat mot_results = {"", "", "", print_mot, NULL, false};
 
 // An apostrophe keeps a spreadsheet from running the text as a formula.
 static void print_csv_text(FILE *stream, const char *text) {
@@ -196,9 +228,13 @@ static void print_csv_rows(FILE *stream, const FrameResult *result, const Names 
             print_box(stream, result, at);
         }
         if (frame->number == NOT_VIDEO)
-            fputs(",,\n", stream);
+            fputs(",,", stream);
         else
-            fprintf(stream, ",%d,%.6f\n", frame->number, frame->time);
+            fprintf(stream, ",%d,%.6f", frame->number, frame->time);
+        if (result->tracks.numbers)
+            fputc(',', stream);
+        print_track(stream, "", result, at);
+        fputc('\n', stream);
     }
 }
 
@@ -212,6 +248,13 @@ static void print_csv_classes(FILE *stream, const FrameResult *result, const Nam
 
 const ResultFormat csv_results = {
     "file,class_id,name,confidence,left,top,width,height,frame,time\n",
+    "",
+    "",
+    print_csv,
+    print_csv_text,
+    true};
+const ResultFormat tracked_csv_results = {
+    "file,class_id,name,confidence,left,top,width,height,frame,time,track\n",
     "",
     "",
     print_csv,

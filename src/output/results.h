@@ -17,6 +17,8 @@ typedef struct {
 } ResultFormat;
 
 extern const ResultFormat text_results, jsonl_results, coco_results, yolo_results, csv_results;
+// For objects that are tracked.
+extern const ResultFormat mot_results, tracked_csv_results;
 // For a classifier, whose objects have no boxes.
 extern const ResultFormat text_classes, jsonl_classes, csv_classes;
 
