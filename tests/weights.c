@@ -101,8 +101,14 @@ TEST(a_backbone_ends_after_a_whole_layer) {
     for (int i = 0; i < COUNT_OF(wrong); i++) {
         CHECK(!weights_load_backbone(network, write_weights(2, counting(wrong[i])), &layers,
                                      &failure));
-        CHECK_CONTAINS(failure.message, "nn partial THEIR.cfg a.weights backbone.weights 2");
+        CHECK(!strstr(failure.message, "nn partial"));
     }
+    const char *two_classes = write_weights(2, counting(ALL_VALUES + 6));
+    CHECK(!weights_load_backbone(network, two_classes, &layers, &failure));
+    CHECK_CONTAINS(failure.message, "nn partial test.cfg a.weights backbone.weights 2");
+    MUST(weights_load_first(network, two_classes, 2, &layers, &failure));
+    assert_int_equal(layers, 2);
+    CHECK(!weights_load_first(network, two_classes, 3, &layers, &failure));
     network_free(network);
 }
 
@@ -137,6 +143,18 @@ TEST(dontload_on_the_last_layer_leaves_the_rest_of_the_file_unread) {
     MUST(weights_load(network, write_weights(2, counting(ALL_VALUES + 7)), &failure));
     CHECK_ALL_NEAR(network->parameter_values, counting(FIRST_VALUES).values, FIRST_VALUES, 0);
     assert_int_equal(occurrences(messages(), "told not to load"), 1);
+    network_free(network);
+}
+
+TEST(weights_trained_with_dontload_load_whole_but_start_training_without_that_layer) {
+    Network *network = network_of(LAYERS("dontload=1\n"));
+    const char *path = write_weights(2, counting(ALL_VALUES));
+    MUST(weights_load(network, path, &failure));
+    CHECK(network->layers[2].parameters[0].values[0] == FIRST_VALUES && !*messages());
+    int layers;
+    MUST(weights_load_backbone(network, path, &layers, &failure));
+    CHECK(network->layers[2].parameters[0].values[0] == 0);
+    CHECK_CONTAINS(messages(), "layer 2 is told not to load");
     network_free(network);
 }
 

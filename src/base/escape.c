@@ -42,3 +42,17 @@ FILE *open_escaping_stream(FILE *target) {
     setvbuf(stream, NULL, _IOLBF, 0);
     return stream;
 }
+
+char *quoted_for_shell(const char *word) {
+    if (!strpbrk(word, " \t\n'\"\\$`!*?[](){}<>|&;#~"))
+        return must_strdup(word);
+    char *quoted;
+    size_t length;
+    FILE *stream = must_open_memory(&quoted, &length);
+    fputc('\'', stream);
+    for (; *word; word++)
+        fprintf(stream, *word == '\'' ? "'\\%c'" : "%c", *word);
+    fputc('\'', stream);
+    must_close_memory(stream);
+    return quoted;
+}

@@ -9,6 +9,9 @@ void print_escaped_name(FILE *stream, const char *name);
 // Line breaks and tabs stay.
 void print_escaped_text(FILE *stream, const char *text);
 
+// As one word of a command that a message advises. To be freed.
+char *quoted_for_shell(const char *word);
+
 // Passes what is written to it on to `target`, as print_escaped_text does. Close it with fclose,
 // which leaves the target open.
 FILE *open_escaping_stream(FILE *target);

@@ -37,7 +37,7 @@ static void print_help(FILE *stream) {
 
 static bool run_named(char *const *words, Error *error) {
     const char *name = *words;
-    if (is_darknet_command(program_invocation_short_name, name))
+    if (is_darknet_command(program_invocation_short_name, words))
         return darknet_run(words, error);
     const char *names[COUNT_OF(commands) + 1] = {0};
     for (int i = 0; i < COUNT_OF(commands); i++) {
@@ -60,7 +60,7 @@ static bool dispatch(char *const *words, Error *error) {
         return run_named((char *[]){words[1], "--help", NULL}, error);
     if (help)
         print_help(stdout);
-    else if (strcmp(first, "--version") == 0)
+    else if (!strcmp(first, "--version") || !strcmp(first, "-version") || !strcmp(first, "version"))
         puts("nn " NN_VERSION);
     else
         return run_named(words, error);

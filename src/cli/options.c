@@ -175,7 +175,17 @@ void options_free(const BoundOption *options, int count) {
     }
 }
 
+static bool takes_path(const Option *option) {
+    static const char *const names[] = {"FILE", "DIR", "PATH", "INPUT"};
+    for (int i = 0; option->value_name && i < COUNT_OF(names); i++)
+        if (strcmp(option->value_name, names[i]) == 0)
+            return true;
+    return false;
+}
+
 void option_print_help(const Option *option, FILE *stream) {
+    if (takes_path(option) && !option->path) // a test reads every help page for this
+        warning("%s does not tell the write guard what it does with its path", option->name);
     char usage[64], choices[256] = "";
     snprintf(usage, sizeof usage, "%s %s", option->name,
              option->value_name ? option->value_name : "");

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "cfg/letter_case.h"
 #include "model/layer_names.h"
 #include "model/network_json.h"
 #include "model/overrides.h"
@@ -205,6 +206,8 @@ Network *network_load(const char *cfg_path, const char *const *overrides, int ov
                       Error *error) {
     Cfg *cfg = path_has_extension(cfg_path, "json") ? network_json_read(cfg_path, error)
                                                     : cfg_read(cfg_path, error);
+    if (cfg)
+        cfg_normalize_case(cfg);
     return cfg ? network_create(cfg, overrides, override_count, error) : NULL;
 }
 

@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/file_guard.h"
+#include "base/escape.h"
 #include "ops/layers.h"
 
 typedef struct {
@@ -21,6 +22,8 @@ typedef struct {
     int descriptor;
     size_t size, header_size;
     Version version;
+    bool is_backbone;
+    bool holds_all; // also what the cfg says not to load, since saving ignores dontload
 } WeightsFile;
 
 static bool read_at(const WeightsFile *file, void *to, size_t bytes, size_t offset, Error *error) {
@@ -52,16 +55,16 @@ static bool is_oldest_format(const WeightsFile *file) {
     return (uint32_t)file->version.major > 1000 || (uint32_t)file->version.minor > 1000;
 }
 
-static bool is_stored(const Layer *layer, const Parameter *parameter) {
+static bool is_wanted(const Layer *layer, const Parameter *parameter) {
     bool normalization = parameter->role == PARAMETER_SCALE || parameter->role == PARAMETER_MEAN ||
                          parameter->role == PARAMETER_VARIANCE;
     return !layer->common.dontload && !(normalization && layer->common.dontloadscales);
 }
 
-static size_t stored_bytes(const Layer *layer) {
+static size_t stored_bytes(const WeightsFile *file, const Layer *layer) {
     size_t bytes = 0;
     for (int i = 0; i < layer->parameter_count; i++)
-        if (is_stored(layer, &layer->parameters[i]))
+        if (file->holds_all || is_wanted(layer, &layer->parameters[i]))
             bytes += parameter_size(&layer->parameters[i]) * sizeof(float);
     return bytes;
 }
@@ -85,30 +88,52 @@ static void refuse_size(const WeightsFile *file, const Network *network, const s
               layer->kind->name, layer->section->line, is_short ? ", or download them again" : "");
 }
 
-// The layers up to the first one that feeds a head do not depend on the classes.
-static void suggest_backbone(const WeightsFile *file, const Network *network, Error *error) {
+// If the file's size is this network's with another number of classes, gives how many of the first
+// layers do not depend on that number. Else 0.
+static int layers_before_other_classes(const WeightsFile *file, const Network *network,
+                                       const size_t *offsets) {
+    int shared_layers = -1;
+    long class_bytes = 0, classes = 0;
     for (int i = 1; i < network->layer_count; i++) {
-        if (network->layers[i].head) {
-            error_append(error,
-                         ". To train them on other classes, cut a backbone first: nn partial "
-                         "THEIR.cfg %s backbone.weights %d",
-                         file->path, i - 1);
-            return;
-        }
+        const Head *head = network->layers[i].head;
+        if (!head)
+            continue;
+        long filter_bytes =
+            (long)(offsets[i] - offsets[i - 1]) / network->layers[i - 1].shape.channels;
+        class_bytes += filter_bytes * head->anchor_count;
+        classes = head->classes;
+        shared_layers = shared_layers < 0 ? i - 1 : shared_layers;
     }
+    long excess = (long)file->size - (long)offsets[network->layer_count];
+    bool fits = class_bytes > 0 && excess % class_bytes == 0 && classes + excess / class_bytes > 0;
+    return fits && !is_oldest_format(file) ? shared_layers : 0;
+}
+
+static void suggest_backbone(const WeightsFile *file, const Network *network, const size_t *offsets,
+                             Error *error) {
+    int layers = layers_before_other_classes(file, network, offsets);
+    if (layers == 0)
+        return;
+    char *cfg = quoted_for_shell(network->cfg->path), *weights = quoted_for_shell(file->path);
+    error_append(error,
+                 ". To train them on other classes, cut a backbone first: nn partial %s %s "
+                 "backbone.weights %d",
+                 cfg, weights, layers);
+    free(cfg);
+    free(weights);
 }
 
 // Text and archives start as the oldest format does, and only their size gives them away.
 static bool refuse_file(const WeightsFile *file, const Network *network, const size_t *offsets,
-                        bool may_be_backbone, Error *error) {
+                        Error *error) {
     if (is_oldest_format(file))
         return FAIL(error,
                     "%s: this is not a Darknet weights file (%zu bytes, no such header); check the "
                     "order of the arguments, or download it again",
                     file->path, file->size);
     refuse_size(file, network, offsets, error);
-    if (may_be_backbone)
-        suggest_backbone(file, network, error);
+    if (file->is_backbone)
+        suggest_backbone(file, network, offsets, error);
     return false;
 }
 
@@ -183,14 +208,15 @@ static bool load_layer(const WeightsFile *file, Layer *layer, size_t offset, Err
     bool skipped = false;
     for (int i = 0; i < layer->parameter_count; i++) {
         Parameter *parameter = &layer->parameters[i];
-        if (!is_stored(layer, parameter)) {
+        bool is_stored = file->holds_all || is_wanted(layer, parameter);
+        // dontload says where training starts. Weights that were trained so are then used whole.
+        if (file->is_backbone ? !is_wanted(layer, parameter) : !is_stored) {
             parameter_initialize(parameter, random_seeded((uint64_t)layer->index));
             skipped = true;
-            continue;
-        }
-        if (!load_parameter(file, layer, parameter, offset, error))
+        } else if (!load_parameter(file, layer, parameter, offset, error)) {
             return false;
-        offset += parameter_size(parameter) * sizeof(float);
+        }
+        offset += is_stored ? parameter_size(parameter) * sizeof(float) : 0;
     }
     if (skipped)
         warning("%s: layer %d is told not to load its weights, and keeps untrained ones",
@@ -215,45 +241,54 @@ static bool load_layers(const WeightsFile *file, Network *network, const size_t 
     return first_failed == count;
 }
 
-static bool load_file(WeightsFile *file, Network *network, int *backbone_layers, Error *error) {
+static bool load_file(WeightsFile *file, Network *network, int wanted_layers, int *backbone_layers, Error *error) {
     struct stat status;
     if (fstat(file->descriptor, &status) != 0 || !S_ISREG(status.st_mode))
         return FAIL(error, "%s: weights must be a regular file", file->path);
     file->size = (size_t)status.st_size;
     if (!read_header(file, &network->seen, error))
         return false;
+    file->holds_all =
+        file->size == file->header_size + network_parameter_size(network) * sizeof(float);
     size_t *offsets = NEW_ARRAY(size_t, network->layer_count + 1);
     offsets[0] = file->header_size;
     for (int i = 0; i < network->layer_count; i++)
-        offsets[i + 1] = offsets[i] + stored_bytes(&network->layers[i]);
+        offsets[i + 1] = offsets[i] + stored_bytes(file, &network->layers[i]);
     int count = whole_layers(file, network, offsets);
+    if (count < 0 && wanted_layers && wanted_layers <= layers_before_other_classes(file, network, offsets))
+        count = wanted_layers;
     bool fits = backbone_layers ? count >= 0 : count == network->layer_count;
     bool ok = fits ? network_allocate_parameters(network, error) &&
                          load_layers(file, network, offsets, count, error)
-                   : refuse_file(file, network, offsets, backbone_layers != NULL, error);
+                   : refuse_file(file, network, offsets, error);
     if (backbone_layers)
         *backbone_layers = count;
     free(offsets);
     return ok;
 }
 
-static bool load_path(Network *network, const char *path, int *backbone_layers, Error *error) {
+static bool load_path(Network *network, const char *path, int wanted_layers, int *backbone_layers, Error *error) {
     if (!check_input(path, error))
         return false;
-    WeightsFile file = {.path = path, .descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    WeightsFile file = {.path = path, .is_backbone = backbone_layers, .descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
     if (file.descriptor < 0)
         return FAIL(error, "%s: cannot open it: %s", path, strerror(errno));
-    bool ok = load_file(&file, network, backbone_layers, error);
+    bool ok = load_file(&file, network, wanted_layers, backbone_layers, error);
     close(file.descriptor);
     return ok;
 }
 
 bool weights_load(Network *network, const char *path, Error *error) {
-    return load_path(network, path, NULL, error);
+    return load_path(network, path, 0, NULL, error);
 }
 
 bool weights_load_backbone(Network *network, const char *path, int *layer_count, Error *error) {
-    return load_path(network, path, layer_count, error);
+    return load_path(network, path, 0, layer_count, error);
+}
+
+bool weights_load_first(Network *network, const char *path, int wanted, int *layer_count,
+                        Error *error) {
+    return load_path(network, path, wanted, layer_count, error);
 }
 
 static void save_parameter(const Parameter *parameter, FILE *stream) {

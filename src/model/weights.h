@@ -8,6 +8,10 @@ bool weights_load(Network *network, const char *path, Error *error);
 // The file may also end after any layer, as a .conv.N file does. Layers from `layer_count` on keep
 // the values that they had.
 bool weights_load_backbone(Network *network, const char *path, int *layer_count, Error *error);
+// The same, but the file may be for another number of classes if that leaves the first `wanted`
+// layers as they are. Only those are then loaded.
+bool weights_load_first(Network *network, const char *path, int wanted, int *layer_count,
+                        Error *error);
 
 enum { WEIGHTS_SEED = 1 }; // for a model that is given no weights
 

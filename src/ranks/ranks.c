@@ -1,20 +1,39 @@
 #include "ranks/ranks.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/numbers.h"
 
+static int number_in_environment(const char *name) {
+    const char *text = getenv(name);
+    return text ? (int)strtol(text, NULL, 10) : 0;
+}
+
+static bool has_terminal(void) {
+    int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC);
+    if (terminal >= 0)
+        close(terminal);
+    return terminal >= 0 || isatty(STDIN_FILENO);
+}
+
+// The shell of `srun --pty bash` is one task of its step, and what is typed there runs alone. Tasks
+// of a further srun inherit SLURM_PTY_PORT, but have no terminal.
+static bool is_in_interactive_slurm_shell(void) {
+    return getenv("SLURM_PTY_PORT") && number_in_environment("SLURM_TASK_PID") != getpid() &&
+           has_terminal();
+}
+
 // SLURM_NTASKS will not do: a batch script has it too, outside any srun.
 int launched_processes(void) {
-    static const char *const names[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
-    for (int i = 0; i < COUNT_OF(names); i++) {
-        const char *count = getenv(names[i]);
-        if (count)
-            return max_int((int)strtol(count, NULL, 10), 1);
-    }
-    return 1;
+    int count = number_in_environment("OMPI_COMM_WORLD_SIZE");
+    if (count == 0 && is_in_interactive_slurm_shell())
+        return 1;
+    count = count ? count : number_in_environment("PMI_SIZE");
+    return max_int(count ? count : number_in_environment("SLURM_STEP_NUM_TASKS"), 1);
 }
 
 Share rank_share(const Ranks *ranks, int total) {

@@ -22,7 +22,7 @@ static int top_of(const Arguments *arguments, const DataFile *data, const Model 
     return clamp_int(flags->t ? flags->t : data->top, 1, model->names.count);
 }
 
-static bool predict_one(Classifier *classifier, const Frame *frame, const Names *names, int top,
+static bool predict_one(FILE *stream, Classifier *classifier, const Frame *frame, const Names *names, int top,
                         Error *error) {
     if (frame->input.problem)
         return FAIL(error, "%s", frame->input.problem);
@@ -32,9 +32,9 @@ static bool predict_one(Classifier *classifier, const Frame *frame, const Names 
     const Guess *guesses = classifier_guesses(classifier, 0, error);
     if (!guesses)
         return false;
-    print_timing(frame->input.path, clock_seconds() - start);
+    print_timing(stream, frame->input.path, clock_seconds() - start);
     for (int i = 0; i < top; i++)
-        printf("%s: %f\n", names->items[guesses[i].class_id], guesses[i].confidence);
+        fprintf(stream, "%s: %f\n", names->items[guesses[i].class_id], guesses[i].confidence);
     return true;
 }
 
@@ -55,7 +55,7 @@ static bool predict(const Arguments *arguments, const DataFile *data, const Mode
         fflush(stdout);
         if (!(frame = frames_next(frames)))
             break;
-        if (!predict_one(classifier, frame, &model->names, top_of(arguments, data, model), error)) {
+        if (!predict_one(arguments->stream, classifier, frame, &model->names, top_of(arguments, data, model), error)) {
             print_error(error->message);
             failures++;
         }

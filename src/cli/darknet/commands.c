@@ -1,12 +1,22 @@
 #include "cli/darknet/commands.h"
 
+#include <string.h>
+
+#include "load/devices.h"
+
+static bool stands_for_cpu(const char *gpus) {
+    int count;
+    Error reason;
+    return (strcmp(gpus, "0") == 0 || strncmp(gpus, "0,", 2) == 0) && !gpu_count(&count, &reason);
+}
+
 Arguments with_flagged_device(const Arguments *arguments, DeviceName *name) {
     const Flags *flags = arguments->own;
     const char *gpus = flags->gpus ? flags->gpus : flags->i;
     Arguments result = *arguments;
     if (flags->nogpu || (gpus && *gpus == '-')) {
         result.device = "cpu";
-    } else if (gpus) {
+    } else if (gpus && !stands_for_cpu(gpus)) {
         snprintf(name->text, sizeof name->text, "gpu:%s", gpus);
         result.device = name->text;
     }
@@ -45,8 +55,8 @@ void print_heads(const Network *network) {
                    darknet_types[network->layers[i].head->kind]);
 }
 
-void print_timing(const char *path, double seconds) {
-    printf("%s: Predicted in %f milli-seconds.\n", path, 1000 * seconds);
+void print_timing(FILE *stream, const char *path, double seconds) {
+    fprintf(stream, "%s: Predicted in %f milli-seconds.\n", path, 1000 * seconds);
 }
 
 bool check_failures(long failures, Error *error) {

@@ -8,7 +8,7 @@
 // Most fields have the names of their flags.
 typedef struct {
     const char *i, *gpus, *out, *out_filename, *prefix;
-    float thresh, iou_thresh;
+    float thresh, iou_thresh, nms;
     int points, num_of_clusters, width, height, map_epochs, t;
     bool nogpu, dont_show, ext_output, save_labels, letter_box, dontdraw_bbox, validate, clear,
         resume;
@@ -23,12 +23,15 @@ typedef struct {
 #define DARKNET_COMMAND(flags, function)                                                           \
     .shared = TAKES_RUNTIME, .options = (flags), .own_size = sizeof(Flags), .run = (function)
 
-// Leaves out, with a warning, each flag of Darknet's that the command has no option for. Free the
+// How many of the words, from the first, are flags and their values.
+int leading_flag_words(char *const *words);
+// Respells Hank.ai's flags, and leaves out, with a warning, each flag of Darknet's that the command has no option for. Free the
 // list and its words with free_words.
 char **honoured_words(const Command *command, char *const *words);
 void free_words(char **words);
 
-// The arguments, with the device that -i, -gpus or -nogpu picks. It is kept in `name`.
+// The arguments, with the device that -i, -gpus or -nogpu picks. On a machine with no GPU, GPU 0 means the CPU, as in
+// Darknet's CPU build. The name is kept in `name`.
 typedef struct {
     char text[256];
 } DeviceName;
@@ -47,7 +50,7 @@ InputSource input_source_of(const Arguments *arguments);
 
 // A " Detection layer:" line for each head.
 void print_heads(const Network *network);
-void print_timing(const char *path, double seconds);
+void print_timing(FILE *stream, const char *path, double seconds);
 // False if any input failed.
 bool check_failures(long failures, Error *error);
 

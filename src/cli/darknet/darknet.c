@@ -18,7 +18,7 @@ static const Command *const commands[] = {
 typedef struct {
     const char *name;
     const Command *command;
-    char *start[3]; // the words that it implies
+    char *start[4]; // the words that it implies, and NULL
 } ShortForm;
 
 static const ShortForm short_forms[] = {
@@ -41,11 +41,12 @@ static const char *subcommand_of(const Command *command, const char *group) {
     return command->name + length + (command->name[length] == ' ');
 }
 
-bool is_darknet_command(const char *program, const char *word) {
-    for (int i = 0; i < COUNT_OF(commands); i++)
+bool is_darknet_command(const char *program, char *const *words) {
+    const char *word = words[leading_flag_words(words)];
+    for (int i = 0; word && i < COUNT_OF(commands); i++)
         if (subcommand_of(commands[i], word))
             return true;
-    return strcmp(program, "darknet") == 0 && find_short_form(word);
+    return word && strcmp(program, "darknet") == 0 && find_short_form(word);
 }
 
 void darknet_print_commands(FILE *stream) {
@@ -56,22 +57,18 @@ void darknet_print_commands(FILE *stream) {
             partial_command.summary);
 }
 
-static bool run(const Command *command, char *const *words, Error *error) {
+// `implied` ends with NULL. Later flags win, so those that the user gave follow it.
+static bool run(const Command *command, char *const *implied, char *const *given, Error *error) {
+    char **words = NULL;
+    int count = 0;
+    for (; *implied; implied++)
+        APPEND(words, count, *implied);
+    do
+        APPEND(words, count, *given);
+    while (*given++);
     char **honoured = honoured_words(command, words);
     bool ok = command_run(command, honoured, error);
     free_words(honoured);
-    return ok;
-}
-
-static bool run_short_form(const ShortForm *form, char *const *rest, Error *error) {
-    char **words = NULL;
-    int count = 0;
-    for (int i = 0; i < COUNT_OF(form->start); i++)
-        APPEND(words, count, form->start[i]);
-    do
-        APPEND(words, count, *rest);
-    while (*rest++);
-    bool ok = run(form->command, words, error);
     free(words);
     return ok;
 }
@@ -86,15 +83,32 @@ static void print_group(const char *group) {
     printf("\nnn %s COMMAND --help describes a command.\n", group);
 }
 
-bool darknet_run(char *const *words, Error *error) {
-    const char *group = words[0], *second = words[1] ? words[1] : "";
+// Takes out the first word that is no flag, or gives "" if there is none.
+static const char *take_name(char **words) {
+    words += leading_flag_words(words);
+    const char *name = *words ? *words : "";
+    for (; *words; words++)
+        words[0] = words[1];
+    return name;
+}
+
+static bool run_words(char **words, Error *error) {
+    static char *const nothing[] = {NULL};
+    static char *const hank_ai_defaults[] = {
+        "-num_of_clusters", "6", "-width", "416", "-height", "416", NULL};
+    const char *group = take_name(words);
     const ShortForm *form = find_short_form(group);
     if (form)
-        return run_short_form(form, words + 1, error);
+        return run(form->command, form->start, words, error);
+    if (subcommand_of(&partial_command, group))
+        return run(&partial_command, nothing, words, error);
+    const char *second = take_name(words);
+    if (subcommand_of(&calc_anchors_command, group) && strcmp(second, "calcanchors") == 0)
+        return run(&calc_anchors_command, hank_ai_defaults, words, error);
     for (int i = 0; i < COUNT_OF(commands); i++) {
         const char *subcommand = subcommand_of(commands[i], group);
-        if (subcommand && (!*subcommand || strcmp(subcommand, second) == 0))
-            return run(commands[i], words + (*subcommand ? 2 : 1), error);
+        if (subcommand && strcmp(subcommand, second) == 0)
+            return run(commands[i], nothing, words, error);
     }
     if (!*second)
         return FAIL_AS(error, ERROR_USAGE, "%s needs a command\nSee nn %s --help.", group, group);
@@ -103,4 +117,15 @@ bool darknet_run(char *const *words, Error *error) {
                        group);
     print_group(group);
     return true;
+}
+
+bool darknet_run(char *const *words, Error *error) {
+    char **copy = NULL;
+    int count = 0;
+    do
+        APPEND(copy, count, *words);
+    while (*words++);
+    bool ok = run_words(copy, error);
+    free(copy);
+    return ok;
 }

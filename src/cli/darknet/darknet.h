@@ -4,9 +4,10 @@
 
 #include "cli/command.h"
 
-// Whether `word` starts one of Darknet's commands. Under the name darknet, so do some of nn's.
-bool is_darknet_command(const char *program, const char *word);
-// `words` start with the command, and end with NULL.
+// `words` follow the program's name, and end with NULL. Flags may stand anywhere among them.
+
+// Under the name darknet, some of nn's own commands are Darknet's too.
+bool is_darknet_command(const char *program, char *const *words);
 bool darknet_run(char *const *words, Error *error);
 // Rows for nn's list of commands.
 void darknet_print_commands(FILE *stream);

@@ -11,7 +11,7 @@ static bool cut(Network *network, const char *const *operands, Error *error) {
         error_prepend(error, "%s: N counts layers of %s; ", operands[3], operands[0]);
         return false;
     }
-    if (!weights_load_backbone(network, operands[1], &present, error))
+    if (!weights_load_first(network, operands[1], wanted, &present, error))
         return false;
     if (present < wanted)
         return FAIL(error, "%s holds only the first %d layers, not %d", operands[1], present,

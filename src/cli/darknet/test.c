@@ -10,6 +10,7 @@
 #define DETECTION_FLAGS                                                                            \
     OPTION("-thresh", "SCORE", parse_float, Flags, thresh, .fallback = "0.25", .most = 1,          \
            .help = "Report objects above this confidence"),                                        \
+        OPTION("-nms", "OVERLAP", parse_float, Flags, nms, .fallback = "0.45", .most = 1, .help = "Suppress boxes that overlap a better one by more"), \
         FLAG_OPTION("-ext_output", Flags, ext_output, "Print each box too"),                       \
         FLAG_OPTION("-letter_box", Flags, letter_box, "Keep the picture's aspect ratio"),          \
         DEVICE_FLAGS
@@ -37,6 +38,7 @@ static const Option demo_flags[] = {
 typedef struct {
     const Flags *flags;
     const Network *network;
+    FILE *stream;
     AtomicFile json;
     long json_items;
     VideoWriter *video;
@@ -75,8 +77,8 @@ static bool report_picture(const Visit *visit, void *context, Error *error) {
     if (!found->path)
         return FAIL(error, "%s is a video; give it to detector demo", visit->frame->input.path);
     print_heads(outputs->network);
-    print_timing(found->path, visit->seconds);
-    darknet_print_objects(stdout, found, outputs->flags->ext_output);
+    print_timing(outputs->stream, found->path, visit->seconds);
+    darknet_print_objects(outputs->stream, found, outputs->flags->ext_output);
     add_to_json(outputs, visit);
     // Nobody asked for this picture, so a read-only folder does not stop the run.
     if (!outputs->cannot_draw && !image_save(annotated(visit), "predictions.jpg", error)) {
@@ -91,7 +93,7 @@ static bool report_frame(const Visit *visit, void *context, Error *error) {
     const Flags *flags = outputs->flags;
     outputs->seconds += visit->seconds;
     puts("Objects:\n");
-    darknet_print_frame(stdout, &visit->found, flags->ext_output);
+    darknet_print_frame(outputs->stream, &visit->found, flags->ext_output);
     printf("\nFPS:%.1f \t AVG_FPS:%.1f\n", 1 / visit->seconds,
            (double)visit->number / outputs->seconds);
     add_to_json(outputs, visit);
@@ -132,12 +134,12 @@ static bool close_outputs(Outputs *outputs, bool ok, Error *error) {
 
 static bool report_all(const Arguments *arguments, const Model *model, Visitor visit,
                        Error *error) {
-    Outputs outputs = {.flags = arguments->own, .network = model->network};
+    Outputs outputs = {.flags = arguments->own, .network = model->network, .stream = arguments->stream};
     InputSource source = input_source_of(arguments);
     SearchRequest request = {.inputs = &source.input,
                              .input_count = 1,
                              .threshold = outputs.flags->thresh,
-                             .nms_threshold = 0.45F,
+                             .nms_threshold = outputs.flags->nms,
                              .draws = true,
                              .prompt = source.prompt,
                              .visit = visit,
