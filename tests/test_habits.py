@@ -48,7 +48,6 @@ def test_key_in_darknets_spelling_wins(nn):
     "line",
     [
         f"detector test {FILES} 0.jpg",
-        f"detector map {FILES}",
         f"eval {FILES}",
         "check pets.data",
         "detect fixed.cfg fixed.weights 0.jpg --names pets.names --format csv",

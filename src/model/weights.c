@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/escape.h"
 #include "base/file.h"
 #include "base/file_guard.h"
-#include "base/escape.h"
 #include "ops/layers.h"
 
 typedef struct {
@@ -241,7 +241,8 @@ static bool load_layers(const WeightsFile *file, Network *network, const size_t 
     return first_failed == count;
 }
 
-static bool load_file(WeightsFile *file, Network *network, int wanted_layers, int *backbone_layers, Error *error) {
+static bool load_file(WeightsFile *file, Network *network, int wanted_layers, int *backbone_layers,
+                      Error *error) {
     struct stat status;
     if (fstat(file->descriptor, &status) != 0 || !S_ISREG(status.st_mode))
         return FAIL(error, "%s: weights must be a regular file", file->path);
@@ -255,7 +256,8 @@ static bool load_file(WeightsFile *file, Network *network, int wanted_layers, in
     for (int i = 0; i < network->layer_count; i++)
         offsets[i + 1] = offsets[i] + stored_bytes(file, &network->layers[i]);
     int count = whole_layers(file, network, offsets);
-    if (count < 0 && wanted_layers && wanted_layers <= layers_before_other_classes(file, network, offsets))
+    if (count < 0 && wanted_layers &&
+        wanted_layers <= layers_before_other_classes(file, network, offsets))
         count = wanted_layers;
     bool fits = backbone_layers ? count >= 0 : count == network->layer_count;
     bool ok = fits ? network_allocate_parameters(network, error) &&
@@ -267,10 +269,13 @@ static bool load_file(WeightsFile *file, Network *network, int wanted_layers, in
     return ok;
 }
 
-static bool load_path(Network *network, const char *path, int wanted_layers, int *backbone_layers, Error *error) {
+static bool load_path(Network *network, const char *path, int wanted_layers, int *backbone_layers,
+                      Error *error) {
     if (!check_input(path, error))
         return false;
-    WeightsFile file = {.path = path, .is_backbone = backbone_layers, .descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    WeightsFile file = {.path = path,
+                        .is_backbone = backbone_layers,
+                        .descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
     if (file.descriptor < 0)
         return FAIL(error, "%s: cannot open it: %s", path, strerror(errno));
     bool ok = load_file(&file, network, wanted_layers, backbone_layers, error);

@@ -22,8 +22,8 @@ static int top_of(const Arguments *arguments, const DataFile *data, const Model 
     return clamp_int(flags->t ? flags->t : data->top, 1, model->names.count);
 }
 
-static bool predict_one(FILE *stream, Classifier *classifier, const Frame *frame, const Names *names, int top,
-                        Error *error) {
+static bool predict_one(FILE *stream, Classifier *classifier, const Frame *frame,
+                        const Names *names, int top, Error *error) {
     if (frame->input.problem)
         return FAIL(error, "%s", frame->input.problem);
     double start = clock_seconds();
@@ -55,7 +55,8 @@ static bool predict(const Arguments *arguments, const DataFile *data, const Mode
         fflush(stdout);
         if (!(frame = frames_next(frames)))
             break;
-        if (!predict_one(arguments->stream, classifier, frame, &model->names, top_of(arguments, data, model), error)) {
+        if (!predict_one(arguments->stream, classifier, frame, &model->names,
+                         top_of(arguments, data, model), error)) {
             print_error(error->message);
             failures++;
         }

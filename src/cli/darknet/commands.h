@@ -25,13 +25,13 @@ typedef struct {
 
 // How many of the words, from the first, are flags and their values.
 int leading_flag_words(char *const *words);
-// Respells Hank.ai's flags, and leaves out, with a warning, each flag of Darknet's that the command has no option for. Free the
-// list and its words with free_words.
+// Respells Hank.ai's flags, and leaves out, with a warning, each flag of Darknet's that the command
+// has no option for. Free the list and its words with free_words.
 char **honoured_words(const Command *command, char *const *words);
 void free_words(char **words);
 
-// The arguments, with the device that -i, -gpus or -nogpu picks. On a machine with no GPU, GPU 0 means the CPU, as in
-// Darknet's CPU build. The name is kept in `name`.
+// The arguments, with the device that -i, -gpus or -nogpu picks. On a machine with no GPU, GPU 0
+// means the CPU, as in Darknet's CPU build. The name is kept in `name`.
 typedef struct {
     char text[256];
 } DeviceName;

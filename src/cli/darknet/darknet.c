@@ -94,8 +94,8 @@ static const char *take_name(char **words) {
 
 static bool run_words(char **words, Error *error) {
     static char *const nothing[] = {NULL};
-    static char *const hank_ai_defaults[] = {
-        "-num_of_clusters", "6", "-width", "416", "-height", "416", NULL};
+    static char *const hank_ai_defaults[] = {"-num_of_clusters", "6",   "-width", "416",
+                                             "-height",          "416", NULL};
     const char *group = take_name(words);
     const ShortForm *form = find_short_form(group);
     if (form)

@@ -148,7 +148,8 @@ char **honoured_words(const Command *command, char *const *words) {
             warning("%.*s has no effect on %s%s%s", (int)strcspn(*words, "=\r"), *words,
                     command->name, flag->advice ? ": " : "", flag->advice ? flag->advice : "");
         } else {
-            keep_word(&kept, &count, flag ? flag->name : "", flag ? strchrnul(*words, '=') : *words);
+            keep_word(&kept, &count, flag ? flag->name : "",
+                      flag ? strchrnul(*words, '=') : *words);
             if (length > 1)
                 keep_word(&kept, &count, "", words[1]);
         }

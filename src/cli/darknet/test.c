@@ -10,7 +10,8 @@
 #define DETECTION_FLAGS                                                                            \
     OPTION("-thresh", "SCORE", parse_float, Flags, thresh, .fallback = "0.25", .most = 1,          \
            .help = "Report objects above this confidence"),                                        \
-        OPTION("-nms", "OVERLAP", parse_float, Flags, nms, .fallback = "0.45", .most = 1, .help = "Suppress boxes that overlap a better one by more"), \
+        OPTION("-nms", "OVERLAP", parse_float, Flags, nms, .fallback = "0.45", .most = 1,          \
+               .help = "Suppress boxes that overlap a better one by more"),                        \
         FLAG_OPTION("-ext_output", Flags, ext_output, "Print each box too"),                       \
         FLAG_OPTION("-letter_box", Flags, letter_box, "Keep the picture's aspect ratio"),          \
         DEVICE_FLAGS
@@ -134,7 +135,8 @@ static bool close_outputs(Outputs *outputs, bool ok, Error *error) {
 
 static bool report_all(const Arguments *arguments, const Model *model, Visitor visit,
                        Error *error) {
-    Outputs outputs = {.flags = arguments->own, .network = model->network, .stream = arguments->stream};
+    Outputs outputs = {
+        .flags = arguments->own, .network = model->network, .stream = arguments->stream};
     InputSource source = input_source_of(arguments);
     SearchRequest request = {.inputs = &source.input,
                              .input_count = 1,

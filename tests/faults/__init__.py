@@ -1,0 +1,1 @@
+"""Inputs that nn once got wrong, each a sample of its kind."""
