@@ -133,9 +133,10 @@ static bool fit(Device *device, int stream, const Fitting *fitting, Error *error
     return entry && CUDA_OK(launch_fit(entry->queue, fitting), error);
 }
 
-static bool search(Device *device, int stream, const Search *request, Error *error) {
+static bool run_postprocessing(Device *device, int stream, const Postprocessing *request,
+                               Error *error) {
     GpuStream *entry = gpu_stream(gpu_of(device), stream, error);
-    return entry && CUDA_OK(launch_search(entry->queue, request), error);
+    return entry && CUDA_OK(launch_postprocess(entry->queue, request), error);
 }
 
 const Backend cuda_backend = {
@@ -159,5 +160,5 @@ const Backend cuda_backend = {
     .augment_pictures = augment,
     .connect = gpu_connect,
     .fit_pictures = fit,
-    .search_objects = search,
+    .postprocess = run_postprocessing,
 };

@@ -6,9 +6,9 @@ static const Names names = {(char *[]){"cat", "dog", "a/\"b\""}, 3};
 
 // The first and the last share a box, which sticks out at the top.
 static const Detection objects[] = {
-    {{0.5F, 0.25F, 0.25F, 0.75F}, 0.875F, 1, 7},
-    {{0.25F, 0.5F, 0.5F, 0.5F}, 0.5F, 2, 9},
-    {{0.5F, 0.25F, 0.25F, 0.75F}, 0.3125F, 0, 7},
+    {{0.5F, 0.25F, 0.25F, 0.75F}, 0.875F, 1, 7, 0, NULL},
+    {{0.25F, 0.5F, 0.5F, 0.5F}, 0.5F, 2, 9, 0, NULL},
+    {{0.5F, 0.25F, 0.25F, 0.75F}, 0.3125F, 0, 7, 0, NULL},
 };
 static const PictureObjects found = {"in\\out/042.x.jpg", 200, 80, objects, 3, &names};
 
@@ -32,8 +32,8 @@ TEST(boxes_come_from_left_to_right_with_their_best_class_first) {
 }
 
 TEST(a_label_that_is_wider_than_its_picture_is_clipped) {
-    PictureObjects wide = {"a.jpg", 8,     8, &(Detection){{0.25F, 0.5F, 1.25F, 0.5F}, 1, 0, 0},
-                           1,       &names};
+    PictureObjects wide = {
+        "a.jpg", 8, 8, &(Detection){{0.25F, 0.5F, 1.25F, 0.5F}, 1, 0, 0, 0, NULL}, 1, &names};
     CHECK_PRINTED("0 0.4375 0.5000 0.8750 0.5000\n", darknet_print_labels, &wide);
 }
 

@@ -3,7 +3,7 @@
 
 #include "graph/graph.h"
 #include "image/augment.h"
-#include "ops/search.h"
+#include "ops/postprocess.h"
 #include "queue.h"
 
 C_LINKAGE cudaError_t launch_activation(Queue queue, const Step *step);
@@ -19,7 +19,7 @@ C_LINKAGE cudaError_t launch_yolo(Queue queue, const Step *step);
 
 C_LINKAGE cudaError_t launch_augment(Queue queue, const Augmentation *augmentation);
 C_LINKAGE cudaError_t launch_fit(Queue queue, const Fitting *fitting);
-C_LINKAGE cudaError_t launch_search(Queue queue, const Search *search);
+C_LINKAGE cudaError_t launch_postprocess(Queue queue, const Postprocessing *job);
 C_LINKAGE cudaError_t launch_stamp(Queue queue, uint64_t *nanoseconds);
 
 // Fails if the program has no code for the current device.

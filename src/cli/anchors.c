@@ -72,7 +72,7 @@ static bool fit(const Arguments *arguments, const DataFile *data, const Network 
                 Error *error) {
     const AnchorSettings *own = arguments->own;
     const Layer *head = network_last_head(network);
-    if (!head)
+    if (!head || head_is_split(head->head))
         return FAIL(error, "%s has no [yolo] or [region] layer, so it takes no anchors",
                     network->cfg->path);
     bool letterbox = network->settings.letter_box;

@@ -1,15 +1,19 @@
 #include "detect/detector.h"
 
 #include "base/alloc.h"
+#include "detect/geometry.h"
 #include "model/compile.h"
 
 enum { FIRST_CAPACITY = 1024, MAX_CANDIDATES = 1 << 22 };
+enum { FIRST_EXTRA_CAPACITY = 1 << 15, MAX_EXTRAS = 1 << 26 };
 
 typedef struct {
     Feed feed;
-    int capacity;
-    Mirror scratch, found; // `found` has the counts, then the detections
+    int capacity, extra_capacity;
+    Mirror scratch, found; // `found` has the counts, the detections, then the extras
     Detections *results;
+    Geometry **geometries; // those of the results
+    int geometry_count;
 } Batch;
 
 struct Detector {
@@ -17,7 +21,7 @@ struct Detector {
     Program *program;
     HeadView *heads;
     int head_count;
-    int capacity; // candidates for each picture; it grows to what pictures need
+    int capacity, extra_capacity; // for each picture; they grow to what pictures need
     Batch batches[DETECTOR_DEPTH];
     int oldest, pending;
     const Batch *in_heads; // the batch whose values the heads hold
@@ -27,7 +31,8 @@ Detector *detector_create(const Network *network, Device *device, const Detector
                           Error *error) {
     if (network_class_count(network) == 0) {
         error_set(error, ERROR_GENERAL,
-                  "%s has no [yolo] or [region] layer, so it finds no boxes; for a classifier use "
+                  "%s has no [yolo], [region] or [detect] layer, so it finds no boxes; for a "
+                  "classifier use "
                   "nn classify",
                   network->cfg->path);
         return NULL;
@@ -42,12 +47,23 @@ Detector *detector_create(const Network *network, Device *device, const Detector
         if (program->graph->outputs[i].head)
             APPEND(detector->heads, detector->head_count,
                    (HeadView){.head = program->graph->outputs[i].head});
+    const Head *head = network_last_head(network)->head;
+    if (!options->boxes_only && (head->keypoint_count || head->mask_count))
+        detector->extra_capacity = FIRST_EXTRA_CAPACITY;
     for (int i = 0; i < DETECTOR_DEPTH; i++)
         detector->batches[i] = (Batch){.feed = feed_create(device),
                                        .scratch = mirror_create(device, MIRROR_TWO_SIDED, 0),
                                        .found = mirror_create(device, MIRROR_ON_HOST, 0),
                                        .results = NEW_ARRAY(Detections, program->graph->batch)};
     return detector;
+}
+
+static void free_geometries(Batch *batch) {
+    for (int i = 0; i < batch->geometry_count; i++)
+        free(batch->geometries[i]);
+    free(batch->geometries);
+    batch->geometries = NULL;
+    batch->geometry_count = 0;
 }
 
 void detector_free(Detector *detector) {
@@ -59,6 +75,7 @@ void detector_free(Detector *detector) {
         mirror_free(&batch->scratch);
         mirror_free(&batch->found);
         free(batch->results);
+        free_geometries(batch);
     }
     free(detector->heads);
     free(detector);
@@ -82,31 +99,58 @@ static void *overwrite_on_device(Mirror *mirror, size_t bytes, Error *error) {
                                                : NULL;
 }
 
-static bool queue_search(Detector *detector, Batch *batch, Error *error) {
+// The last head decides.
+static const Head *deciding_head(const Detector *detector) {
+    return detector->heads[detector->head_count - 1].head;
+}
+
+// Without NMS, agnostic only means that a device sorts by confidence, to keep the best.
+static Nms nms_of(const Detector *detector) {
+    const Head *head = deciding_head(detector);
+    return (Nms){head->end_to_end ? 0 : detector->options.nms_threshold, head->nms_kind,
+                 head->nms_beta,
+                 detector->options.agnostic_nms || head->agnostic_nms || head->end_to_end};
+}
+
+static Detection *detections_in(const Batch *batch, DetectionCounts *found, int picture) {
+    return (Detection *)(found + batch->feed.count) + (size_t)picture * batch->capacity;
+}
+
+static float *extras_in(const Batch *batch, DetectionCounts *found, int picture) {
+    return (float *)detections_in(batch, found, batch->feed.count) +
+           (size_t)picture * batch->extra_capacity;
+}
+
+static bool queue_postprocessing(Detector *detector, Batch *batch, Error *error) {
     Program *program = detector->program;
+    const Head *head = deciding_head(detector);
     int pictures = batch->feed.count, capacity = batch->capacity = detector->capacity;
+    batch->extra_capacity = detector->extra_capacity;
     for (int i = 0; i < detector->head_count; i++)
         if (!program_device_view(program, program->graph->outputs[i].tensor, ACCESS_READ,
                                  &detector->heads[i].view, error))
             return false;
-    Search search = {
+    size_t found_bytes = pictures * (sizeof(DetectionCounts) + sizeof(Detection) * capacity +
+                                     sizeof(float) * batch->extra_capacity);
+    Postprocessing job = {
         .heads = detector->heads,
         .head_count = detector->head_count,
-        .input = tensor_shape(program->graph, program->graph->input),
         .placements = mirror_device(&batch->feed.placements, ACCESS_READ, 0, error),
         .picture_count = pictures,
-        .threshold = detector->options.threshold,
-        .nms_threshold = detector->options.nms_threshold,
+        .threshold = fmaxf(detector->options.threshold, head->min_confidence),
+        .best_class = head->best_class && !detector->options.all_classes,
+        .nms = nms_of(detector),
+        .max_objects = head->max_objects,
         .capacity = capacity,
-        .scratch =
-            overwrite_on_device(&batch->scratch, search_scratch_bytes(pictures, capacity), error),
-        .counts = overwrite_on_device(
-            &batch->found, pictures * (sizeof(DetectionCounts) + sizeof(Detection) * capacity),
-            error)};
-    if (!search.placements || !search.scratch || !search.counts)
+        .scratch = overwrite_on_device(&batch->scratch,
+                                       postprocess_scratch_bytes(pictures, capacity), error),
+        .counts = overwrite_on_device(&batch->found, found_bytes, error),
+        .extra_capacity = batch->extra_capacity};
+    if (!job.placements || !job.scratch || !job.counts)
         return false;
-    search.detections = (Detection *)(search.counts + pictures);
-    return program->device->backend->search_objects(program->device, 0, &search, error) &&
+    job.detections = detections_in(batch, job.counts, 0);
+    job.extras = extras_in(batch, job.counts, 0);
+    return program->device->backend->postprocess(program->device, 0, &job, error) &&
            mirror_end_use(&batch->found, error) && mirror_end_use(&batch->feed.placements, error);
 }
 
@@ -114,7 +158,7 @@ static bool queue_batch(Detector *detector, Batch *batch, Error *error) {
     if (detector->in_heads != batch && !feed_run(&batch->feed, detector->program, error))
         return false;
     detector->in_heads = batch;
-    return queue_search(detector, batch, error);
+    return queue_postprocessing(detector, batch, error);
 }
 
 bool detector_submit(Detector *detector, const Image *images, int count, Error *error) {
@@ -132,38 +176,82 @@ bool detector_submit(Detector *detector, const Image *images, int count, Error *
     return true;
 }
 
-// A batch with more candidates than there was room for is searched again.
+static bool make_room(Detector *detector, int candidates, size_t extras, Error *error) {
+    if (candidates > MAX_CANDIDATES)
+        return FAIL(
+            error,
+            "%d boxes in one picture pass the threshold, over the limit of %d; raise --thresh",
+            candidates, MAX_CANDIDATES);
+    if (extras > MAX_EXTRAS)
+        return FAIL(error,
+                    "the masks and keypoints of one picture take %.0f MiB, over the limit of %.0f; "
+                    "raise --thresh",
+                    mebibytes(sizeof(float) * extras), mebibytes(sizeof(float) * MAX_EXTRAS));
+    detector->capacity = max_int(detector->capacity, candidates + candidates / 2);
+    detector->extra_capacity = max_int(detector->extra_capacity, (int)(extras + extras / 2));
+    return true;
+}
+
+// A batch that gave more than there was room for runs again.
 static DetectionCounts *await_counts(Detector *detector, Batch *batch, Error *error) {
     for (;;) {
         DetectionCounts *counts = mirror_host(&batch->found, ACCESS_UPDATE, error);
-        int most = 0;
-        for (int i = 0; counts && i < batch->feed.count; i++)
-            most = max_int(most, counts[i].candidates);
-        if (most <= batch->capacity)
-            return counts;
-        if (most > MAX_CANDIDATES) {
-            error_set(
-                error, ERROR_GENERAL,
-                "%d boxes in one picture pass the threshold, over the limit of %d; raise --thresh",
-                most, MAX_CANDIDATES);
-            return NULL;
+        int candidates = 0;
+        size_t extras = 0;
+        for (int i = 0; counts && i < batch->feed.count; i++) {
+            candidates = max_int(candidates, counts[i].candidates);
+            extras = max_size(extras, counts[i].extras);
         }
-        detector->capacity = max_int(detector->capacity, most + most / 2);
-        if (!queue_batch(detector, batch, error))
+        if (candidates <= batch->capacity && extras <= (size_t)batch->extra_capacity)
+            return counts;
+        if (!make_room(detector, candidates, extras, error) || !queue_batch(detector, batch, error))
             return NULL;
     }
+}
+
+// Does what the device has left to the host.
+static Detections finish_picture(const Detector *detector, const DetectionCounts *counts,
+                                 Detection *items) {
+    int count = counts->not_finite ? 0 : counts->kept, most = deciding_head(detector)->max_objects;
+    Nms nms = nms_of(detector);
+    if (counts->needs_nms)
+        count = suppress_overlaps(items, count, &nms);
+    sort_by_confidence(items, count);
+    return (Detections){items, most ? min_int(count, most) : count, counts->not_finite};
+}
+
+static bool add_geometries(const Detector *detector, Batch *batch, DetectionCounts *found,
+                           Error *error) {
+    const Placement *placements = mirror_host(&batch->feed.placements, ACCESS_READ, error);
+    if (!placements)
+        return false;
+    const Graph *graph = detector->program->graph;
+    const Head *head = deciding_head(detector);
+    Shape last_input = tensor_shape(graph, graph->outputs[detector->head_count - 1].tensor);
+#pragma omp parallel for schedule(dynamic) if (head->mask_count && batch->feed.count > 1)
+    for (int i = 0; i < batch->feed.count; i++) {
+        GeometrySource source = {head, tensor_shape(graph, graph->input), last_input,
+                                 &placements[i], extras_in(batch, found, i)};
+        Detection *items = detections_in(batch, found, i);
+        for (int j = 0; j < batch->results[i].count; j++)
+            items[j].geometry = geometry_of(&items[j], &source);
+    }
+    free_geometries(batch);
+    for (const Detections *at = batch->results; at < batch->results + batch->feed.count; at++)
+        for (int j = 0; j < at->count; j++)
+            APPEND(batch->geometries, batch->geometry_count, at->items[j].geometry);
+    return true;
 }
 
 const Detections *detector_collect(Detector *detector, Error *error) {
     Batch *batch = &detector->batches[detector->oldest];
     detector->oldest = (detector->oldest + 1) % DETECTOR_DEPTH;
     detector->pending--;
-    DetectionCounts *counts = await_counts(detector, batch, error);
-    for (int i = 0; counts && i < batch->feed.count; i++) {
-        Detection *items = (Detection *)(counts + batch->feed.count) + (size_t)i * batch->capacity;
-        int count = counts[i].not_finite ? 0 : counts[i].kept;
-        sort_by_confidence(items, count);
-        batch->results[i] = (Detections){items, count, counts[i].not_finite};
-    }
-    return counts ? batch->results : NULL;
+    DetectionCounts *found = await_counts(detector, batch, error);
+    if (!found)
+        return NULL;
+    for (int i = 0; i < batch->feed.count; i++)
+        batch->results[i] = finish_picture(detector, &found[i], detections_in(batch, found, i));
+    return !batch->extra_capacity || add_geometries(detector, batch, found, error) ? batch->results
+                                                                                   : NULL;
 }

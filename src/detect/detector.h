@@ -11,6 +11,9 @@ typedef struct {
     bool batch_may_shrink; // when memory is short
     bool letterbox;
     float threshold, nms_threshold;
+    bool agnostic_nms; // boxes of different classes also suppress each other
+    bool all_classes;  // a box may give several classes, whatever the cfg's best_class says
+    bool boxes_only;   // no keypoints or polygons
 } DetectorOptions;
 
 typedef struct {

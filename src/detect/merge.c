@@ -86,8 +86,8 @@ static int by_trust(const void *left, const void *right) {
         return a->tile_box.is_cut ? 1 : -1;
     if (a->support != b->support)
         return a->support > b->support ? -1 : 1;
-    return detection_precedes(&b->tile_box.detection, &a->tile_box.detection) -
-           detection_precedes(&a->tile_box.detection, &b->tile_box.detection);
+    return detection_precedes(&b->tile_box.detection, &a->tile_box.detection, false) -
+           detection_precedes(&a->tile_box.detection, &b->tile_box.detection, false);
 }
 
 static bool are_one_object(const TileBox *first, const TileBox *second) {

@@ -1,7 +1,7 @@
 // Making one object of the several boxes that overlapping tiles give of it.
 #pragma once
 
-#include "ops/search.h"
+#include "ops/nms.h"
 
 typedef struct {
     Detection detection; // in fractions of the picture

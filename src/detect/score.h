@@ -2,7 +2,9 @@
 #pragma once
 
 #include "data/labels.h"
-#include "ops/search.h"
+#include <stdint.h>
+
+#include "core/detection.h"
 
 enum { ALL_POINTS = 0, COCO_POINTS = 101, COCO_MAX_DETECTIONS = 100 };
 

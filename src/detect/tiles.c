@@ -1,5 +1,7 @@
 #include "detect/tiles.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 
 // An object up to half a tile long then lies whole in some tile.
@@ -40,6 +42,8 @@ Tiling tiling_create(int width, int height, int tile_width, int tile_height) {
 }
 
 void tiling_free(Tiling *tiling) {
+    for (int i = 0; i < tiling->box_count; i++)
+        free(tiling->tile_boxes[i].detection.geometry);
     free(tiling->tiles);
     free(tiling->tile_boxes);
 }
@@ -47,6 +51,20 @@ void tiling_free(Tiling *tiling) {
 static bool reaches_seam(float centre, float size, int start, int length, int extent) {
     return (start > 0 && centre - size / 2 < SEAM_MARGIN) ||
            (start + length < extent && centre + size / 2 > 1 - SEAM_MARGIN);
+}
+
+// A copy, in fractions of the picture.
+static Geometry *geometry_in_picture(const Geometry *geometry, const Tiling *tiling, Area tile) {
+    if (!geometry)
+        return NULL;
+    Geometry *copy =
+        memcpy(must_calloc(1, geometry_bytes(geometry)), geometry, geometry_bytes(geometry));
+    GeometryPoint *end = geometry_vertices(copy) + copy->vertex_count;
+    for (GeometryPoint *at = geometry_keypoints(copy); at < end; at++) {
+        at->x = ((float)tile.left + at->x * (float)tile.width) / (float)tiling->width;
+        at->y = ((float)tile.top + at->y * (float)tile.height) / (float)tiling->height;
+    }
+    return copy;
 }
 
 void tiling_add(Tiling *tiling, int tile, const Detection *detections, int count) {
@@ -65,19 +83,38 @@ void tiling_add(Tiling *tiling, int tile, const Detection *detections, int count
                   (float)area.top / height + box.y * down, box.width * across, box.height * down};
         if (tiling->count > 1)
             tile_box.detection.box = box_clipped(tile_box.detection.box);
+        tile_box.detection.geometry = geometry_in_picture(detections[i].geometry, tiling, area);
         APPEND(tiling->tile_boxes, tiling->box_count, tile_box);
     }
 }
 
+// A copy with the geometries in the same block, so that one call frees all.
+static Detection *packed_copy(const Detection *objects, int count) {
+    size_t bytes = sizeof *objects * count;
+    for (int i = 0; i < count; i++)
+        bytes += geometry_bytes(objects[i].geometry);
+    Detection *packed = must_calloc(1, bytes);
+    char *next = (char *)(packed + count);
+    for (int i = 0; i < count; i++) {
+        packed[i] = objects[i];
+        if (objects[i].geometry)
+            packed[i].geometry =
+                memcpy(next, objects[i].geometry, geometry_bytes(objects[i].geometry));
+        next += geometry_bytes(objects[i].geometry);
+    }
+    return packed;
+}
+
 Detection *tiling_merge(const Tiling *tiling, int *count) {
     Detection *objects = NEW_ARRAY(Detection, tiling->box_count);
-    if (tiling->count > 1) {
+    if (tiling->count > 1)
         *count = merge_tile_detections(tiling->tile_boxes, tiling->box_count,
                                        divide_up(tiling->width, tiling->tiles[0].width),
                                        divide_up(tiling->height, tiling->tiles[0].height), objects);
-        return objects;
-    }
-    for (*count = 0; *count < tiling->box_count; ++*count)
-        objects[*count] = tiling->tile_boxes[*count].detection;
-    return objects;
+    else
+        for (*count = 0; *count < tiling->box_count; ++*count)
+            objects[*count] = tiling->tile_boxes[*count].detection;
+    Detection *packed = packed_copy(objects, *count);
+    free(objects);
+    return packed;
 }

@@ -1,6 +1,7 @@
 #include "model/lower.h"
 
 #include "base/alloc.h"
+#include "ops/head_kinds.h"
 
 static Tensor output_of(const Graph *graph, int layer_index) {
     return layer_index == NETWORK_INPUT ? graph->input : graph->layer_outputs[layer_index];
@@ -11,6 +12,8 @@ static Tensor lower_layer(Graph *graph, const Layer *layer) {
     int count = 0;
     for (int i = 0; i < layer->input_count; i++)
         inputs[count++] = output_of(graph, layer->inputs[i]);
+    if (graph->training && layer->head && head_kinds[layer->head->kind].add_loss)
+        head_kinds[layer->head->kind].add_loss(graph, layer, inputs);
     Tensor output;
     if (layer->kind->lower) {
         output = layer->kind->lower(graph, layer, inputs);
@@ -37,8 +40,8 @@ static Graph *lower_layers(Graph *graph, const int *kept_layers, int kept_count)
     for (int i = 0; i < network->layer_count; i++) {
         const Layer *layer = &network->layers[i];
         graph->layer_outputs[i] = lower_layer(graph, layer);
-        if (layer->head)
-            add_output(graph, output_of(graph, layer->inputs[0]), layer, layer->head);
+        for (int j = 0; layer->head && j < layer->input_count; j++)
+            add_output(graph, output_of(graph, layer->inputs[j]), layer, layer->head);
     }
     int last = network->layer_count - 1;
     if (graph->output_count == 0)

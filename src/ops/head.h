@@ -4,21 +4,65 @@
 #include "core/box.h"
 #include "core/tensor.h"
 
-enum { MAX_HEAD_ANCHORS = 64 };
+enum { MAX_HEAD_ANCHORS = 64, MAX_HEAD_SCALES = 8, MAX_HEAD_BINS = 64 };
 
-typedef enum { HEAD_YOLO, HEAD_GAUSSIAN, HEAD_REGION } HeadKind;
+// ops/head_kinds.c has the decoding and the loss of each.
+typedef enum {
+    // Darknet's heads have one input each.
+    HEAD_YOLO,
+    HEAD_GAUSSIAN,
+    HEAD_REGION,
+    // The decodings of [detect], whose inputs are split by part and scale: see ops/detect.h.
+    HEAD_DISTANCES,
+    HEAD_YOLOX,
+    HEAD_YOLOV5,
+} HeadKind;
+
+typedef enum {
+    PART_BOXES,
+    PART_SCORES,
+    PART_OBJECTNESS,
+    PART_KEYPOINTS,
+    PART_MASKS,
+    PART_PROTOTYPES, // one for all scales
+    PART_COUNT,
+} HeadPart;
 
 typedef struct Head {
     HeadKind kind;
-    int classes, anchor_count;
+    int classes, anchor_count;          // the anchors of one cell
     float anchors[MAX_HEAD_ANCHORS][2]; // width and height, as fractions of the network's
     float scale_xy;
     float centre_shift; // in box sizes, where a head predicts a corner
     bool new_coords;    // the values have been through the logistic function already
     bool softmax;       // of a region head's classes
+    bool best_class;    // a box gives only its best class
     NmsKind nms_kind;
     float nms_beta;
+
+    // Only [detect] sets the rest.
+    int scale_count;
+    int first_input[PART_COUNT + 1]; // a part's inputs, one for each scale, end at the next part's
+    int bins;
+    float bin_values[MAX_HEAD_BINS];
+    bool end_to_end, agnostic_nms;
+    int max_objects; // 0 for no limit
+    float min_confidence, nms_threshold;
+    int keypoint_count, keypoint_values, mask_count;
+    float keypoint_scale, keypoint_offset;
 } Head;
+
+PORTABLE bool head_is_split(const Head *head) {
+    return head->kind >= HEAD_DISTANCES;
+}
+
+PORTABLE bool head_has(const Head *head, HeadPart part) {
+    return head->first_input[part + 1] > head->first_input[part];
+}
+
+PORTABLE int head_input_count(const Head *head) {
+    return head_is_split(head) ? head->first_input[PART_COUNT] : 1;
+}
 
 // The values that one anchor of one cell predicts.
 typedef struct {

@@ -15,6 +15,7 @@ const LayerKind *const layer_kinds[] = {
     &cost_layer,
     &crop_layer,
     &deconvolutional_layer,
+    &detect_layer,
     &dropout_layer,
     &empty_layer,
     &gaussian_yolo_layer,

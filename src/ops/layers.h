@@ -7,10 +7,10 @@ enum { MAX_WINDOW = 1024 }; // for sizes, strides and dilations
 
 extern const LayerKind activation_layer, attention_layer, avgpool_layer, batchnorm_layer,
     connected_layer, convolutional_layer, cost_layer, crop_layer, deconvolutional_layer,
-    dropout_layer, empty_layer, gaussian_yolo_layer, implicit_layer, local_avgpool_layer,
-    local_response_norm_layer, maxpool_layer, normalization_layer, region_layer, reorg_layer,
-    reorg3d_layer, route_layer, sam_layer, scale_channels_layer, shortcut_layer, softmax_layer,
-    upsample_layer, yolo_layer;
+    detect_layer, dropout_layer, empty_layer, gaussian_yolo_layer, implicit_layer,
+    local_avgpool_layer, local_response_norm_layer, maxpool_layer, normalization_layer,
+    region_layer, reorg_layer, reorg3d_layer, route_layer, sam_layer, scale_channels_layer,
+    shortcut_layer, softmax_layer, upsample_layer, yolo_layer;
 
 extern const LayerKind *const layer_kinds[]; // ends with NULL
 extern const Key no_keys[];

@@ -24,6 +24,11 @@ int network_output_classes(const Network *network) {
     return classes ? classes : (int)shape_size(network_shape(network, network->layer_count - 1));
 }
 
+float network_nms_threshold(const Network *network) {
+    const Layer *last = network_last_head(network);
+    return last && head_is_split(last->head) ? last->head->nms_threshold : 0.45F;
+}
+
 int network_box_limit(const Network *network) {
     const Layer *last = network_last_head(network);
     return last ? ((const YoloSettings *)last->settings)->max : 0;

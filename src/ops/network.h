@@ -57,7 +57,7 @@ struct Layer {
     Parameter parameters[MAX_LAYER_PARAMETERS]; // in the order of the weights file
     int parameter_count;
     double flops;     // for one picture
-    const Head *head; // how to read boxes from this layer's input, or NULL
+    const Head *head; // how to read boxes from this layer's inputs, or NULL
 };
 
 struct Network {
@@ -80,6 +80,9 @@ const Layer *network_last_head(const Network *network);
 int network_class_count(const Network *network);
 // Those of a detector, or else one for each value of the output.
 int network_output_classes(const Network *network);
+
+// The overlap for NMS where the user gives none.
+float network_nms_threshold(const Network *network);
 
 // The most boxes that a picture may have: the last head's `max`. It is 0 for a classifier.
 int network_box_limit(const Network *network);

@@ -55,14 +55,8 @@ static bool configure(Layer *layer, const Network *network, Error *error) {
            layer_set_head(layer, network, &shared->head, error);
 }
 
-static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
-    if (graph->training)
-        graph_add_loss(graph, layer->origin, &region_loss_op, layer->settings, inputs[0]);
-    return lower_head_output(graph, layer, inputs);
-}
-
 const LayerKind region_layer = {.name = "region",
                                 .keys = keys,
                                 .settings_size = sizeof(RegionSettings),
                                 .configure = configure,
-                                .lower = lower};
+                                .lower = lower_head_output};

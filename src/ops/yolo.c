@@ -2,7 +2,6 @@
 
 #include "graph/tape.h"
 #include "ops/layers.h"
-#include "ops/yolo_loss.h"
 
 static void run_yolo(const Step *step) {
     const View *input = &step->inputs[0], *output = &step->outputs[0];
@@ -24,6 +23,7 @@ static const Key keys[] = {
     HEAD_KEYS,
     YOLO_DECODING_KEYS,
     FLAG_KEY(YoloSettings, new_coords, "0"),
+    FLAG_KEY(YoloSettings, best_class, "0"),
     TRAINING_KEYS_FOLLOW,
     HEAD_AUGMENTATION_KEYS,
     FLOAT_KEY(YoloSettings, ignore_thresh, ".5", 0, NO_LIMIT),
@@ -134,6 +134,7 @@ bool configure_yolo_head(Layer *layer, const Network *network, HeadKind kind, Er
                             .classes = settings->classes,
                             .scale_xy = settings->scale_x_y,
                             .new_coords = settings->new_coords,
+                            .best_class = settings->best_class,
                             .nms_kind = settings->nms_kind,
                             .nms_beta = settings->beta_nms};
     int counters = settings->counters_per_class.count;
@@ -151,8 +152,6 @@ static bool configure(Layer *layer, const Network *network, Error *error) {
 }
 
 static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
-    if (graph->training)
-        graph_add_yolo_loss(graph, layer, inputs[0]);
     return graph_apply(graph, layer->origin, &yolo_op, layer->head, inputs, 1, layer->shape);
 }
 

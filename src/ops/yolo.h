@@ -7,7 +7,7 @@ typedef enum { OVERLAP_IOU, OVERLAP_GIOU, OVERLAP_DIOU, OVERLAP_CIOU, OVERLAP_MS
 
 // Fields have the names of their keys.
 typedef struct {
-    int classes, num, new_coords;
+    int classes, num, new_coords, best_class;
     IntList mask;
     FloatList anchors;
     float scale_x_y, beta_nms;

@@ -4,7 +4,7 @@
 #include "core/names.h"
 #include "core/tracks.h"
 #include "image/image.h"
-#include "ops/search.h"
+#include "ops/nms.h"
 
 // The box in whole pixels: within the picture, and at least one.
 Area box_area(Box box, const Image *image);

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "core/names.h"
-#include "ops/search.h"
+#include "ops/nms.h"
 
 // A picture's objects, by falling confidence.
 typedef struct {

@@ -3,7 +3,7 @@
 
 #include "image/augment.h"
 #include "image/fit.h"
-#include "ops/search.h"
+#include "ops/postprocess.h"
 #include "passes/passes.h"
 #include "ranks/ranks.h"
 
@@ -61,7 +61,7 @@ typedef struct {
     bool (*augment_pictures)(Device *device, int stream, const Augmentation *augmentation,
                              Error *error);
     bool (*fit_pictures)(Device *device, int stream, const Fitting *fitting, Error *error);
-    bool (*search_objects)(Device *device, int stream, const Search *search, Error *error);
+    bool (*postprocess)(Device *device, int stream, const Postprocessing *job, Error *error);
 } Backend;
 
 // Devices last as long as the process.

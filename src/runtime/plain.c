@@ -60,8 +60,9 @@ static bool augment(Device *device, int stream, const Augmentation *augmentation
     return true;
 }
 
-static bool search(Device *device, int stream, const Search *request, Error *error) {
-    search_objects(request);
+static bool run_postprocessing(Device *device, int stream, const Postprocessing *request,
+                               Error *error) {
+    postprocess(request);
     return true;
 }
 
@@ -79,7 +80,7 @@ const Backend plain_backend = {
     .launch = launch,
     .augment_pictures = augment,
     .fit_pictures = fit,
-    .search_objects = search,
+    .postprocess = run_postprocessing,
 };
 
 Device *plain_device(void) {

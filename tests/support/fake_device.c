@@ -166,10 +166,11 @@ static bool augment(Device *device, int stream, const Augmentation *request, Err
     return queue(device, stream, perform_augmentation, kept(request, sizeof *request));
 }
 
-static bool search(Device *device, int stream, const Search *request, Error *error) {
-    Search *own = kept(request, sizeof *request);
+static bool run_postprocessing(Device *device, int stream, const Postprocessing *request,
+                               Error *error) {
+    Postprocessing *own = kept(request, sizeof *request);
     own->heads = kept(request->heads, sizeof(HeadView) * request->head_count);
-    return queue(device, stream, perform_search, own);
+    return queue(device, stream, perform_postprocessing, own);
 }
 
 static const Backend fake_backend = {
@@ -189,7 +190,7 @@ static const Backend fake_backend = {
     .release_recording = release_recording,
     .augment_pictures = augment,
     .fit_pictures = fit,
-    .search_objects = search,
+    .postprocess = run_postprocessing,
 };
 
 FakeDevice *fake_device(uint64_t seed) {

@@ -78,6 +78,6 @@ void perform_augmentation(const void *request) {
     release_wide(&widened.input, &augmentation->input, true);
 }
 
-void perform_search(const void *request) {
-    search_objects(request);
+void perform_postprocessing(const void *request) {
+    postprocess(request);
 }

@@ -3,8 +3,8 @@
 
 enum { FAKE_CHANNEL_ALIGNMENT = 8 };
 
-// The requests are a Step, a Fitting and a Search.
+// The requests are a Step, a Fitting and a Postprocessing.
 void perform_step(const void *request);
 void perform_fitting(const void *request);
 void perform_augmentation(const void *request);
-void perform_search(const void *request);
+void perform_postprocessing(const void *request);

@@ -50,7 +50,7 @@ InputSource input_source_of(const Arguments *arguments) {
 void print_heads(const Network *network) {
     static const int darknet_types[] = {[HEAD_REGION] = 27, [HEAD_YOLO] = 28, [HEAD_GAUSSIAN] = 29};
     for (int i = 0; i < network->layer_count; i++)
-        if (network->layers[i].head)
+        if (network->layers[i].head && !head_is_split(network->layers[i].head))
             printf(" Detection layer: %d - type = %d \n", i,
                    darknet_types[network->layers[i].head->kind]);
 }
