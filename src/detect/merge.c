@@ -1,4 +1,4 @@
-// Each tile_box's box becomes the mean of those that agree with it. The best supported boxes then
+// Each box becomes the mean of those that agree with it. The best supported boxes then
 // suppress the others, and whole boxes go before cut ones.
 #include "detect/merge.h"
 
@@ -13,7 +13,7 @@ typedef struct {
     int count;
 } Cell;
 
-// TileBoxs by where they lie, so that merging takes time in proportion to the picture's area.
+// Boxes by where they lie, so that merging takes time in proportion to the picture's area.
 typedef struct {
     Cell *cells;
     int columns, rows;

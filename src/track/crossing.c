@@ -2,6 +2,8 @@
 
 // The centre is clear of the line at this share of the box's extent across it.
 #define CLEARANCE 0.25F
+// An object that appears near the line gets its first side sooner.
+#define FIRST_CLEARANCE 0.1F
 
 // Measured from the line's first end.
 typedef struct {
@@ -26,7 +28,7 @@ bool line_side_update(LineSide *state, const Line *line, Box from, Box to) {
         float along = before.along + share * (now.along - before.along);
         state->passed_between = along >= 0 && along <= 1;
     }
-    if (fabsf(now.across) <= CLEARANCE * now.extent)
+    if (fabsf(now.across) <= (state->has_side ? CLEARANCE : FIRST_CLEARANCE) * now.extent)
         return false;
     Direction side = now.across > 0 ? TOWARDS_RIGHT_OR_BOTTOM : TOWARDS_LEFT_OR_TOP;
     bool has_crossed = state->has_side && side != state->side && state->passed_between;
