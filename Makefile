@@ -23,7 +23,7 @@ LIBRARY_FLAGS := -fPIC -fvisibility=hidden
 NN_CFLAGS := -std=c11 -fopenmp -fno-math-errno $(LIBRARY_FLAGS) $(WARNINGS)
 NN_LIBS := -fopenmp -lstb -lcjson -lexpat -lyaml -ljpeg -lm -ldl -lpthread
 
-SOURCES := $(filter-out src/cli/% src/cpu/%,$(wildcard src/*/*.c))
+SOURCES := $(filter-out src/api/% src/cli/% src/cpu/%,$(wildcard src/*/*.c))
 CLI_SOURCES := $(wildcard src/cli/*.c src/cli/*/*.c)
 TEST_SOURCES := $(wildcard tests/*.c tests/support/*.c)
 
@@ -42,10 +42,13 @@ OBJECTS := $(call objects,$(SOURCES))
 TESTS := $(BUILD)/nn-tests
 JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
+include src/api/build.mk
+ALL_SOURCES = $(SOURCES) $(CLI_SOURCES) $(API_SOURCES) $(DARKNET_API_SOURCES) $(TEST_SOURCES)
+
 .PHONY: all programs libraries demo deps clean FORCE
 .DEFAULT_GOAL := all
-all: $(PROGRAM)
-programs: $(PROGRAM) $(TESTS)
+all: $(PROGRAM) $(LIBRARIES)
+programs: all $(TESTS)
 
 LIBRARY_HEADERS := cjson/cJSON.h expat.h yaml.h jpeglib.h protobuf-c/protobuf-c.h stb/stb_image.h
 libraries:
@@ -57,12 +60,12 @@ stamp = @mkdir -p $(@D); echo '$(1)' | cmp -s - $@ || echo '$(1)' > $@
 $(BUILD)/compile.stamp: FORCE | libraries
 	$(call stamp,$(CC) $(CPPFLAGS) $(CFLAGS) $(LIBRARY_FLAGS) $(WARNINGS))
 $(BUILD)/link.stamp: FORCE
-	$(call stamp,$(SOURCES) $(CLI_SOURCES) $(TEST_SOURCES) $(LDFLAGS) $(NN_LIBS))
+	$(call stamp,$(ALL_SOURCES) $(LDFLAGS) $(NN_LIBS))
 
 $(PROGRAM): $(OBJECTS) $(call objects,$(CLI_SOURCES)) $(BUILD)/link.stamp
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(NN_LIBS)
 
-$(TESTS): $(OBJECTS) $(call objects,$(TEST_SOURCES)) $(BUILD)/link.stamp
+$(TESTS): $(OBJECTS) $(call objects,$(API_SOURCES) $(TEST_SOURCES)) $(BUILD)/link.stamp
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(NN_LIBS) -lcmocka
 
 $(BUILD)/%.c.o: %.c $(BUILD)/compile.stamp
@@ -76,16 +79,16 @@ deps:
 	@scripts/install-deps.sh
 
 demo: deps
-	@$(MAKE) --no-print-directory --silent $(JOBS) all
+	@$(MAKE) --no-print-directory --silent $(JOBS) $(PROGRAM)
 	$(abspath $(PROGRAM)) detect data/samples --draw $(BUILD)/demo
 	@echo 'The pictures, with their boxes, are in $(BUILD)/demo'
 
 clean:
-	rm -rf $(BUILD) $(PROGRAM)
+	rm -rf $(BUILD) $(PROGRAM) $(LIBRARIES) $(LIBRARIES:=.$(ABI_VERSION))
 
 include packaging/build.mk
 include scripts/lint.mk
 include tests/build.mk
 include tests/fuzz/build.mk
 
--include $(patsubst %.o,%.d,$(call objects,$(SOURCES) $(CLI_SOURCES) $(TEST_SOURCES)))
+-include $(patsubst %.o,%.d,$(call objects,$(ALL_SOURCES)))

@@ -9,7 +9,7 @@ TYPED_FILES = $(filter scripts/%,$(call files_named,*.py))
 SHELL_FILES = .ci/run $(call files_named,*.sh *.bash)
 
 # clang cannot parse the C++ headers of a current CUDA, so .cu files are left to nvcc's warnings.
-TIDIED := $(filter-out $(BUILD)/%,$(filter %.c,$(SOURCES))) $(CLI_SOURCES) $(TEST_SOURCES)
+TIDIED := $(filter-out $(BUILD)/%,$(filter %.c,$(ALL_SOURCES)))
 TIDIED += $(wildcard tests/fuzz/*.c)
 
 .PHONY: lint lint-format lint-layers lint-python lint-shell tidy format

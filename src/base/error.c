@@ -14,6 +14,7 @@
     } while (0)
 
 static MessageHandler message_handler;
+static _Thread_local void (*thread_fatal_handler)(const char *text);
 
 void error_set(Error *error, ErrorKind kind, const char *format, ...) {
     error->kind = kind;
@@ -52,7 +53,13 @@ void warning(const char *format, ...) {
     deliver(MESSAGE_WARNING, text);
 }
 
+void set_thread_fatal_handler(void (*handler)(const char *text)) {
+    thread_fatal_handler = handler;
+}
+
 void fatal(const char *text) {
+    if (thread_fatal_handler)
+        thread_fatal_handler(text);
     deliver(MESSAGE_FATAL, text);
     abort();
 }

@@ -34,3 +34,5 @@ void set_message_handler(MessageHandler handler);
 void note(const char *format, ...) PRINTF_LIKE(1);
 void warning(const char *format, ...) PRINTF_LIKE(1);
 __attribute__((noreturn)) void fatal(const char *text);
+// It is called first when this thread calls fatal, and may jump out. NULL removes it.
+void set_thread_fatal_handler(void (*handler)(const char *text));

@@ -89,6 +89,10 @@ int usable_cores(void) {
     return min_int(omp_get_num_procs(), cgroup_cores(OWN_GROUPS, GROUPS_ROOT));
 }
 
+int default_threads(void) {
+    return min_int(omp_get_max_threads(), usable_cores());
+}
+
 size_t usable_memory(void) {
     double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     return (size_t)fmin(installed, cgroup_memory(OWN_GROUPS, GROUPS_ROOT));

@@ -5,6 +5,8 @@
 
 // Given its affinity and its control groups' quotas.
 int usable_cores(void);
+// One for each usable core, or fewer if OMP_NUM_THREADS says so.
+int default_threads(void);
 // The machine's bytes, or fewer in a container or a batch job, which is killed if it takes more.
 size_t usable_memory(void);
 

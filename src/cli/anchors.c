@@ -98,7 +98,7 @@ static bool fit(const Arguments *arguments, const DataFile *data, const Network 
 static bool run_anchors(const Arguments *arguments, Error *error) {
     DataFile *data = data_file_read(arguments->operands.items[0], error);
     Network *network =
-        data ? load_network(arguments->operands.items[1], arguments->overrides, error) : NULL;
+        data ? load_cfg_network(arguments->operands.items[1], arguments->overrides, error) : NULL;
     bool ok = network && fit(arguments, data, network, error);
     network_free(network);
     data_file_free(data);

@@ -27,6 +27,13 @@ struct Detector {
     const Batch *in_heads; // the batch whose values the heads hold
 };
 
+DetectorOptions detector_options_for(const Network *network, ProgramOptions program) {
+    return (DetectorOptions){.program = program,
+                             .letterbox = network->settings.letter_box,
+                             .threshold = 0.25F,
+                             .nms_threshold = 0.45F};
+}
+
 Detector *detector_create(const Network *network, Device *device, const DetectorOptions *options,
                           Error *error) {
     if (network_class_count(network) == 0) {
@@ -91,6 +98,11 @@ int detector_batch(const Detector *detector) {
 
 int detector_pending(const Detector *detector) {
     return detector->pending;
+}
+
+void detector_set_thresholds(Detector *detector, float threshold, float nms_threshold) {
+    detector->options.threshold = threshold;
+    detector->options.nms_threshold = nms_threshold;
 }
 
 static void *overwrite_on_device(Mirror *mirror, size_t bytes, Error *error) {

@@ -24,6 +24,9 @@ typedef struct {
 
 typedef struct Detector Detector;
 
+// With the default thresholds, and letterboxing if the cfg asks for it.
+DetectorOptions detector_options_for(const Network *network, ProgramOptions program);
+
 // The network must outlive the detector.
 Detector *detector_create(const Network *network, Device *device, const DetectorOptions *options,
                           Error *error);
@@ -32,6 +35,8 @@ void detector_free(Detector *detector);
 Program *detector_program(const Detector *detector);
 int detector_batch(const Detector *detector);
 int detector_pending(const Detector *detector);
+// No batch may be pending.
+void detector_set_thresholds(Detector *detector, float threshold, float nms_threshold);
 
 // Starts on 1 to detector_batch pictures, which the caller may free at once. Fewer than
 // DETECTOR_DEPTH batches must be pending.

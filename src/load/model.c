@@ -10,7 +10,7 @@
 #include "model/network.h"
 #include "model/weights.h"
 
-Network *load_network(const char *path, TextList overrides, Error *error) {
+Network *load_cfg_network(const char *path, TextList overrides, Error *error) {
     if (!path_has_extension(path, "weights"))
         return network_load(path, overrides.items, overrides.count, error);
     error_set(error, ERROR_USAGE, "%s: the cfg comes first, then the weights", path);
@@ -36,7 +36,7 @@ static bool read_builtin(Model *model, const ModelRequest *request, Error *error
 
 static bool read_cfg(Model *model, const ModelRequest *request, Error *error) {
     const char *weights = request->source.weights;
-    model->network = load_network(request->source.path, request->overrides, error);
+    model->network = load_cfg_network(request->source.path, request->overrides, error);
     model->source_has_weights = weights != NULL;
     return model->network && (!weights || weights_load(model->network, weights, error));
 }

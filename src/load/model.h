@@ -39,6 +39,6 @@ bool model_open(Model *model, const ModelRequest *request, Error *error);
 void model_free(Model *model);
 
 // A cfg or JSON network with the overrides applied, and no weights.
-Network *load_network(const char *path, TextList overrides, Error *error);
+Network *load_cfg_network(const char *path, TextList overrides, Error *error);
 // For one picture.
 double network_flops(const Network *network);

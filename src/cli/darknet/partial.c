@@ -21,7 +21,7 @@ static bool cut(Network *network, const char *const *operands, Error *error) {
 }
 
 static bool run_partial(const Arguments *arguments, Error *error) {
-    Network *network = load_network(arguments->operands.items[0], arguments->overrides, error);
+    Network *network = load_cfg_network(arguments->operands.items[0], arguments->overrides, error);
     bool ok = network && cut(network, arguments->operands.items, error);
     network_free(network);
     return ok;
