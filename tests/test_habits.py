@@ -63,3 +63,4 @@ def test_control_characters_are_shown_as_escapes(nn, line):
 def test_line_break_in_a_name_makes_no_line_of_text(nn):
     picture("a\nb.jpg")
     assert nn.ok("detect", *fixed_model(0.9), "a\nb.jpg").stdout.startswith(r"a\x0ab.jpg: 1 object")
+    assert r"error: c\x0ad.jpg: " in nn("detect", *fixed_model(0.9), "c\nd.jpg").stderr

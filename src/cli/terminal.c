@@ -42,11 +42,11 @@ static void progress_yield_to_output(void) {
 }
 
 // A line goes out in one write, since ranks and shards share a terminal.
-static void print_line(const char *label, const char *text) {
+static void print_line(const char *label, const char *text, bool may_break) {
     char line[4 * sizeof(Error) + 1] = "";
     FILE *stream = fmemopen(line, sizeof line - 1, "w");
     if (stream) {
-        print_escaped_text(stream, text);
+        (may_break ? print_escaped_text : print_escaped_name)(stream, text);
         fclose(stream);
     }
     flockfile(stderr);
@@ -56,7 +56,12 @@ static void print_line(const char *label, const char *text) {
 }
 
 void print_error(const char *text) {
-    print_line("error: ", text);
+    print_line("error: ", text, true);
+}
+
+// In these and in warnings, a line break can only be part of a name.
+static void print_input_error(const char *text) {
+    print_line("error: ", text, false);
 }
 
 int error_status(const Error *error) {
@@ -74,7 +79,7 @@ static void print_message(MessageLevel level, const char *text) {
         _exit(1);
     }
     if (!is_muted)
-        print_line(level == MESSAGE_WARNING ? "warning: " : "", text);
+        print_line(level == MESSAGE_WARNING ? "warning: " : "", text, level == MESSAGE_NOTE);
 }
 
 void terminal_start(void) {
@@ -129,5 +134,5 @@ static void show_frames(long frames) {
     progress_update(frames, NULL);
 }
 
-const ReportListener terminal_listener = {print_error, progress_yield_to_output, show_frames,
+const ReportListener terminal_listener = {print_input_error, progress_yield_to_output, show_frames,
                                           progress_clear};
