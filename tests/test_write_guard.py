@@ -75,7 +75,8 @@ def make_inputs(nn):
     fixed_model(0.1, 0.9)
     write("fixed.names", "cat\ndog\n")
     write("coco.json", json.dumps(coco()))
-    for name in "cat/0.jpg", "dog/1.jpg":
+    write("export/coco.json", json.dumps(coco()))
+    for name in "cat/0.jpg", "dog/1.jpg", "export/0.jpg", "export/1.jpg":
         picture(name)
     write("kinds.list", "cat/0.jpg\ndog/1.jpg\n")
     write("kinds.data", "train=kinds.list\nvalid=kinds.list\nlabels=pets.names\nbackup=trial2\n")
@@ -128,6 +129,8 @@ def test_no_option_changes_an_input(nn, command):
         f"eval pets.data {MODEL} --out charts",
         "check pets.data --format json --out faults.json",
         "check pets.data --out faults.txt",
+        "check export --format json --out export/faults.json",
+        f"eval export {MODEL} --format json --out export/scores.json",
         "anchors pets.data pets.cfg --out anchors.txt",
         "info pets.cfg --format json --out info.json",
         "bench pets.cfg --seconds 0 --trace trace.json --out times.txt",

@@ -126,7 +126,9 @@ static bool fail_to_write(const char *path, Error *error) {
 bool atomic_file_open(AtomicFile *file, const char *path, Error *error) {
     bool special =
         strcmp(path, STANDARD_OUTPUT_PATH) == 0 || (path_exists(path) && !path_is_file(path));
-    char *link_target = special ? NULL : realpath(path, NULL);
+    struct stat status;
+    bool is_link = !special && lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+    char *link_target = is_link ? realpath(path, NULL) : NULL;
     file->path = link_target ? link_target : must_strdup(path);
     file->temporary_path = special ? NULL : temporary_beside(file->path);
     file->stream = special ? open_to_append(path, error) : fopen(file->temporary_path, "wbe");

@@ -20,6 +20,7 @@ static const struct {
     const char *pattern; // that the start of a text file matches; may be NULL
 } kinds[FILE_KIND_COUNT] = {
     [FILE_KIND_OTHER] = {"a file", "", NULL},
+    [FILE_KIND_REPORT] = {"a report", "", "^\\{\"(errors|ap50|top1|anchors|traceEvents)\":"},
     [FILE_KIND_CFG] = {"part of a model, its cfg", "cfg", BLANK_LINES "\\[net(work)?]"},
     [FILE_KIND_JSON_NETWORK] = {"a network", "",
                                 "^[^[]*\"format\"[[:space:]]*:[[:space:]]*\"nn-network\""},

@@ -4,7 +4,9 @@
 #include <stdbool.h>
 
 typedef enum {
-    FILE_KIND_OTHER, // results, and all that nn does not know
+    FILE_KIND_OTHER,  // results, and all that nn does not know
+    FILE_KIND_REPORT, // JSON from nn check, eval, anchors or a trace, which no command takes as
+                      // input
     FILE_KIND_CFG,
     FILE_KIND_JSON_NETWORK,
     FILE_KIND_WEIGHTS,

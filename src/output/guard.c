@@ -77,6 +77,11 @@ static bool refuse(const char *path, const char *what, Error *error) {
                    guard.plan.offers_overwrite ? ", or add --overwrite" : "");
 }
 
+// A search for annotations may have looked into an earlier report that lies among them.
+static bool is_own_report(const char *path) {
+    return file_kind_of(path) == FILE_KIND_REPORT;
+}
+
 static bool note_file(const char *path, Error *error) {
     Identity identity;
     if (guard.plan.writes_only_new || guard.plan.may_overwrite ||
@@ -84,7 +89,7 @@ static bool note_file(const char *path, Error *error) {
         return true;
     remember(identity);
     for (int i = 0; i < guard.plan.output_count; i++)
-        if (compare_identities(&identity, &guard.outputs[i]) == 0)
+        if (compare_identities(&identity, &guard.outputs[i]) == 0 && !is_own_report(path))
             return refuse(guard.plan.outputs[i].path, "an input", error);
     return true;
 }
@@ -117,7 +122,7 @@ static bool may_replace(const char *path, const char *replacement, Error *error)
         return FAIL(error, "%s: " HELD_BY_ANOTHER_RUN, path);
     if (guard.plan.may_overwrite)
         return true;
-    if (is_input(path))
+    if (is_input(path) && !is_own_report(path))
         return (replacement && files_are_equal(path, replacement)) ||
                refuse(path, "an input", error);
     return !replacement || !is_named_weights_output(path) ||
@@ -145,8 +150,8 @@ static bool check_named_output(const GuardedOutput *output, Error *error) {
     if (!may_replace(output->path, NULL, error))
         return false;
     FileKind kind = file_kind_of(output->path);
-    return guard.plan.may_overwrite || kind == FILE_KIND_OTHER || kind == output->kind ||
-           refuse(output->path, file_kind_name(kind), error);
+    return guard.plan.may_overwrite || kind == FILE_KIND_OTHER || kind == FILE_KIND_REPORT ||
+           kind == output->kind || refuse(output->path, file_kind_name(kind), error);
 }
 
 bool guard_start(const GuardPlan *plan, Error *error) {
