@@ -3,8 +3,8 @@
 #include "kernels/kernels.h"
 #include "ops.h"
 
-static const GpuOp *const op_lists[] = {basic_ops, convolution_ops, layer_ops, training_ops,
-                                        trained_convolution_ops};
+static const GpuOp *const op_lists[] = {basic_ops,    convolution_ops,         layer_ops,
+                                        training_ops, trained_convolution_ops, cudnn_ops};
 
 static const GpuOp *find_op(const Node *node) {
     for (int i = 0; !node->on_host && i < COUNT_OF(op_lists); i++)
@@ -43,6 +43,7 @@ static bool prepare(Device *device, Program *program, Error *error) {
     Gpu *gpu = gpu_of(device);
     if (!check_sizes(program->graph, error))
         return false;
+    gpu_use_kernels(gpu, program->options.kernels);
     gpu_count_program(gpu, 1);
     program->kernels = gpu;
     for (Step *step = program->steps; step < program->steps + program->graph->node_count; step++) {

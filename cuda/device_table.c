@@ -7,6 +7,13 @@
 
 enum { MAX_GPUS = 64, VECTOR_CHANNELS = 8 };
 
+// Captured graphs keep programmatic dependent launches from this version on.
+enum { DEPENDENT_LAUNCH_CUDA_VERSION = 12030 };
+
+// Untuned, a network reaches about this part of the tensor cores' rate at 1.5 GHz.
+#define UNTUNED_CYCLES_PER_SECOND 7e8
+#define UNTUNED_FLOPS_PER_MULTIPROCESSOR 2.5e10 // without tensor cores
+
 static Gpu *table[MAX_GPUS];
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -59,15 +66,33 @@ static bool check_code(Gpu *gpu, Error *error) {
                 gpu->architecture < 75 ? " and CUDA 12" : "");
 }
 
+Target gpu_target(int index, const Capabilities *capabilities) {
+    return (Target){.is_gpu = true,
+                    .index = index,
+                    .default_precision = PRECISION_FP16,
+                    .has_fp16 = has_features(capabilities, FEATURE_FP16),
+                    .has_bf16 = has_features(capabilities, FEATURE_BF16),
+                    .channel_alignment = VECTOR_CHANNELS,
+                    .merges_convolutions = has_features(capabilities, FEATURE_MMA),
+                    .runs = gpu_runs};
+}
+
 static void describe(Gpu *gpu) {
     Device *device = &gpu->device;
+    Capabilities *card = &gpu->hardware;
+    *card = capabilities_of(gpu->architecture, gpu->code_architecture,
+                            gpu->properties.multiProcessorCount);
+    card->block_shared_bytes = (int)gpu->properties.sharedMemPerBlockOptin;
+    if (min_int(CUDART_VERSION, gpu->driver_version) < DEPENDENT_LAUNCH_CUDA_VERSION)
+        card->features &= ~FEATURE_DEPENDENT_LAUNCH;
+    gpu_use_capabilities(gpu, *card);
+    device->target = gpu_target(device->target.index, card);
     device->memory_bytes = gpu->properties.totalGlobalMem;
-    device->untuned_flops = gpu_is_hopper(gpu) ? 3e14 : 1e13;
-    device->target.default_precision = PRECISION_FP16;
-    device->target.has_fp16 = gpu->code_architecture >= 75;
-    // Elsewhere cuDNN, which writes one output, is often the fastest.
-    device->target.merges_convolutions = gpu_is_hopper(gpu);
-    device->target.has_bf16 = gpu->code_architecture >= 80;
+    device->untuned_fp32_flops = UNTUNED_FLOPS_PER_MULTIPROCESSOR * card->multiprocessors;
+    device->untuned_flops =
+        has_features(card, FEATURE_MMA)
+            ? UNTUNED_CYCLES_PER_SECOND * card->mma_flops * card->multiprocessors
+            : device->untuned_fp32_flops;
     snprintf(device->name, sizeof device->name, "gpu:%d", device->target.index);
     snprintf(device->description, sizeof device->description,
              "%s, sm_%d, CUDA %d.%d, driver for %d.%d", gpu->properties.name, gpu->architecture,
@@ -78,8 +103,7 @@ static void describe(Gpu *gpu) {
 static Gpu *open_gpu(int index, Error *error) {
     Gpu *gpu = NEW(Gpu);
     gpu->device.backend = &cuda_backend;
-    gpu->device.target = (Target){
-        .is_gpu = true, .index = index, .channel_alignment = VECTOR_CHANNELS, .runs = gpu_runs};
+    gpu->device.target.index = index;
     bool ok = gpu_select(gpu, error) &&
               CUDA_OK(cudaDriverGetVersion(&gpu->driver_version), error) &&
               CUDA_OK(cudaGetDeviceProperties(&gpu->properties, index), error);

@@ -3,15 +3,17 @@
 
 #include <pthread.h>
 
+#include "capabilities.h"
+#include "cublas_library.h"
 #include "cuda/devices.h"
-#include "libraries.h"
 #include "queue.h"
+#include "runtime/autotune.h"
 #include "runtime/device.h"
 
 // Every stream has its own handles and workspace, so switching stream switches them all.
 typedef struct {
     Queue queue;
-    cudnnHandle_t cudnn;
+    struct cudnnContext *cudnn;
     cublasHandle_t cublas;
     void *workspace;
     size_t workspace_bytes;
@@ -28,6 +30,9 @@ typedef struct {
     int driver_version;
     int architecture;      // 90 for compute capability 9.0
     int code_architecture; // what the kernels that it runs were compiled for
+    Capabilities hardware;
+    KernelSet kernels;         // of the program that was prepared last
+    Capabilities capabilities; // as much of the hardware as those kernels may use
 
     pthread_mutex_t lock; // guards what follows
     GpuStream streams[STREAM_COUNT];
@@ -44,9 +49,15 @@ static inline Gpu *gpu_of(Device *device) {
     return (Gpu *)device;
 }
 
-static inline bool gpu_is_hopper(const Gpu *gpu) {
-    return gpu->architecture == 90;
-}
+// What the passes need to know of such a card.
+Target gpu_target(int index, const Capabilities *capabilities);
+// Each holds for all that is prepared or launched afterwards.
+void gpu_use_capabilities(Gpu *gpu, Capabilities capabilities);
+void gpu_use_kernels(Gpu *gpu, KernelSet kernels);
+
+// cuDNN's name and version, if its kernels may be chosen. If it is missing, the user is told once.
+const char *gpu_cudnn_or_warn(const Gpu *gpu, bool is_needed_for_speed);
+double gpu_library_penalty(const Gpu *gpu);
 
 // Each is true if the call succeeded. The message has the call and its place.
 #define CUDA_OK(call, error) cuda_succeeded(call, #call, __FILE__, __LINE__, error)
@@ -55,7 +66,6 @@ bool cuda_succeeded(cudaError_t status, const char *call, const char *file, int 
 // These make the GPU the calling thread's, and create what they return on first use.
 bool gpu_select(Gpu *gpu, Error *error);
 GpuStream *gpu_stream(Gpu *gpu, int stream, Error *error);
-cudnnHandle_t gpu_cudnn(Gpu *gpu, int stream, Error *error);
 cublasHandle_t gpu_cublas(Gpu *gpu, int stream, Error *error);
 
 // For a kernel's `prepare`. It also grows stream 0's, since a program may fall back to one stream.

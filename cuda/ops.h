@@ -27,7 +27,7 @@ typedef struct {
 
 // Each list ends with an entry that has no op. backend.c has the list of lists.
 extern const GpuOp basic_ops[], convolution_ops[], layer_ops[], training_ops[],
-    trained_convolution_ops[];
+    trained_convolution_ops[], cudnn_ops[];
 
 // In nccl.c.
 bool gpu_connect(Device *device, Ranks *ranks, Error *error);

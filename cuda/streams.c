@@ -2,38 +2,33 @@
 #include "base/alloc.h"
 #include "gpu.h"
 
-// Captured graphs keep programmatic dependencies from this version on.
-enum { OVERLAP_CUDA_VERSION = 12030 };
-
 GpuStream *gpu_stream(Gpu *gpu, int stream, Error *error) {
     if (!gpu_select(gpu, error))
         return NULL;
     Queue *queue = &gpu->streams[stream].queue;
     pthread_mutex_lock(&gpu->lock);
-    if (!queue->stream) {
-        queue->multiprocessors = gpu->properties.multiProcessorCount;
-        queue->overlaps_launches =
-            gpu->code_architecture >= 90 &&
-            min_int(CUDART_VERSION, gpu->driver_version) >= OVERLAP_CUDA_VERSION;
-    }
     bool ok = queue->stream ||
               CUDA_OK(cudaStreamCreateWithFlags(&queue->stream, cudaStreamNonBlocking), error);
     pthread_mutex_unlock(&gpu->lock);
     return ok ? &gpu->streams[stream] : NULL;
 }
 
-cudnnHandle_t gpu_cudnn(Gpu *gpu, int stream, Error *error) {
-    GpuStream *entry = gpu_stream(gpu, stream, error);
-    if (!entry || !load_cudnn(error))
-        return NULL;
+void gpu_use_capabilities(Gpu *gpu, Capabilities capabilities) {
+    gpu->capabilities = capabilities;
+    for (GpuStream *stream = gpu->streams; stream < gpu->streams + STREAM_COUNT; stream++) {
+        stream->queue.multiprocessors = capabilities.multiprocessors;
+        stream->queue.overlaps_launches = has_features(&capabilities, FEATURE_DEPENDENT_LAUNCH);
+    }
+}
+
+void gpu_use_kernels(Gpu *gpu, KernelSet kernels) {
     pthread_mutex_lock(&gpu->lock);
-    cudnnHandle_t handle = entry->cudnn;
-    if (!handle && CUDNN_OK(cudnn.Create(&handle), error) &&
-        CUDNN_OK(cudnn.SetStream(handle, entry->queue.stream), error))
-        entry->cudnn = handle;
-    handle = entry->cudnn;
+    if (kernels != gpu->kernels) {
+        gpu->kernels = kernels;
+        gpu_use_capabilities(gpu, kernels == KERNELS_BEST ? gpu->hardware
+                                                          : portable_capabilities(gpu->hardware));
+    }
     pthread_mutex_unlock(&gpu->lock);
-    return handle;
 }
 
 cublasHandle_t gpu_cublas(Gpu *gpu, int stream, Error *error) {

@@ -3,20 +3,24 @@
 
     scripts/bench_gpu.py FOLDER [FOLDER ...]
 
-The folders are searched for each network's cfg. The peers compile side by side, which takes a few
-minutes. Then each has the card to itself, with nn straight after it.
+The folders are searched for each network's cfg or ONNX file. The peer of an ONNX file needs the
+`ultralytics` package. The peers compile side by side, which takes a few minutes. Then each has the
+card to itself, with nn straight after it.
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 SCRIPTS = Path(__file__).resolve().parent
-NETWORKS = ["yolov4-tiny", "yolov4", "yolov7", "yolo-fastest-1.1"]
+NETWORKS = ["yolov4-tiny", "yolov4", "yolov7", "yolo-fastest-1.1", "yolov8n", "yolo11n", "yolo26n"]
+EXTRAS = ["kernels", "precisions", "streams"]
 TRAINING_BATCHES = {"yolov4-tiny": 64, "yolov4": 16}
 
 
@@ -25,6 +29,14 @@ class Case:
     mode: str
     cfg: Path
     batch: int
+
+
+@dataclass(frozen=True)
+class Comparison:
+    case: Case
+    name: str
+    nn_ms: float
+    peer_ms: float
 
 
 class Peer:
@@ -46,18 +58,27 @@ class Peer:
         return json.loads(output)
 
 
-def find_cfg(name: str, folders: list[Path]) -> Path:
-    cfgs = [cfg for folder in folders for cfg in sorted(folder.rglob(f"{name}.cfg"))]
-    if not cfgs:
-        sys.exit(f"no {name}.cfg under {', '.join(map(str, folders))}")
-    return cfgs[0]
+def find_model(name: str, folders: list[Path]) -> Path:
+    for suffix in "cfg", "onnx":
+        for folder in folders:
+            for path in sorted(folder.rglob(f"{name}.{suffix}")):
+                return path
+    sys.exit(f"no {name}.cfg or {name}.onnx under {', '.join(map(str, folders))}")
 
 
-def bench_nn(case: Case, options: argparse.Namespace, streams: str = "auto") -> Any:
-    command = [options.nn, "bench", case.cfg, "--batch", case.batch, "--streams", streams]
+def bench_nn(case: Case, options: argparse.Namespace, *flags: str, untuned: bool = False) -> Any:
+    command = [options.nn, "bench", case.cfg, "--batch", case.batch, *flags]
     command += ["--device", "gpu", "--format", "json", "--seconds", options.seconds]
     command += ["--train"] if case.mode == "train" else []
-    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
+    command += ["--tune", "none"] if untuned else []
+    with tempfile.TemporaryDirectory() as empty_cache:
+        result = subprocess.run(
+            list(map(str, command)),
+            env=os.environ | ({"NN_CACHE": empty_cache} if untuned else {}),
+            capture_output=True,
+            text=True,
+            check=False,
+        )
     if result.returncode != 0:
         sys.exit(result.stderr)
     return json.loads(result.stdout)
@@ -74,11 +95,16 @@ def print_heading(title: str, *names: str) -> None:
     print("|---" * (len(names) + 2) + "|")
 
 
-def compare(case: Case, peers: list[Peer], options: argparse.Namespace) -> None:
+def with_ratio(milliseconds: float, ratio: float) -> str:
+    return f"{milliseconds:.4g} ({ratio:.2f})"
+
+
+def compare(case: Case, peers: list[Peer], options: argparse.Namespace) -> Comparison:
     compiled, *others = (peer.measure() for peer in peers)
-    ours, serial = bench_nn(case, options), bench_nn(case, options, "1")
+    ours, serial = bench_nn(case, options), bench_nn(case, options, "--streams", "1")
+    name = f"{case.cfg.stem} {ours['input']['width']}"
     print_row(
-        f"{case.cfg.stem} {ours['input']['width']}",
+        name,
         case.batch,
         ours["median_ms"],
         compiled["median_ms"],
@@ -89,11 +115,44 @@ def compare(case: Case, peers: list[Peer], options: argparse.Namespace) -> None:
         if others
         else ours["end_to_end_ms"],
     )
+    return Comparison(case, name, ours["median_ms"], compiled["median_ms"])
+
+
+def compare_kernels(comparisons: list[Comparison], options: argparse.Namespace) -> None:
+    print_heading(
+        "The kernels of other cards, in ms a batch",
+        "portable (speed-up over PyTorch)",
+        "own-portable, untuned (times the best)",
+    )
+    for known in comparisons:
+        if known.case.mode != "infer":
+            continue
+        portable = bench_nn(known.case, options, "--kernels", "portable")["median_ms"]
+        own = bench_nn(known.case, options, "--kernels", "own-portable", untuned=True)["median_ms"]
+        print_row(
+            known.name,
+            known.case.batch,
+            with_ratio(portable, known.peer_ms / portable),
+            with_ratio(own, own / known.nn_ms),
+        )
+
+
+def compare_precisions(comparisons: list[Comparison], options: argparse.Namespace) -> None:
+    precisions = "fp16", "fp32"
+    print_heading("A training step, in ms (times that in bf16)", *precisions)
+    for known in comparisons:
+        if known.case.mode == "train":
+            times = [
+                bench_nn(known.case, options, "--precision", p)["median_ms"] for p in precisions
+            ]
+            print_row(
+                known.name, known.case.batch, *(with_ratio(t, t / known.nn_ms) for t in times)
+            )
 
 
 def compare_streams(options: argparse.Namespace) -> None:
     case = Case("infer", SCRIPTS.parent / "cfg" / "wide.cfg", 1)
-    many, one = bench_nn(case, options), bench_nn(case, options, "1")
+    many, one = bench_nn(case, options), bench_nn(case, options, "--streams", "1")
     print_heading("Streams, in ms", "nn", "nn, one stream", "Speed-up", "Streams")
     speed_up = round(one["median_ms"] / many["median_ms"], 2)
     print_row("wide", case.batch, many["median_ms"], one["median_ms"], speed_up, many["streams"])
@@ -101,7 +160,7 @@ def compare_streams(options: argparse.Namespace) -> None:
 
 
 def list_cases(options: argparse.Namespace) -> list[Case]:
-    cfgs = [find_cfg(name, options.folders) for name in options.networks]
+    cfgs = [find_model(name, options.folders) for name in options.networks]
     cases = [Case("infer", cfg, batch) for cfg in cfgs for batch in options.batches]
     cases += [
         Case("train", c, TRAINING_BATCHES[c.stem]) for c in cfgs if c.stem in TRAINING_BATCHES
@@ -114,10 +173,13 @@ def parse_options() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("folders", metavar="FOLDER", type=Path, nargs="+")
-    parser.add_argument("--networks", nargs="+", default=NETWORKS, help="the cfgs' stems")
+    parser.add_argument("--networks", nargs="+", default=NETWORKS, help="the files' stems")
     parser.add_argument("--batches", nargs="+", type=int, default=[1, 32], help="for inference")
     parser.add_argument(
         "--modes", nargs="+", choices=["infer", "train"], default=["infer", "train"]
+    )
+    parser.add_argument(
+        "--extras", nargs="*", choices=EXTRAS, default=EXTRAS, help="further tables"
     )
     parser.add_argument("--nn", type=Path, default=SCRIPTS.parent / "nn")
     parser.add_argument("--seconds", type=float, default=1, help="of sampling for each nn figure")
@@ -140,12 +202,18 @@ def main() -> None:
         "infer": ("Inference, in ms a batch", *columns, "nn, end to end"),
         "train": ("A training step, in ms", *columns, "PyTorch, graph only"),
     }
+    comparisons = []
     for mode in options.modes:
         print_heading(*tables[mode])
         for case, own_peers in peers.items():
             if case.mode == mode:
-                compare(case, own_peers, options)
-    compare_streams(options)
+                comparisons.append(compare(case, own_peers, options))
+    if "kernels" in options.extras and "infer" in options.modes:
+        compare_kernels(comparisons, options)
+    if "precisions" in options.extras and "train" in options.modes:
+        compare_precisions(comparisons, options)
+    if "streams" in options.extras:
+        compare_streams(options)
 
 
 if __name__ == "__main__":

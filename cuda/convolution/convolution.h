@@ -1,6 +1,7 @@
-// A fused convolution as its kernels see it, and the methods that compete to run it.
+// A fused convolution as its kernels see it, and the methods that can run it.
 #pragma once
 
+#include "capabilities.h"
 #include "ops/convolutional.h"
 #include "queue.h"
 
@@ -18,14 +19,16 @@ struct Convolution {
 
 // Tensor-core kernels take filters in groups of this many, ordered so that each thread ends up with
 // eight neighbouring channels of a pixel and stores them as one vector.
-enum { FILTER_GROUP = 32, SHIFT_PADDING = 256, STEM_DEPTH = 16, STEM_PITCH = 4 };
+enum { FILTER_GROUP = 32, SHIFT_PADDING = 256, STEM_PITCH = 4 };
 
 typedef enum {
     LAYOUT_BY_FILTER,   // [filter][tap][channel]
     LAYOUT_BY_TAP,      // [tap][channel][filter], with filters padded to eight
     LAYOUT_STEM,        // [four taps][filter][tap and channel]
-    LAYOUT_TILES_OF_32, // [channel chunk][tap][filter][channel], swizzled as shared memory is
+    LAYOUT_TILES_OF_16, // [channel chunk][tap][filter][channel], swizzled as shared memory is
+    LAYOUT_TILES_OF_32,
     LAYOUT_TILES_OF_64,
+    LAYOUT_COUNT
 } WeightLayout;
 
 // How a block of the Hopper kernel divides its work. A team of warpgroups computes a tile, and
@@ -39,6 +42,20 @@ typedef struct {
     int input_stages, weight_stages, blocks;
 } Tiling;
 
+// How a block of the mma.sync kernel divides its work: see mma.h.
+typedef struct {
+    int warp_pixels, warp_filters;
+    int pixel_warps, filter_warps, split_warps; // the last share out K: split-K within the block
+    int strip_width;
+    int slices, stages; // a stage of the pipeline holds this many slices of channels
+} MmaTiling;
+
+typedef enum {
+    PROVIDER_NN,
+    PROVIDER_CUDNN, // followed by the epilogue as a pass of its own
+    PROVIDER_CUDNN_FUSED,
+} Provider;
+
 typedef struct Candidate Candidate;
 struct Candidate {
     char name[64]; // for people, and for the plan cache
@@ -46,7 +63,11 @@ struct Candidate {
     WeightLayout layout;
     double estimate; // in cycles: it decides what is timed, or used when nothing is
     int variant;
+    int shared_bytes; // of a block
+    unsigned needs;   // features of the card
+    Provider provider;
     Tiling tiling;
+    MmaTiling mma;
 };
 
 typedef struct {
@@ -54,21 +75,28 @@ typedef struct {
     int count;
 } Candidates;
 
+// The ways that nn's own kernels can run it, with the likeliest first. Free the items. There is at
+// least one, unless the convolution has a stem.
+C_LINKAGE Candidates list_candidates(const Convolution *convolution, const Capabilities *card);
+
 // Each method adds the ways in which it can run the convolution.
-C_LINKAGE void offer_hopper(Candidates *list, const Convolution *convolution, int multiprocessors);
+C_LINKAGE void offer_hopper(Candidates *list, const Convolution *convolution,
+                            const Capabilities *card);
+C_LINKAGE void offer_hopper_stem_pair(Candidates *list, const Convolution *convolution,
+                                      const Capabilities *card);
+C_LINKAGE void offer_mma(Candidates *list, const Convolution *convolution,
+                         const Capabilities *card);
 C_LINKAGE void offer_warp_tiles(Candidates *list, const Convolution *convolution,
-                                int multiprocessors);
-C_LINKAGE void offer_stem(Candidates *list, const Convolution *convolution);
-C_LINKAGE void offer_depthwise(Candidates *list, const Convolution *convolution);
+                                const Capabilities *card);
+C_LINKAGE void offer_stem(Candidates *list, const Convolution *convolution,
+                          const Capabilities *card);
+C_LINKAGE void offer_depthwise(Candidates *list, const Convolution *convolution,
+                               const Capabilities *card);
 C_LINKAGE void offer_pointwise(Candidates *list, const Convolution *convolution,
-                               int multiprocessors);
-C_LINKAGE void offer_stem_pair(Candidates *list);
+                               const Capabilities *card);
 C_LINKAGE void offer_direct(Candidates *list, const Convolution *convolution);
 C_LINKAGE void add_candidate(Candidates *list, Candidate candidate, const char *name_format, ...)
     __attribute__((format(printf, 3, 4)));
-
-// Whether Hopper can run a network's first two convolutions as one kernel.
-C_LINKAGE bool forms_stem_pair(const Convolution *stem, const Convolution *second);
 
 C_LINKAGE size_t packed_weight_bytes(const Convolution *convolution, WeightLayout layout);
 // From fp32 [filter][tap][channel] and a scale for each filter, which may be NULL, on the device.
@@ -91,7 +119,7 @@ PORTABLE int channels_per_group(const Convolution *convolution) {
 }
 
 PORTABLE int layout_depth(WeightLayout layout) {
-    return layout == LAYOUT_STEM ? STEM_DEPTH : layout == LAYOUT_TILES_OF_32 ? 32 : 64;
+    return layout == LAYOUT_TILES_OF_64 ? 64 : layout == LAYOUT_TILES_OF_32 ? 32 : 16;
 }
 
 // With groups=, a group of filters reads the channels from here on, as if the weights of the
@@ -115,7 +143,7 @@ static inline int channel_chunks(const Convolution *convolution, int depth) {
 
 // Which 16-byte piece of a filter's row holds a given one: shared memory's swizzle.
 PORTABLE int swizzled_piece(int piece, int row, int depth) {
-    return piece ^ (depth == 64 ? row % 8 : row / 2 % 4);
+    return piece ^ (depth == 64 ? row % 8 : depth == 32 ? row / 2 % 4 : row / 4 % 2);
 }
 
 static inline bool suits_tensor_cores(const Convolution *convolution) {

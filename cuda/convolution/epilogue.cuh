@@ -62,6 +62,20 @@ __device__ __forceinline__ void split_group(const float *sums, Lanes (&pixels)[2
     }
 }
 
+// For half a group, where a thread has four filters of two pixels. Neighbouring lanes trade, so
+// that an even one has eight filters of the first pixel, and an odd one of the second.
+__device__ __forceinline__ Lanes trade_half_group(const float *sums, int lane) {
+    Lanes values;
+#pragma unroll
+    for (int i = 0; i < LANES / 2; i++) {
+        float first = sums[i / 2 * 4 + i % 2], second = sums[i / 2 * 4 + i % 2 + 2];
+        float received = __shfl_xor_sync(0xffffffffU, lane % 2 ? first : second, 1);
+        values.at[i] = lane % 2 ? received : first;
+        values.at[i + LANES / 2] = lane % 2 ? second : received;
+    }
+    return values;
+}
+
 struct Epilogue {
     uint16_t *outputs[2]; // the second is moved back, so that a filter's number indexes both
     const uint16_t *residual;

@@ -1,8 +1,9 @@
-// Hopper's barriers, copy engine and warpgroup products. Shared memory is addressed by offset.
+// Hopper's mbarriers, TMA and wgmma. Shared memory is addressed by offset.
 #pragma once
 
 #include <cuda.h>
 
+#include "convolution/mma_instructions.cuh"
 #include "core/values.h"
 
 __device__ inline bool is_elected_lane() {
@@ -67,11 +68,6 @@ __device__ inline void send_to_block(unsigned block, uint32_t to, const float *v
                  "r"(to), "r"(done.address), "f"(values[0]), "f"(values[1]), "f"(values[2]),
                  "f"(values[3])
                  : "memory");
-}
-
-template <typename Value>
-__device__ inline Value &shared_at(uint32_t address) {
-    return *(Value *)__cvta_shared_to_generic(address);
 }
 
 __device__ inline void copy_bytes(uint32_t to, const void *from, unsigned bytes, Barrier done) {

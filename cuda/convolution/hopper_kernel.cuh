@@ -1,6 +1,6 @@
-// Convolution as a matrix product on Hopper. One warp has the copy engine fill a ring of input
+// Convolution as an implicit GEMM with wgmma. One warp has TMA fill a ring of input
 // stages, another fills a ring of weights, and teams of warpgroups multiply them tile by tile.
-// Where tiles are split, blockIdx.y is the split, and a tile's blocks are a cluster.
+// With split-K, blockIdx.y is the split, and a tile's blocks are a cluster.
 #pragma once
 
 #include "convolution/epilogue.cuh"

@@ -2,6 +2,7 @@
 #include <cudaTypedefs.h>
 
 #include "convolution/hopper_kernel.cuh"
+#include "convolution/large_shared.cuh"
 
 namespace {
 
@@ -43,7 +44,7 @@ cudaError_t find_map_encoder(PFN_cuTensorMapEncodeIm2col_v12000 *encode) {
 
 } // namespace
 
-// The copy engine walks the corners of the windows, line after line and picture after picture, and
+// TMA walks the corners of the windows, line after line and picture after picture, and
 // gives zeros for what lies outside.
 cudaError_t describe_input(CUtensorMap *map, const Convolution &convolution,
                            const TileSizes &sizes) {
@@ -101,14 +102,8 @@ cudaError_t launch_hopper(Queue queue, const Convolution *convolution, const Can
     const Instance *shape = find_instance(tiling);
     auto kernel = output.type == VALUE_FP16 ? shape->fp16 : shape->bf16;
     cudaError_t status = describe_input(&job.input, *convolution, sizes);
-    if (!status)
-        status = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                      MAX_SHARED_BYTES);
-    if (!status)
-        status = cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
-                                      cudaSharedmemCarveoutMaxShared);
     Grid grid = {dim3(tiling.blocks, tiling.splits),
                  (unsigned)hopper_threads(tiling.team_size * tiling.team_count),
                  (size_t)hopper_shared_bytes(&tiling, &sizes), true};
-    return status ? status : launch(queue, kernel, grid, job);
+    return status ? status : launch_with_large_shared(queue, kernel, grid, job);
 }

@@ -5,6 +5,7 @@
 #include "convolution/gather.cuh"
 #include "convolution/hopper.h"
 #include "convolution/hopper_instructions.cuh"
+#include "convolution/large_shared.cuh"
 
 namespace {
 
@@ -254,9 +255,7 @@ cudaError_t launch_job(Queue queue, const Job &job) {
                                                     : convolve_stem_pair<VALUE_BF16, STRIDE>;
     Grid grid = {(unsigned)min_int((int)job.tile_count, queue.multiprocessors),
                  Patch<STRIDE>::WARPGROUPS * THREADS, Patch<STRIDE>::SHARED_BYTES};
-    cudaError_t status =
-        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, MAX_SHARED_BYTES);
-    return status ? status : launch(queue, kernel, grid, job);
+    return launch_with_large_shared(queue, kernel, grid, job);
 }
 
 cudaError_t launch_stem_pair(Queue queue, const Convolution *second, const Candidate *) {
@@ -283,11 +282,10 @@ bool is_plain_3x3(const Convolution *convolution, int stride) {
 
 } // namespace
 
-bool forms_stem_pair(const Convolution *stem, const Convolution *second) {
-    return (is_plain_3x3(stem, 1) || is_plain_3x3(stem, 2)) && stem->filters == FILTER_GROUP &&
-           is_plain_3x3(second, 2) && round_up(second->filters, FILTER_GROUP) == FILTERS;
-}
-
-void offer_stem_pair(Candidates *list) {
-    add_candidate(list, {"", launch_stem_pair, LAYOUT_TILES_OF_32}, "hopper, with the stem");
+void offer_hopper_stem_pair(Candidates *list, const Convolution *second, const Capabilities *) {
+    const Convolution *stem = second->stem;
+    if ((is_plain_3x3(stem, 1) || is_plain_3x3(stem, 2)) && stem->filters == FILTER_GROUP &&
+        is_plain_3x3(second, 2) && round_up(second->filters, FILTER_GROUP) == FILTERS)
+        add_candidate(list, {"", launch_stem_pair, LAYOUT_TILES_OF_32, 0, 0, MAX_SHARED_BYTES},
+                      "hopper, with the stem");
 }

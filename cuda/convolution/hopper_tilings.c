@@ -5,7 +5,7 @@
 // With half of a multiprocessor's shared memory, the next kernel can start beside this one.
 enum { HALF_SHARED_BYTES = 113 << 10, LEAST_INPUT_BYTES = 48 << 10 };
 
-// The copy engine's limits.
+// TMA's limits.
 enum { MAX_STRIDE = 8, MAX_REACH = 120 };
 
 // A cluster's limit, and the least work that pays for exchanging sums.
@@ -95,7 +95,7 @@ static double splitting_cycles(const Tiling *tiling, const TileSizes *sizes, dou
 }
 
 // Products, loads and epilogues overlap when teams take turns, and the slowest sets the pace. The
-// constants are fitted to contests on an H100.
+// constants are fitted to timings on an H100.
 static double estimate(const Convolution *convolution, const Tiling *tiling, const TileSizes *sizes,
                        int multiprocessors) {
     const double start_cycles =
@@ -146,6 +146,7 @@ static void offer_tiling(Candidates *list, const Convolution *convolution, Tilin
             stage_bytes(&candidate.tiling, &sizes) == last_bytes)
             continue;
         last_bytes = stage_bytes(&candidate.tiling, &sizes);
+        candidate.shared_bytes = hopper_shared_bytes(&candidate.tiling, &sizes);
         candidate.estimate = estimate(convolution, &candidate.tiling, &sizes, multiprocessors);
         add_candidate(list, candidate, "hopper %dx%d, %d %s of %d, %d KiB%s%s", sizes.tile_rows,
                       tiling.filters, tiling.team_count * tiling.splits,
@@ -173,7 +174,7 @@ static void offer_teams(Candidates *list, const Convolution *convolution, Tiling
     }
 }
 
-void offer_hopper(Candidates *list, const Convolution *convolution, int multiprocessors) {
+void offer_hopper(Candidates *list, const Convolution *convolution, const Capabilities *card) {
     const Window *window = &convolution->window;
     if (!suits_tensor_cores(convolution) || window->groups > 1 ||
         max_int(window->stride_x, window->stride_y) > MAX_STRIDE ||
@@ -185,5 +186,5 @@ void offer_hopper(Candidates *list, const Convolution *convolution, int multipro
         for (tiling.filters = FILTER_GROUP; tiling.filters < 2 * filters; tiling.filters *= 2)
             for (tiling.splits = 1; tiling.splits <= MAX_SPLITS; tiling.splits *= 2)
                 if (hopper_has_tile(&tiling))
-                    offer_teams(list, convolution, tiling, multiprocessors);
+                    offer_teams(list, convolution, tiling, card->multiprocessors);
 }

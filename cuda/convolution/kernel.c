@@ -2,6 +2,8 @@
 
 #include "base/alloc.h"
 
+enum { MOST_WORKSPACE_BYTES = 32 << 20 };
+
 static size_t shift_bytes(const Convolution *convolution) {
     return sizeof(float) * round_up(convolution->filters, SHIFT_PADDING);
 }
@@ -53,23 +55,38 @@ static bool use_layout(Gpu *gpu, ConvolutionKernel *kernel, WeightLayout layout,
     return upload_constants(gpu, kernel, error);
 }
 
-bool kernel_use_candidate(Gpu *gpu, ConvolutionKernel *kernel, const Candidate *candidate,
-                          Error *error) {
-    cudnn_plan_free(&kernel->plan);
-    kernel->runner = RUNS_OWN_KERNEL;
-    kernel->candidate = *candidate;
-    return use_layout(gpu, kernel, candidate->layout, error);
+static bool find_plan(Gpu *gpu, ConvolutionKernel *kernel, const char *saved) {
+    const Convolution *convolution = &kernel->convolution;
+    int size = convolution->window.size, channels = channels_per_group(convolution);
+    CudnnConvolution problem = {
+        .pass = PASS_FORWARD,
+        .window = convolution->window,
+        .input = convolution->input,
+        .weights = {NULL, convolution->input.type, convolution->filters, size, size, channels,
+                    channels},
+        .output = convolution->outputs[0],
+        .epilogue = kernel->candidate.provider == PROVIDER_CUDNN_FUSED ? convolution : NULL,
+        .tensor_cores = kernel->step->node->precision != PRECISION_FP32,
+        .deterministic = true};
+    Error ignored;
+    return ((saved && cudnn_plan_load(&kernel->plan, gpu, saved, &ignored)) ||
+            cudnn_plan_build(&kernel->plan, gpu, &problem, kernel->candidate.variant, &ignored)) &&
+           kernel->plan.workspace_bytes <= MOST_WORKSPACE_BYTES;
 }
 
-bool kernel_use_plan(Gpu *gpu, ConvolutionKernel *kernel, Runner runner, CudnnPlan plan,
-                     Error *error) {
+bool kernel_use(Gpu *gpu, ConvolutionKernel *kernel, const Candidate *candidate, const char *saved,
+                bool *is_ready, Error *error) {
     int stream = kernel->step->node->stream;
     cudnn_plan_free(&kernel->plan);
-    kernel->runner = runner;
-    kernel->plan = plan;
-    return gpu_cudnn(gpu, stream, error) && gpu_cudnn(gpu, 0, error) &&
-           gpu_reserve_workspace(gpu, stream, plan.workspace_bytes, error) &&
-           use_layout(gpu, kernel, LAYOUT_BY_FILTER, error);
+    kernel->candidate = *candidate;
+    *is_ready = candidate->provider == PROVIDER_NN || find_plan(gpu, kernel, saved);
+    if (!*is_ready)
+        return true;
+    if (kernel->plan.plan &&
+        !(cudnn_open_stream(gpu, stream, error) &&
+          gpu_reserve_workspace(gpu, stream, kernel->plan.workspace_bytes, error)))
+        return false;
+    return use_layout(gpu, kernel, candidate->layout, error);
 }
 
 static bool launch_own(Queue queue, const ConvolutionKernel *kernel, Error *error) {
@@ -84,22 +101,32 @@ static bool launch_own(Queue queue, const ConvolutionKernel *kernel, Error *erro
            CUDA_OK(launch_slow_epilogue(queue, &rest), error);
 }
 
-bool kernel_launch(Gpu *gpu, GpuStream *stream, const void *context, Error *error) {
-    (void)gpu;
-    const ConvolutionKernel *kernel = context;
+static bool launch_plan(GpuStream *stream, const ConvolutionKernel *kernel, Error *error) {
     const Convolution *convolution = &kernel->convolution;
-    if (kernel->runner == RUNS_IN_READER)
-        return true;
-    if (kernel->runner == RUNS_OWN_KERNEL)
-        return launch_own(stream->queue, kernel, error);
     void *operands[] = {convolution->input.data, (void *)convolution->weights,
                         convolution->outputs[0].data, (void *)convolution->shift,
                         convolution->residual.data};
-    if (kernel->runner == RUNS_CUDNN_FUSED)
-        return cudnn_plan_run(&kernel->plan, stream, operands, convolution->residual.data ? 5 : 4,
-                              error);
-    return cudnn_plan_run(&kernel->plan, stream, operands, 3, error) &&
-           CUDA_OK(launch_slow_epilogue(stream->queue, convolution), error);
+    int count = kernel->candidate.provider == PROVIDER_CUDNN ? 3
+                : convolution->residual.data                 ? 5
+                                                             : 4;
+    return cudnn_plan_run(&kernel->plan, stream, operands, count, error);
+}
+
+bool kernel_launch_bare(Gpu *gpu, GpuStream *stream, const void *kernel, Error *error) {
+    (void)gpu;
+    return launch_plan(stream, kernel, error);
+}
+
+bool kernel_launch(Gpu *gpu, GpuStream *stream, const void *context, Error *error) {
+    (void)gpu;
+    const ConvolutionKernel *kernel = context;
+    if (kernel->runs_in_reader)
+        return true;
+    if (kernel->candidate.provider == PROVIDER_NN)
+        return launch_own(stream->queue, kernel, error);
+    return launch_plan(stream, kernel, error) &&
+           (kernel->candidate.provider == PROVIDER_CUDNN_FUSED ||
+            CUDA_OK(launch_slow_epilogue(stream->queue, &kernel->convolution), error));
 }
 
 void kernel_free(Gpu *gpu, ConvolutionKernel *kernel) {

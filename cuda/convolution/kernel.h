@@ -1,51 +1,29 @@
-// A step's convolution with the kernel that runs it, and the contests that choose the kernel.
+// A step's convolution, with the kernel that runs it.
 #pragma once
 
-#include "convolution/convolution.h"
-#include "cudnn_graph.h"
+#include "cudnn/provider.h"
 #include "runtime/program.h"
-
-typedef enum {
-    RUNS_OWN_KERNEL,
-    RUNS_CUDNN, // and then the slow epilogue
-    RUNS_CUDNN_FUSED,
-    RUNS_IN_READER, // a stem, which the next convolution computes on the way
-} Runner;
 
 typedef struct {
     const Step *step;
     Convolution convolution;
-    Runner runner;
     Candidate candidate;
+    bool runs_in_reader; // a stem, which the next convolution's kernel computes
     CudnnPlan plan;
     WeightLayout layout;
     Block constants; // the shift, then the packed weights
 } ConvolutionKernel;
 
-// The ways that nn's own kernels can run it, with the likeliest first. Free the items.
-Candidates list_candidates(const Gpu *gpu, const Convolution *convolution);
+Convolution convolution_of(const Step *step);
 
-// Each makes the kernel ready to launch. kernel_use_plan takes the plan over.
-bool kernel_use_candidate(Gpu *gpu, ConvolutionKernel *kernel, const Candidate *candidate,
-                          Error *error);
-bool kernel_use_plan(Gpu *gpu, ConvolutionKernel *kernel, Runner runner, CudnnPlan plan,
-                     Error *error);
+// Makes the kernel ready to launch. `saved` is a saved cuDNN plan, or NULL. That cuDNN has no plan
+// is no error: `*is_ready` is then false.
+bool kernel_use(Gpu *gpu, ConvolutionKernel *kernel, const Candidate *candidate, const char *saved,
+                bool *is_ready, Error *error);
+// Uses the best, as far as the options let the autotuner find it.
+bool kernel_choose(Gpu *gpu, ConvolutionKernel *kernel, const ProgramOptions *options,
+                   Error *error);
 bool kernel_launch(Gpu *gpu, GpuStream *stream, const void *kernel, Error *error);
+// For PROVIDER_CUDNN: the convolution without the epilogue.
+bool kernel_launch_bare(Gpu *gpu, GpuStream *stream, const void *kernel, Error *error);
 void kernel_free(Gpu *gpu, ConvolutionKernel *kernel);
-
-// What a contest between `rivals`, at least as thorough as `tuning`, chose: to be freed, or NULL.
-char *kernel_cached_choice(const Gpu *gpu, const ConvolutionKernel *kernel, const char *rivals,
-                           Tuning tuning);
-void kernel_cache_choice(const Gpu *gpu, const ConvolutionKernel *kernel, const char *rivals,
-                         Tuning tuning, const char *choice);
-
-// Tells the user, once, if it is missing.
-bool has_cudnn(void);
-
-bool choose_own_kernel(Gpu *gpu, ConvolutionKernel *kernel, Tuning tuning, Error *error);
-// Replaces the kernel that choose_own_kernel chose, if cuDNN has a faster one.
-bool challenge_with_cudnn(Gpu *gpu, ConvolutionKernel *kernel, Tuning tuning, Error *error);
-
-// Builds up to `most` of cuDNN's plans, and returns how many. The error says why there are none.
-int build_cudnn_plans(Gpu *gpu, const ConvolutionKernel *kernel, Runner runner, CudnnPlan *plans,
-                      int most, Error *error);

@@ -43,22 +43,26 @@ static ConvolutionKernel *find_stem(const Program *program, const Step *step) {
                : NULL;
 }
 
-static void take_in_stem(const Gpu *gpu, const Program *program, ConvolutionKernel *kernel) {
+static void fuse_stem(const Gpu *gpu, const Program *program, ConvolutionKernel *kernel) {
     ConvolutionKernel *stem = find_stem(program, kernel->step);
-    if (stem && gpu_is_hopper(gpu) && forms_stem_pair(&stem->convolution, &kernel->convolution)) {
-        kernel->convolution.stem = &stem->convolution;
-        kernel->convolution.reversed = false;
-        stem->runner = RUNS_IN_READER;
-    }
+    if (!stem)
+        return;
+    Convolution pair = kernel->convolution;
+    pair.stem = &stem->convolution;
+    pair.reversed = false;
+    Candidates list = list_candidates(&pair, &gpu->capabilities);
+    stem->runs_in_reader = list.count > 0;
+    if (stem->runs_in_reader)
+        kernel->convolution = pair;
+    free(list.items);
 }
 
-static Convolution describe(const Program *program, const Step *step) {
+Convolution convolution_of(const Step *step) {
     const FusedConvolution *fused = step->settings;
     Convolution convolution = {.input = step->inputs[CONVOLUTION_INPUT],
                                .window = fused->window,
                                .activation = fused->activation,
-                               .final_activation = fused->final_activation,
-                               .reversed = runs_in_reverse(program, step)};
+                               .final_activation = fused->final_activation};
     for (int i = 0; i < step->node->output_count; i++) {
         convolution.outputs[i] = step->outputs[i];
         convolution.filters += step->outputs[i].channels;
@@ -68,22 +72,13 @@ static Convolution describe(const Program *program, const Step *step) {
     return convolution;
 }
 
-// On Hopper in half precision cuDNN seldom wins, and loading it takes longer than most jobs.
-static bool is_worth_cudnn(const Gpu *gpu, const Convolution *convolution, Tuning tuning) {
-    return tuning == TUNING_FULL ||
-           (tuning == TUNING_QUICK &&
-            (!gpu_is_hopper(gpu) || convolution->input.type == VALUE_FP32));
-}
-
 static bool prepare(Gpu *gpu, Program *program, Step *step, Error *error) {
     ConvolutionKernel *kernel = NEW(ConvolutionKernel);
-    *kernel = (ConvolutionKernel){.step = step, .convolution = describe(program, step)};
+    *kernel = (ConvolutionKernel){.step = step, .convolution = convolution_of(step)};
+    kernel->convolution.reversed = runs_in_reverse(program, step);
     step->kernel = kernel;
-    Tuning tuning = program->options.deterministic ? TUNING_NONE : program->options.tuning;
-    take_in_stem(gpu, program, kernel);
-    return choose_own_kernel(gpu, kernel, tuning, error) &&
-           (!is_worth_cudnn(gpu, &kernel->convolution, tuning) ||
-            challenge_with_cudnn(gpu, kernel, tuning, error));
+    fuse_stem(gpu, program, kernel);
+    return kernel_choose(gpu, kernel, &program->options, error);
 }
 
 static void discard(Gpu *gpu, Step *step) {
@@ -96,10 +91,7 @@ static bool launch(Gpu *gpu, GpuStream *stream, const Step *step, Error *error) 
 
 static const char *kernel_name(const Step *step) {
     const ConvolutionKernel *kernel = step->kernel;
-    static const char *const names[] = {[RUNS_CUDNN] = "cuDNN",
-                                        [RUNS_CUDNN_FUSED] = "cuDNN, fused",
-                                        [RUNS_IN_READER] = "in the next step"};
-    return kernel->runner == RUNS_OWN_KERNEL ? kernel->candidate.name : names[kernel->runner];
+    return kernel->runs_in_reader ? "in the next step" : kernel->candidate.name;
 }
 
 const GpuOp convolution_ops[] = {

@@ -56,7 +56,7 @@ cudaError_t launch_pointwise(Queue queue, const Convolution *convolution, const 
 
 } // namespace
 
-void offer_pointwise(Candidates *list, const Convolution *convolution, int multiprocessors) {
+void offer_pointwise(Candidates *list, const Convolution *convolution, const Capabilities *card) {
     constexpr double CHUNK_CYCLES = 2400, WEIGHTS_PER_CYCLE = 63;
     const Window &window = convolution->window;
     int chunks = divide_up(convolution->input.channels, LANES);
@@ -64,7 +64,7 @@ void offer_pointwise(Candidates *list, const Convolution *convolution, int multi
     if (!suits_tensor_cores(convolution) || window.size > 1 || window.padding > 0 ||
         window.groups > 1 || window.stride_x * window.stride_y > 1 || weights > MOST_WEIGHTS)
         return;
-    double pixels = (double)view_pixel_count(&convolution->input) / multiprocessors;
+    double pixels = (double)view_pixel_count(&convolution->input) / card->multiprocessors;
     add_candidate(list,
                   {"", launch_pointwise, LAYOUT_BY_TAP,
                    chunks * CHUNK_CYCLES + pixels * weights / WEIGHTS_PER_CYCLE},

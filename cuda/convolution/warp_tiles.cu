@@ -167,7 +167,7 @@ double estimate(const Convolution *convolution, const Variant &shape, int multip
 
 } // namespace
 
-void offer_warp_tiles(Candidates *list, const Convolution *convolution, int multiprocessors) {
+void offer_warp_tiles(Candidates *list, const Convolution *convolution, const Capabilities *card) {
     for (int i = 0;
          suits_tensor_cores(convolution) && i < (int)(sizeof variants / sizeof *variants); i++) {
         const Variant &shape = variants[i];
@@ -175,7 +175,7 @@ void offer_warp_tiles(Candidates *list, const Convolution *convolution, int mult
             (convolution->window.groups == 1 && convolution->filters > FILTER_GROUP))
             add_candidate(list,
                           {"", launch_warp_tiles, LAYOUT_TILES_OF_32,
-                           estimate(convolution, shape, multiprocessors), i},
+                           estimate(convolution, shape, card->multiprocessors), i},
                           "warp tiles %dx%d", shape.pixels, shape.filters);
     }
 }

@@ -1,4 +1,4 @@
-// The layers that run on cuBLAS and cuDNN: the parts of their entries in the table of GPU ops.
+// The layers that run on cuBLAS: the parts of their entries in the table of GPU ops.
 #pragma once
 
 #include "ops.h"
@@ -7,11 +7,6 @@ bool connected_prepare(Gpu *gpu, Program *program, Step *step, Error *error);
 void connected_discard(Gpu *gpu, Step *step);
 bool connected_launch(Gpu *gpu, GpuStream *stream, const Step *step, Error *error);
 const char *connected_kernel_name(const Step *step);
-
-bool lrn_prepare(Gpu *gpu, Program *program, Step *step, Error *error);
-void lrn_discard(Gpu *gpu, Step *step);
-bool lrn_launch(Gpu *gpu, GpuStream *stream, const Step *step, Error *error);
-const char *lrn_kernel_name(const Step *step);
 
 // Copies between two views of one shape, of any types.
 bool queue_conversion(Queue queue, View to, View from, Error *error);

@@ -52,8 +52,6 @@ const GpuOp layer_ops[] = {
     {.op = &implicit_gradient_op, .kernel = launch_implicit_gradient},
     {.op = &local_avgpool_op, .kernel = launch_local_avgpool},
     {.op = &local_avgpool_gradient_op, .kernel = launch_local_avgpool_gradient},
-    {.op = &lrn_op, ON_LIBRARY(lrn)},
-    {.op = &lrn_gradient_op, ON_LIBRARY(lrn)},
     {.op = &normalization_op, .kernel = launch_normalization},
     {.op = &normalization_gradient_op, .kernel = launch_normalization_gradient},
     {.op = &random_crop_op, .kernel = launch_random_crop},

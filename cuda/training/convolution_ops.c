@@ -13,11 +13,11 @@ static Pass describe(const Step *step) {
     const View *inputs = step->inputs, *result = step->outputs;
     Window window = *(const Window *)step->settings;
     if (step->node->op == &convolution_op)
-        return (Pass){step, CUDNN_FORWARD, .tensors = {inputs[0], *result, inputs[1].data, window}};
+        return (Pass){step, PASS_FORWARD, .tensors = {inputs[0], *result, inputs[1].data, window}};
     if (step->node->op == &convolution_weight_gradient_op)
-        return (Pass){step, CUDNN_WEIGHT_GRADIENT,
+        return (Pass){step, PASS_WEIGHT_GRADIENT,
                       .tensors = {inputs[1], inputs[0], result->data, window}};
-    return (Pass){step, CUDNN_DATA_GRADIENT,
+    return (Pass){step, PASS_INPUT_GRADIENT,
                   .tensors = {*result, inputs[0], inputs[1].data, window, accumulates(step->node)}};
 }
 

@@ -26,7 +26,7 @@ struct Job {
         if (packing.layout == LAYOUT_BY_FILTER && channels % LANES == 0) {
             tap_vectors = channels / LANES;
             threads = convolution->filters * tap_vectors;
-        } else if (packing.layout == LAYOUT_TILES_OF_32 || packing.layout == LAYOUT_TILES_OF_64) {
+        } else if (packing.layout >= LAYOUT_TILES_OF_16) {
             int depth = layout_depth(packing.layout);
             tap_vectors = round_up(convolution->filters, FILTER_GROUP) * depth / LANES;
             threads = channel_chunks(convolution, depth) * tap_vectors;

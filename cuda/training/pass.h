@@ -1,8 +1,7 @@
-// One of the three passes of a convolution whose weights change, and the methods that compete to
-// run it.
+// One of the three passes of a convolution whose weights change, and the methods that can run it.
 #pragma once
 
-#include "cudnn_graph.h"
+#include "cudnn/provider.h"
 #include "runtime/program.h"
 #include "training/convolution_kernels.h"
 
@@ -17,8 +16,8 @@ typedef struct {
     MethodKind kind;
     Candidate candidate;
     GradientKernel gradient;
-    int engine;          // by its place in cuDNN's heuristic
-    bool is_last_resort; // it is not timed, and is taken only if nothing before it can run
+    int engine;       // by its place in cuDNN's heuristic
+    bool is_fallback; // it is not timed, and is taken only if nothing before it can run
 } Method;
 
 typedef struct {

@@ -68,6 +68,7 @@ bool measure_accuracy(const Network *network, Device *device, const Dataset *dat
                       const AccuracyOptions *options, Accuracy *accuracy, Error *error) {
     *accuracy = (Accuracy){0};
     ProgramOptions program = options->program;
+    program.expected_pictures = dataset->count;
     if (program.batch == 0)
         program.batch = clamp_int(dataset->count, 1, device->target.is_gpu ? GPU_BATCH : CPU_BATCH);
     Classifier *classifier =

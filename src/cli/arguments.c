@@ -64,6 +64,10 @@ const Option shared_options[] = {
                 "Replace inputs, and files that nn did not make"),
     OPTION("--model", "PATH", parse_text, Arguments, model.path, .path = PATH_READ,
            .help = "A run folder or an ONNX file, for CFG WEIGHTS; FILE.onnx alone does too"),
+    OPTION("--tune", "EFFORT", parse_choice, Arguments, tuning, .fallback = "auto",
+           .choices = tuning_names, .help = "How much timing goes into choosing GPU kernels"),
+    OPTION("--kernels", "SET", parse_choice, Arguments, kernels, .fallback = "best",
+           .choices = kernel_set_names, .help = "The GPU kernels that may be chosen"),
     {0},
 };
 
@@ -72,7 +76,8 @@ ProgramOptions program_options_from(const Arguments *arguments, int automatic_ba
     return (ProgramOptions){
         .compile = {.precision = arguments->precision, .streams = arguments->streams},
         .batch = arguments->batch ? arguments->batch : automatic_batch,
-        .tuning = tuning,
+        .tuning = arguments->tuning == TUNING_AUTO ? tuning : arguments->tuning,
+        .kernels = arguments->kernels,
         .debug_sync = arguments->debug_sync,
         .kept_layers = arguments->keep.items,
         .kept_count = arguments->keep.count};
@@ -82,7 +87,7 @@ ProgramOptions program_options_for(const Arguments *arguments, const Model *mode
                                    InputCount inputs) {
     Workload workload = {inputs.pictures + (double)inputs.videos * FRAMES_IN_A_VIDEO,
                          inputs.open_ended};
-    return program_options_for_workload(program_options_from(arguments, 0, TUNING_NONE), model,
+    return program_options_for_workload(program_options_from(arguments, 0, TUNING_AUTO), model,
                                         workload);
 }
 

@@ -28,6 +28,8 @@ typedef struct {
     const char *names, *out, *device, *keep_dir; // NULL if not given
     float thresh, nms;
     Precision precision;
+    Tuning tuning;
+    KernelSet kernels;
     int batch;   // 0 if not given
     int threads; // as given, or else as many as the machine has
     int streams;
@@ -54,14 +56,15 @@ enum {
     TAKES_DEBUG_SYNC = 1 << 13,
     TAKES_OVERWRITE = 1 << 14,
     TAKES_MODEL = 1 << 15,
+    TAKES_KERNELS = 1 << 16 | 1 << 17,
     // All that shapes how a network runs.
     TAKES_RUNTIME = TAKES_SET | TAKES_DEVICE | TAKES_PRECISION | TAKES_BATCH | TAKES_THREADS |
-                    TAKES_STREAMS | TAKES_DEBUG_SYNC,
+                    TAKES_STREAMS | TAKES_DEBUG_SYNC | TAKES_KERNELS,
 };
 
 extern const Option shared_options[];
 
-// `automatic_batch` stands in for a --batch that was not given.
+// `automatic_batch` stands in for a --batch that was not given, and `tuning` for --tune auto.
 ProgramOptions program_options_from(const Arguments *arguments, int automatic_batch, Tuning tuning);
 // The same, with the batch and the tuning that suit so many inputs.
 ProgramOptions program_options_for(const Arguments *arguments, const Model *model,

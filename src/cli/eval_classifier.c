@@ -47,7 +47,7 @@ static void show_progress(int done) {
 
 bool accuracy_with_progress(const Arguments *arguments, const Model *model, const Dataset *dataset,
                             int top, Accuracy *accuracy, Error *error) {
-    AccuracyOptions options = {program_options_from(arguments, 0, TUNING_NONE), top, show_progress};
+    AccuracyOptions options = {program_options_from(arguments, 0, TUNING_AUTO), top, show_progress};
     progress_start("pictures", dataset->count);
     bool ok =
         measure_accuracy(model->network, model->devices[0], dataset, &options, accuracy, error);

@@ -164,6 +164,7 @@ bool evaluate(const Network *network, Device *device, const Dataset *dataset,
               const EvaluationOptions *options, Evaluation *evaluation, Error *error) {
     *evaluation = (Evaluation){0};
     DetectorOptions settings = options->detector;
+    settings.program.expected_pictures = dataset->count;
     if (settings.program.batch == 0)
         settings.program.batch =
             device->target.is_gpu ? clamp_int(dataset->count, 1, GPU_BATCH) : 1;

@@ -8,6 +8,6 @@ typedef struct {
     bool is_open_ended; // more may come, and each answer may be awaited
 } Workload;
 
-// Sets the tuning, and the batch if it is 0.
+// Sets the expected pictures, and the batch if it is 0.
 ProgramOptions program_options_for_workload(ProgramOptions options, const Model *model,
                                             Workload workload);

@@ -17,8 +17,9 @@ Program *program_compile(const Network *network, Device *device, const ProgramOp
         return NULL;
     Graph *graph = graph_lower(network, options->batch, options->kept_layers, options->kept_count);
     Program *program = program_build(graph, device, options, error);
-    bool measures = options->tuning != TUNING_NONE && options->compile.streams == STREAMS_AUTO &&
-                    !options->debug_sync && program && !graph_names_streams(program->graph);
+    bool measures = program && program->options.tuning != TUNING_NONE &&
+                    options->compile.streams == STREAMS_AUTO && !options->debug_sync &&
+                    !graph_names_streams(program->graph);
     if (measures && !program_choose_streams(program, error)) {
         program_free(program);
         return NULL;

@@ -71,7 +71,8 @@ struct Device {
     char name[16];         // as --device takes it
     char description[320]; // the hardware and libraries
     size_t memory_bytes;
-    double untuned_flops; // roughly, a second: of a GPU in half precision, when nothing is timed
+    // Roughly, a second, when nothing is timed. They are 0 where tuning has nothing to choose.
+    double untuned_flops, untuned_fp32_flops;
     size_t allocated_bytes, peak_bytes; // of MEMORY_DEVICE
 };
 

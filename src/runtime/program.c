@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "ops/flops.h"
 
 static MemoryKind arena_memory(int arena) {
     return arena == ARENA_HOST ? MEMORY_PINNED : MEMORY_DEVICE;
@@ -120,6 +121,16 @@ static void bind_steps(Program *program) {
     }
 }
 
+static double untuned_seconds_per_picture(const Graph *graph, const Device *device) {
+    double seconds = 0;
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        bool is_fp32 = node->precision == PRECISION_FP32 || node->precision == PRECISION_TF32;
+        double speed = is_fp32 ? device->untuned_fp32_flops : device->untuned_flops;
+        seconds += speed > 0 ? node_flops(graph, node) / speed : 0;
+    }
+    return seconds / graph->batch;
+}
+
 Program *program_create(Graph *graph, Device *device, const ProgramOptions *options, Error *error) {
     Program *program = NEW(Program);
     *program = (Program){.device = device,
@@ -131,6 +142,9 @@ Program *program_create(Graph *graph, Device *device, const ProgramOptions *opti
                          .downloads = NEW_ARRAY(int, graph->storage_count),
                          .events = NEW_ARRAY(Event *, graph->node_count),
                          .is_awaited = NEW_ARRAY(bool, graph->node_count)};
+    if (options->tuning == TUNING_AUTO)
+        program->options.tuning =
+            tuning_for_job(options->expected_pictures * untuned_seconds_per_picture(graph, device));
     for (int i = 0; i < graph->storage_count; i++)
         program->downloads[i] = -1;
     survey_nodes(program);

@@ -2,19 +2,15 @@
 // waits for the device.
 #pragma once
 
+#include "runtime/autotune.h"
 #include "runtime/mirror.h"
-
-// How long a back end may spend timing kernels that the plan cache does not know yet.
-typedef enum {
-    TUNING_NONE,  // for a few pictures: no time at all
-    TUNING_QUICK, // for many: kernels that need no compiling
-    TUNING_FULL,  // for benchmarks and training
-} Tuning;
 
 typedef struct {
     CompileOptions compile;
     int batch;
     Tuning tuning;
+    double expected_pictures; // in the whole job, which TUNING_AUTO goes by
+    KernelSet kernels;
     bool debug_sync;    // no capture, and a wait after each node
     bool deterministic; // the same bits in every run, whatever the plan cache holds
     const int *kept_layers;

@@ -1,4 +1,4 @@
-// Every kernel that may win a convolution's contest, against plain C.
+// Every kernel that the autotuner may choose for a convolution, against plain C.
 #include "convolution/kernel.h"
 #include "model/compile.h"
 #include "model/network.h"
@@ -51,6 +51,17 @@ static const Problem problems[] = {
      {1, 77, 70},
      CONVOLUTION("filters=32\nsize=3\nstride=2\nactivation=leaky")
          CONVOLUTION("filters=48\nsize=3\nstride=2\nactivation=leaky")},
+    {3,
+     {3, 70, 91},
+     CONVOLUTION("filters=16\nsize=3\nstride=2\nactivation=swish")
+         CONVOLUTION("filters=32\nsize=3\nstride=2\nactivation=swish")},
+    {2,
+     {3, 40, 36},
+     CONVOLUTION("filters=40\nsize=3\nactivation=logistic")
+         CONVOLUTION("filters=24\nsize=3\nactivation=leaky")},
+    {3, {16, 41, 70}, CONVOLUTION("filters=8\nsize=3\nactivation=swish")},
+    {7, {80, 5, 6}, CONVOLUTION("filters=80\nsize=3\nactivation=swish")},
+    {2, {24, 25, 31}, CONVOLUTION("filters=48\nsize=1\nstride=3\nactivation=swish")},
     {2, {18, 12, 14}, CONVOLUTION("filters=9\ngroups=3\nsize=3\nactivation=leaky")},
 };
 
@@ -106,18 +117,24 @@ static int end_trial(Trial *trial, const Problem *problem) {
     return trial->wrong;
 }
 
+static bool use_kernel(Trial *trial, const Candidate *candidate, const char *saved) {
+    bool is_ready;
+    MUST(kernel_use(trial->gpu, trial->kernel, candidate, saved, &is_ready, &failure));
+    return is_ready;
+}
+
 // On a card of three multiprocessors, a block of a small problem takes many tiles.
 static void check_own_kernels(Precision precision, int multiprocessors) {
     int wrong = 0;
     for (const Problem *problem = problems; problem < problems + COUNT_OF(problems); problem++) {
         set_case("problem %d", (int)(problem - problems));
         Trial trial = begin_trial(problem, precision);
-        Gpu card = {.architecture = trial.gpu->architecture,
-                    .properties.multiProcessorCount = multiprocessors};
-        Candidates list = list_candidates(&card, &trial.kernel->convolution);
+        Capabilities card = trial.gpu->capabilities;
+        card.multiprocessors = multiprocessors;
+        Candidates list = list_candidates(&trial.kernel->convolution, &card);
         for (int i = 0; i < list.count; i++) {
             trial.kernel->convolution.reversed = i % 2;
-            MUST(kernel_use_candidate(trial.gpu, trial.kernel, &list.items[i], &failure));
+            CHECK(use_kernel(&trial, &list.items[i], NULL));
             try_kernel(&trial, list.items[i].name);
         }
         free(list.items);
@@ -143,35 +160,28 @@ TEST(gpu_convolution_kernels_agree_with_plain_c_in_fp32) {
 }
 
 // Returns how many plans it tried. Each goes through its saved form, as one from the cache does.
-static int try_cudnn(Trial *trial, Runner runner) {
-    CudnnPlan plan, loaded;
-    if (trial->kernel->convolution.stem)
+static int try_cudnn(Trial *trial, Provider provider) {
+    const Convolution *convolution = &trial->kernel->convolution;
+    Candidate candidate = {.provider = provider, .layout = LAYOUT_BY_FILTER};
+    if (convolution->stem || convolution->outputs[1].data || !use_kernel(trial, &candidate, NULL))
         return 0;
-    if (!build_cudnn_plans(trial->gpu, trial->kernel, runner, &plan, 1, &failure)) {
-        print_message("no plan: %s\n", failure.message);
-        return 0;
-    }
-    char *saved = cudnn_plan_save(&plan);
-    if (saved) {
-        MUST(cudnn_plan_load(&loaded, gpu_cudnn(trial->gpu, 0, &failure), saved, &failure));
-        cudnn_plan_free(&plan);
-        plan = loaded;
-    }
+    char *saved = cudnn_plan_save(&trial->kernel->plan);
+    candidate.variant = saved ? INT16_MAX : 0; // no such engine can be built
+    CHECK(use_kernel(trial, &candidate, saved));
     free(saved);
-    MUST(kernel_use_plan(trial->gpu, trial->kernel, runner, plan, &failure));
     try_kernel(trial, "cuDNN");
     return 1;
 }
 
-static void check_cudnn(Precision precision, Runner runner, int problem_count) {
+static void check_cudnn(Precision precision, Provider provider, int problem_count) {
     int wrong = 0, tried = 0;
     test_gpu();
-    if (!load_cudnn(&failure))
+    if (!cudnn_load(&failure))
         skip_test(failure.message);
     for (const Problem *problem = problems; problem < problems + problem_count; problem++) {
         set_case("problem %d", (int)(problem - problems));
         Trial trial = begin_trial(problem, precision);
-        tried += try_cudnn(&trial, runner);
+        tried += try_cudnn(&trial, provider);
         wrong += end_trial(&trial, problem);
     }
     assert_int_equal(wrong, 0);
@@ -179,10 +189,10 @@ static void check_cudnn(Precision precision, Runner runner, int problem_count) {
 }
 
 TEST(gpu_cudnn_plans_agree_with_plain_c) {
-    check_cudnn(PRECISION_FP32, RUNS_CUDNN, COUNT_OF(problems));
-    check_cudnn(PRECISION_FP16, RUNS_CUDNN, COUNT_OF(problems));
+    check_cudnn(PRECISION_FP32, PROVIDER_CUDNN, COUNT_OF(problems));
+    check_cudnn(PRECISION_FP16, PROVIDER_CUDNN, COUNT_OF(problems));
 }
 
 TEST(gpu_fused_cudnn_plans_agree_with_plain_c) {
-    check_cudnn(PRECISION_FP16, RUNS_CUDNN_FUSED, 11);
+    check_cudnn(PRECISION_FP16, PROVIDER_CUDNN_FUSED, 11);
 }

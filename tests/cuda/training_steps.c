@@ -90,7 +90,7 @@ static void try_methods(Trial *trial, const Step *step, const View *expected) {
     Methods list = list_methods(trial->gpu, step->kernel, 3);
     for (const Method *method = list.items; method < list.items + list.count; method++) {
         bool is_ready;
-        if (method->kind == METHOD_CUDNN && method->is_last_resort)
+        if (method->kind == METHOD_CUDNN && method->is_fallback)
             continue;
         MUST(pass_use(trial->gpu, step->kernel, method, &is_ready, &failure));
         if (!is_ready)

@@ -1,7 +1,7 @@
 // A convolution as cuDNN's graph: alone, or fused with its shift, activations and residual.
-#include "convolution/kernel.h"
+#include "cudnn/graph.h"
 
-enum { MOST_ENGINES = 8, MOST_WORKSPACE_BYTES = 32 << 20 };
+enum { MOST_ENGINES = 16 };
 
 // A function of one or two tensors, which is added once it is known what it writes.
 typedef struct {
@@ -58,44 +58,27 @@ static bool describe_epilogue(CudnnGraph *graph, const Convolution *convolution,
     return true;
 }
 
-// The operands are in the order that kernel_launch gives them.
-static bool describe(CudnnGraph *graph, const Convolution *convolution, Runner runner) {
-    const View *input = &convolution->input, *output = &convolution->outputs[0];
-    int size = convolution->window.size, channels = channels_per_group(convolution);
-    if (convolution->outputs[1].data)
-        return FAIL(graph->error, "cuDNN writes one output");
-    CudnnConvolution operation = {
-        .pass = CUDNN_FORWARD, .window = convolution->window, .input = input, .output = output};
-    operation.x = cudnn_operand(graph, input);
-    operation.w = cudnn_operand(
-        graph, &(View){NULL, input->type, convolution->filters, size, size, channels, channels});
-    Descriptor result = cudnn_operand(graph, output);
-    operation.y = runner == RUNS_CUDNN_FUSED ? cudnn_virtual(graph, output) : result;
-    cudnn_convolve(graph, &operation);
-    return runner != RUNS_CUDNN_FUSED || describe_epilogue(graph, convolution, operation.y, result);
+// Operands are created in the order that cudnn_plan_run takes them.
+static bool describe(CudnnGraph *graph, const CudnnConvolution *convolution) {
+    Descriptor input = cudnn_operand(graph, &convolution->input);
+    Descriptor weights = cudnn_operand(graph, &convolution->weights);
+    Descriptor output = cudnn_operand(graph, &convolution->output);
+    Descriptor sums = convolution->epilogue ? cudnn_virtual(graph, &convolution->output) : output;
+    cudnn_convolve(graph, convolution, input, weights, sums);
+    return !convolution->epilogue || describe_epilogue(graph, convolution->epilogue, sums, output);
 }
 
-int build_cudnn_plans(Gpu *gpu, const ConvolutionKernel *kernel, Runner runner, CudnnPlan *plans,
-                      int most, Error *error) {
-    cudnnHandle_t handle = gpu_cudnn(gpu, 0, error);
+bool cudnn_plan_build(CudnnPlan *plan, Gpu *gpu, const CudnnConvolution *convolution, int engine,
+                      Error *error) {
+    cudnnHandle_t handle = cudnn_handle(gpu, 0, error);
     if (!handle)
-        return 0;
+        return false;
     CudnnGraph graph = {.error = error};
     Descriptor engines[MOST_ENGINES];
-    EngineRules rules = {.tensor_cores = kernel->step->node->precision != PRECISION_FP32,
-                         .deterministic = true};
-    int offered = describe(&graph, &kernel->convolution, runner)
-                      ? cudnn_graph_engines(&graph, handle, rules, engines, MOST_ENGINES)
-                      : 0;
-    int count = 0;
-    for (int i = 0; i < offered && count < most; i++) {
-        if (!cudnn_plan_build(&plans[count], handle, engines[i], error))
-            continue;
-        if (plans[count].workspace_bytes <= MOST_WORKSPACE_BYTES)
-            count++;
-        else
-            cudnn_plan_free(&plans[count]);
-    }
+    int wanted = min_int(engine + 1, MOST_ENGINES);
+    bool ok = describe(&graph, convolution) &&
+              cudnn_graph_engines(&graph, handle, convolution, engines, wanted) > engine &&
+              cudnn_plan_of_engine(plan, handle, engines[engine], error);
     cudnn_graph_free(&graph);
-    return count;
+    return ok;
 }

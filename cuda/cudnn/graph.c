@@ -1,4 +1,4 @@
-#include "cudnn_graph.h"
+#include "cudnn/graph.h"
 
 #include <string.h>
 
@@ -91,7 +91,7 @@ static int64_t far_padding(const Window *window, int input_extent, int output_ex
 
 static Descriptor describe_window(CudnnGraph *graph, const CudnnConvolution *convolution) {
     const Window *window = &convolution->window;
-    const View *input = convolution->input, *output = convolution->output;
+    const View *input = &convolution->input, *output = &convolution->output;
     int64_t near = (int64_t)window->padding * window->dilation;
     Descriptor descriptor = create(graph, CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR);
     set_type(graph, descriptor, CUDNN_ATTR_CONVOLUTION_COMP_TYPE, VALUE_FP32);
@@ -110,7 +110,8 @@ static Descriptor describe_window(CudnnGraph *graph, const CudnnConvolution *con
     return finalize(graph, descriptor);
 }
 
-void cudnn_convolve(CudnnGraph *graph, const CudnnConvolution *convolution) {
+void cudnn_convolve(CudnnGraph *graph, const CudnnConvolution *convolution, Descriptor x,
+                    Descriptor w, Descriptor y) {
 #define ATTRIBUTE(name) CUDNN_ATTR_OPERATION_CONVOLUTION_##name
 #define PASS(pass, operation, x, w, y)                                                             \
     {                                                                                              \
@@ -122,18 +123,18 @@ void cudnn_convolve(CudnnGraph *graph, const CudnnConvolution *convolution) {
         cudnnBackendDescriptorType_t type;
         cudnnBackendAttributeName_t x, w, y, window, alpha, beta;
     } passes[] = {
-        [CUDNN_FORWARD] = PASS(FORWARD, FORWARD, X, W, Y),
-        [CUDNN_DATA_GRADIENT] = PASS(BWD_DATA, BACKWARD_DATA, DX, W, DY),
-        [CUDNN_WEIGHT_GRADIENT] = PASS(BWD_FILTER, BACKWARD_FILTER, X, DW, DY),
+        [PASS_FORWARD] = PASS(FORWARD, FORWARD, X, W, Y),
+        [PASS_INPUT_GRADIENT] = PASS(BWD_DATA, BACKWARD_DATA, DX, W, DY),
+        [PASS_WEIGHT_GRADIENT] = PASS(BWD_FILTER, BACKWARD_FILTER, X, DW, DY),
     };
     __auto_type names = &passes[convolution->pass];
     Descriptor window = describe_window(graph, convolution), operation = create(graph, names->type);
-    set_part(graph, operation, names->x, convolution->x);
-    set_part(graph, operation, names->w, convolution->w);
-    set_part(graph, operation, names->y, convolution->y);
+    set_part(graph, operation, names->x, x);
+    set_part(graph, operation, names->w, w);
+    set_part(graph, operation, names->y, y);
     set_part(graph, operation, names->window, window);
     set(graph, operation, names->alpha, CUDNN_TYPE_FLOAT, 1, &(float){1});
-    set(graph, operation, names->beta, CUDNN_TYPE_FLOAT, 1, &(float){convolution->accumulate});
+    set(graph, operation, names->beta, CUDNN_TYPE_FLOAT, 1, &(float){convolution->accumulates});
     graph->operations[graph->operation_count++] = finalize(graph, operation);
 }
 
@@ -164,7 +165,8 @@ static int get(CudnnGraph *graph, Descriptor descriptor, cudnnBackendAttributeNa
     return graph->failed ? 0 : min_int((int)count, most);
 }
 
-static bool obeys(CudnnGraph *graph, Descriptor configuration, EngineRules rules) {
+static bool obeys(CudnnGraph *graph, Descriptor configuration,
+                  const CudnnConvolution *convolution) {
     Descriptor engine = create(graph, CUDNN_BACKEND_ENGINE_DESCRIPTOR);
     get(graph, configuration, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1,
         &engine);
@@ -173,14 +175,14 @@ static bool obeys(CudnnGraph *graph, Descriptor configuration, EngineRules rules
                     COUNT_OF(notes), notes);
     for (int i = 0; i < count; i++)
         if (notes[i] == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
-            (notes[i] == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && !rules.tensor_cores) ||
-            (notes[i] == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC && rules.deterministic))
+            (notes[i] == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && !convolution->tensor_cores) ||
+            (notes[i] == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC && convolution->deterministic))
             return false;
     return !graph->failed;
 }
 
-int cudnn_graph_engines(CudnnGraph *graph, cudnnHandle_t handle, EngineRules rules,
-                        Descriptor *engines, int most) {
+int cudnn_graph_engines(CudnnGraph *graph, cudnnHandle_t handle,
+                        const CudnnConvolution *convolution, Descriptor *engines, int most) {
     Descriptor operations = create(graph, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
     set(graph, operations, CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
         graph->operation_count, graph->operations);
@@ -196,7 +198,7 @@ int cudnn_graph_engines(CudnnGraph *graph, cudnnHandle_t handle, EngineRules rul
                             CUDNN_TYPE_BACKEND_DESCRIPTOR, ENGINES_TO_SIFT, offered);
     int count = 0;
     for (int i = 0; i < offered_count && count < most; i++)
-        if (obeys(graph, offered[i], rules))
+        if (obeys(graph, offered[i], convolution))
             engines[count++] = offered[i];
     if (count == 0 && !graph->failed)
         error_set(graph->error, ERROR_GENERAL, "cuDNN has no engine for this convolution");
@@ -215,14 +217,17 @@ static bool finish_plan(CudnnPlan *plan, CudnnGraph *parts, Descriptor descripto
     return plan->plan != NULL;
 }
 
-bool cudnn_plan_build(CudnnPlan *plan, cudnnHandle_t handle, Descriptor engine, Error *error) {
+bool cudnn_plan_of_engine(CudnnPlan *plan, cudnnHandle_t handle, Descriptor engine, Error *error) {
     CudnnGraph parts = {.error = error};
     Descriptor descriptor = create(&parts, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
     set_part(&parts, descriptor, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, engine);
     return finish_plan(plan, &parts, descriptor, handle);
 }
 
-bool cudnn_plan_load(CudnnPlan *plan, cudnnHandle_t handle, const char *saved, Error *error) {
+bool cudnn_plan_load(CudnnPlan *plan, Gpu *gpu, const char *saved, Error *error) {
+    cudnnHandle_t handle = cudnn_handle(gpu, 0, error);
+    if (!handle)
+        return false;
     CudnnGraph parts = {.error = error};
     Descriptor descriptor = create(&parts, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
     set(&parts, descriptor, CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION, CUDNN_TYPE_CHAR,

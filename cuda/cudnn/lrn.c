@@ -2,6 +2,7 @@
 #include "ops/lrn.h"
 
 #include "base/alloc.h"
+#include "cudnn/library.h"
 #include "layers/library_ops.h"
 
 enum { MOST_TENSORS = LRN_OUTPUT + 2, STAGE_ALIGNMENT = 256 };
@@ -39,10 +40,10 @@ static bool describe(LrnKernel *kernel, const LrnSettings *lrn, View view, Error
                     error);
 }
 
-bool lrn_prepare(Gpu *gpu, Program *program, Step *step, Error *error) {
+static bool prepare(Gpu *gpu, Program *program, Step *step, Error *error) {
     (void)program;
     int stream = step->node->stream;
-    if (!gpu_cudnn(gpu, 0, error) || !gpu_cudnn(gpu, stream, error))
+    if (!cudnn_open_stream(gpu, 0, error) || !cudnn_open_stream(gpu, stream, error))
         return false;
     LrnKernel *kernel = step->kernel = NEW(LrnKernel);
     kernel->staged = needs_staging(step);
@@ -53,7 +54,7 @@ bool lrn_prepare(Gpu *gpu, Program *program, Step *step, Error *error) {
            describe(kernel, step->settings, packed_like(step->outputs[0], VALUE_FP32, NULL), error);
 }
 
-void lrn_discard(Gpu *gpu, Step *step) {
+static void discard(Gpu *gpu, Step *step) {
     (void)gpu;
     LrnKernel *kernel = step->kernel;
     Error ignored; // nothing could be done about it
@@ -81,7 +82,7 @@ static bool call_cudnn(cudnnHandle_t handle, const Step *step, const View *input
                     error);
 }
 
-bool lrn_launch(Gpu *gpu, GpuStream *stream, const Step *step, Error *error) {
+static bool launch(Gpu *gpu, GpuStream *stream, const Step *step, Error *error) {
     (void)gpu;
     if (!((const LrnKernel *)step->kernel)->staged)
         return call_cudnn(stream->cudnn, step, step->inputs, step->outputs[0].data, error);
@@ -97,6 +98,26 @@ bool lrn_launch(Gpu *gpu, GpuStream *stream, const Step *step, Error *error) {
            queue_conversion(stream->queue, step->outputs[0], stages[count], error);
 }
 
-const char *lrn_kernel_name(const Step *step) {
+static const char *kernel_name(const Step *step) {
     return ((const LrnKernel *)step->kernel)->staged ? "cuDNN, through fp32" : "cuDNN";
 }
+
+static bool has_cudnn(const Graph *graph, const Node *node) {
+    (void)node;
+    Error reason;
+    if (cudnn_load(&reason))
+        return true;
+    if (once_set_add(graph->messages_given, cudnn_ops))
+        warning("without cuDNN, [local_response_norm] is many times slower: %s", reason.message);
+    return false;
+}
+
+#define LRN_FUNCTIONS                                                                              \
+    .runs = has_cudnn, .prepare = prepare, .discard = discard, .launch = launch,                   \
+    .kernel_name = kernel_name
+
+const GpuOp cudnn_ops[] = {
+    {.op = &lrn_op, LRN_FUNCTIONS},
+    {.op = &lrn_gradient_op, LRN_FUNCTIONS},
+    {0},
+};

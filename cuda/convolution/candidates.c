@@ -1,0 +1,66 @@
+// The kernels that can run a convolution on a card, in the order of their estimates.
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "convolution/convolution.h"
+
+typedef struct {
+    unsigned needs;
+    void (*offer)(Candidates *list, const Convolution *convolution, const Capabilities *card);
+} Method;
+
+static const Method methods[] = {
+    {FEATURE_WGMMA, offer_hopper}, {FEATURE_MMA, offer_mma}, {FEATURE_MMA, offer_warp_tiles},
+    {FEATURE_MMA, offer_stem},     {0, offer_pointwise},     {0, offer_depthwise},
+};
+static const Method stem_pair_methods[] = {{FEATURE_WGMMA, offer_hopper_stem_pair},
+                                           {FEATURE_MMA, offer_mma}};
+
+// Estimates compare better within a method than between two. So each further candidate of a method
+// counts as this much slower, and the best of every method comes early.
+#define REPEAT_PENALTY 0.04
+
+void add_candidate(Candidates *list, Candidate candidate, const char *name_format, ...) {
+    va_list arguments;
+    va_start(arguments, name_format);
+    vsnprintf(candidate.name, sizeof candidate.name, name_format, arguments);
+    va_end(arguments);
+    APPEND(list->items, list->count, candidate);
+}
+
+static int likeliest_first(const void *left, const void *right) {
+    const Candidate *a = left, *b = right;
+    return a->estimate != b->estimate ? (a->estimate < b->estimate ? -1 : 1)
+                                      : strcmp(a->name, b->name);
+}
+
+static void sort_from(Candidates *list, int first) {
+    if (first < list->count)
+        qsort(list->items + first, (size_t)(list->count - first), sizeof *list->items,
+              likeliest_first);
+}
+
+static void add_method(Candidates *list, const Method *method, const Convolution *convolution,
+                       const Capabilities *card) {
+    int first = list->count;
+    if (has_features(card, method->needs))
+        method->offer(list, convolution, card);
+    sort_from(list, first);
+    for (int i = first; i < list->count; i++) {
+        list->items[i].needs |= method->needs;
+        list->items[i].estimate *= 1 + REPEAT_PENALTY * (i - first);
+    }
+}
+
+Candidates list_candidates(const Convolution *convolution, const Capabilities *card) {
+    Candidates list = {0};
+    for (int i = 0; convolution->stem && i < COUNT_OF(stem_pair_methods); i++)
+        add_method(&list, &stem_pair_methods[i], convolution, card);
+    for (int i = 0; !convolution->stem && i < COUNT_OF(methods); i++)
+        add_method(&list, &methods[i], convolution, card);
+    if (list.count == 0 && !convolution->stem)
+        offer_direct(&list, convolution);
+    sort_from(&list, 0);
+    return list;
+}

@@ -1,0 +1,70 @@
+// The mma.sync kernel's instances, and describing a convolution to it.
+#include "convolution/mma_kernel.cuh"
+
+namespace {
+
+struct Instance {
+    void (*fp16)(MmaJob), (*bf16)(MmaJob);
+};
+
+template <int PIXELS, int FILTERS>
+constexpr Instance instance() {
+    return {convolve_with_mma<VALUE_FP16, PIXELS / 16, FILTERS>,
+            convolve_with_mma<VALUE_BF16, PIXELS / 16, FILTERS>};
+}
+
+// In the order of warp_tiles in mma_tilings.c.
+constexpr Instance instances[] = {instance<64, 64>(), instance<64, 32>(), instance<32, 64>(),
+                                  instance<32, 32>(), instance<16, 32>(), instance<64, 16>()};
+
+void find_step_offsets(MmaJob &job, const Window &window) {
+    const MmaSizes &sizes = job.sizes;
+    for (int step = 0; step < job.tiling.slices * job.taps; step++) {
+        int tap = step % job.taps, down = tap / window.size * window.dilation,
+            across = tap % window.size * window.dilation;
+        int slot = across % window.stride_x * sizes.phase_columns + across / window.stride_x;
+        job.step_offsets[step] =
+            down * sizes.line_bytes + slot * sizes.pixel_bytes + step / job.taps * SLICE_BYTES;
+    }
+}
+
+} // namespace
+
+MmaJob describe_mma_job(const Convolution &convolution, const MmaTiling &tiling) {
+    const Window &window = convolution.window;
+    MmaJob job = {Epilogue(convolution), tiling, mma_sizes(&convolution, &tiling)};
+    const MmaPatch &patch = job.sizes.patch;
+    int value_bytes = (int)value_size(convolution.input.type);
+    job.input = (const char *)convolution.input.data;
+    job.weights = (const char *)convolution.weights;
+    job.shift = convolution.shift;
+    job.input_pixel_bytes = convolution.input.pitch * value_bytes;
+    job.channel_bytes = convolution.input.channels * value_bytes;
+    job.weight_step_bytes = round_up(convolution.filters, FILTER_GROUP) * SLICE_BYTES;
+    job.taps = convolution_taps(&convolution);
+    job.stride_y = window.stride_y;
+    job.padding = window.padding * window.dilation;
+    job.reach = (window.size - 1) * window.dilation + 1;
+    job.strip_pixels = (unsigned)patch.batch * patch.height * tiling.strip_width;
+    job.filter_tiles = Divisor(job.sizes.filter_tiles);
+    job.strips = Divisor(patch.strips);
+    job.strip_width = Divisor(tiling.strip_width);
+    job.height = Divisor(patch.height);
+    job.picture_lines = Divisor(patch.picture_lines);
+    job.columns = Divisor(patch.columns);
+    job.stride_x = Divisor(window.stride_x);
+    job.pixel_pieces = Divisor(tiling.slices * SLICE_BYTES / PIECE_BYTES);
+    job.step_pieces = Divisor(job.sizes.step_bytes / PIECE_BYTES);
+    job.pixel_warps = Divisor(tiling.pixel_warps);
+    job.filter_warps = Divisor(tiling.filter_warps);
+    job.reversed = convolution.reversed;
+    find_step_offsets(job, window);
+    return job;
+}
+
+cudaError_t launch_mma(Queue queue, const Convolution *convolution, const Candidate *candidate) {
+    MmaJob job = describe_mma_job(*convolution, candidate->mma);
+    const Instance &shape = instances[candidate->variant];
+    return launch_with_large_shared(
+        queue, convolution->input.type == VALUE_FP16 ? shape.fp16 : shape.bf16, grid_of(job), job);
+}

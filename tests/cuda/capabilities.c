@@ -1,0 +1,117 @@
+// The kernels that each generation of cards gets.
+#include "convolution/kernel.h"
+#include "model/lower.h"
+#include "support/networks.h"
+#include "support/test.h"
+
+// From NVIDIA's documents, and not from the table that is under test.
+static const struct {
+    int architecture, multiprocessors, shared_kib;
+    unsigned lacks;
+    const char *wide_layer; // the start of the name of the kernel for a large 3x3 convolution
+} cards[] = {
+    {61, 28, 48, ~0U, "direct"},
+    {70, 80, 96, ~(unsigned)FEATURE_FP16, "direct"},
+    {75, 40, 64, ~(unsigned)(FEATURE_FP16 | FEATURE_MMA), "mma"},
+    {80, 108, 163, FEATURE_DEPENDENT_LAUNCH | FEATURE_WGMMA, "mma"},
+    {86, 82, 99, FEATURE_DEPENDENT_LAUNCH | FEATURE_WGMMA, "mma"},
+    {87, 16, 163, FEATURE_DEPENDENT_LAUNCH | FEATURE_WGMMA, "mma"},
+    {89, 128, 99, FEATURE_DEPENDENT_LAUNCH | FEATURE_WGMMA, "mma"},
+    {90, 132, 227, 0, ""}, // wgmma's, unless the build has CUDA 11
+    {120, 170, 99, FEATURE_WGMMA, "mma"},
+};
+
+#define LAYER(keys) "[convolutional]\nbatch_normalize=1\npad=1\nactivation=swish\n" keys "\n"
+
+// clang-format off
+static const char network_text[] =
+    "[net]\nwidth=128\nheight=96\nchannels=3\n"
+    LAYER("filters=16\nsize=3\nstride=2")
+    LAYER("filters=32\nsize=3\nstride=2")
+    LAYER("filters=32") "[route]\nlayers=-2\n" LAYER("filters=32")
+    LAYER("filters=8\nsize=3") LAYER("filters=32\nsize=3") "[shortcut]\nfrom=-3\n"
+    "[route]\nlayers=-1,-6\n"
+    LAYER("filters=64\ngroups=64\nsize=5")
+    LAYER("filters=64\ngroups=4\nsize=3")
+    "[maxpool]\nsize=2\nstride=2\n"
+    LAYER("filters=256")
+    LAYER("filters=256\nsize=3");
+// clang-format on
+
+static Capabilities capabilities_at(int card) {
+    return capabilities_of(cards[card].architecture, cards[card].architecture,
+                           cards[card].multiprocessors);
+}
+
+// Choosing reads no memory, so any aligned address will do.
+static Candidates candidates_of(const Graph *graph, const Node *node, const Capabilities *card) {
+    static _Alignas(256) char memory[1 << 16];
+    View *views = scratch((size_t)node_tensor_count(node), sizeof *views);
+    for (int i = 0; i < node_tensor_count(node); i++)
+        views[i] = tensor_view(graph, *node_tensor(node, i), memory);
+    Step step = {.node = node,
+                 .settings = node->settings,
+                 .inputs = views,
+                 .outputs = views + node->input_count};
+    Convolution convolution = convolution_of(&step);
+    return list_candidates(&convolution, card);
+}
+
+// Returns the name of the likeliest.
+static const char *check_candidates(Candidates list, int card) {
+    CHECK(list.count > 0);
+    for (const Candidate *at = list.items; at < list.items + list.count; at++)
+        if (at->needs & cards[card].lacks || at->shared_bytes > cards[card].shared_kib << 10)
+            FAIL_TEST("the card cannot launch %s", at->name);
+    const char *name = text_of("%s", list.items[0].name);
+    free(list.items);
+    return name;
+}
+
+TEST(every_layer_gets_a_kernel_that_its_card_can_launch) {
+    Network *network = network_from_text(network_text);
+    for (int card = 0; card < COUNT_OF(cards); card++) {
+        set_case("sm_%d", cards[card].architecture);
+        Capabilities capabilities = capabilities_at(card);
+        CHECK(!(capabilities.features & cards[card].lacks));
+        Target target = gpu_target(0, &capabilities);
+        Graph *graph = graph_lower(network, 32, NULL, 0);
+        MUST(graph_compile(graph, &target, &(CompileOptions){0}, &failure));
+        const char *name = NULL, *line = text_of("sm_%d:", cards[card].architecture);
+        for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+            CHECK(!node->on_host);
+            if (node->op != &fused_convolution_op)
+                continue;
+            name = check_candidates(candidates_of(graph, node, &capabilities), card);
+            line = text_of("%s %d %.*s;", line, node->origin->index, (int)strcspn(name, ","), name);
+        }
+        print_message("%s\n", line);
+        CHECK(name && strncmp(name, cards[card].wide_layer, strlen(cards[card].wide_layer)) == 0);
+        graph_free(graph);
+    }
+    network_free(network);
+}
+
+// The GPU stands in for each card, as far as it has the features and the shared memory.
+TEST(gpu_agrees_with_plain_c_with_the_kernels_of_each_card) {
+    Gpu *gpu = gpu_of(test_gpu());
+    Network *network = network_from_text(network_text);
+    ProgramOptions options = {.batch = 3, .tuning = TUNING_NONE};
+    Values expected = run_plainly(network, options);
+    Target own_target = gpu->device.target;
+    gpu_use_kernels(gpu, options.kernels);
+    for (int card = 0; card < COUNT_OF(cards); card++) {
+        set_case("sm_%d", cards[card].architecture);
+        Capabilities capabilities = capabilities_at(card);
+        capabilities.features &= gpu->hardware.features;
+        capabilities.block_shared_bytes =
+            min_int(capabilities.block_shared_bytes, gpu->hardware.block_shared_bytes);
+        gpu_use_capabilities(gpu, capabilities);
+        gpu->device.target = gpu_target(own_target.index, &capabilities);
+        Values outputs = run_network(network, &gpu->device, options);
+        gpu_use_capabilities(gpu, gpu->hardware);
+        gpu->device.target = own_target;
+        CHECK_NEAR(relative_error(outputs, expected), 0, 4 * precision_tolerance(PRECISION_FP16));
+    }
+    network_free(network);
+}
