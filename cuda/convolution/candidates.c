@@ -7,7 +7,7 @@
 
 typedef struct {
     unsigned needs;
-    void (*offer)(Candidates *list, const Convolution *convolution, const Capabilities *card);
+    void (*offer)(CandidateList *list, const Convolution *convolution, const Capabilities *card);
 } Method;
 
 static const Method methods[] = {
@@ -21,7 +21,7 @@ static const Method stem_pair_methods[] = {{FEATURE_WGMMA, offer_hopper_stem_pai
 // counts as this much slower, and the best of every method comes early.
 #define REPEAT_PENALTY 0.04
 
-void add_candidate(Candidates *list, Candidate candidate, const char *name_format, ...) {
+void add_candidate(CandidateList *list, Candidate candidate, const char *name_format, ...) {
     va_list arguments;
     va_start(arguments, name_format);
     vsnprintf(candidate.name, sizeof candidate.name, name_format, arguments);
@@ -35,13 +35,13 @@ static int likeliest_first(const void *left, const void *right) {
                                       : strcmp(a->name, b->name);
 }
 
-static void sort_from(Candidates *list, int first) {
+static void sort_from(CandidateList *list, int first) {
     if (first < list->count)
         qsort(list->items + first, (size_t)(list->count - first), sizeof *list->items,
               likeliest_first);
 }
 
-static void add_method(Candidates *list, const Method *method, const Convolution *convolution,
+static void add_method(CandidateList *list, const Method *method, const Convolution *convolution,
                        const Capabilities *card) {
     int first = list->count;
     if (has_features(card, method->needs))
@@ -53,8 +53,8 @@ static void add_method(Candidates *list, const Method *method, const Convolution
     }
 }
 
-Candidates list_candidates(const Convolution *convolution, const Capabilities *card) {
-    Candidates list = {0};
+CandidateList list_candidates(const Convolution *convolution, const Capabilities *card) {
+    CandidateList list = {0};
     for (int i = 0; convolution->stem && i < COUNT_OF(stem_pair_methods); i++)
         add_method(&list, &stem_pair_methods[i], convolution, card);
     for (int i = 0; !convolution->stem && i < COUNT_OF(methods); i++)

@@ -73,29 +73,29 @@ struct Candidate {
 typedef struct {
     Candidate *items;
     int count;
-} Candidates;
+} CandidateList;
 
 // The ways that nn's own kernels can run it, with the likeliest first. Free the items. There is at
 // least one, unless the convolution has a stem.
-C_LINKAGE Candidates list_candidates(const Convolution *convolution, const Capabilities *card);
+C_LINKAGE CandidateList list_candidates(const Convolution *convolution, const Capabilities *card);
 
 // Each method adds the ways in which it can run the convolution.
-C_LINKAGE void offer_hopper(Candidates *list, const Convolution *convolution,
+C_LINKAGE void offer_hopper(CandidateList *list, const Convolution *convolution,
                             const Capabilities *card);
-C_LINKAGE void offer_hopper_stem_pair(Candidates *list, const Convolution *convolution,
+C_LINKAGE void offer_hopper_stem_pair(CandidateList *list, const Convolution *convolution,
                                       const Capabilities *card);
-C_LINKAGE void offer_mma(Candidates *list, const Convolution *convolution,
+C_LINKAGE void offer_mma(CandidateList *list, const Convolution *convolution,
                          const Capabilities *card);
-C_LINKAGE void offer_warp_tiles(Candidates *list, const Convolution *convolution,
+C_LINKAGE void offer_warp_tiles(CandidateList *list, const Convolution *convolution,
                                 const Capabilities *card);
-C_LINKAGE void offer_stem(Candidates *list, const Convolution *convolution,
+C_LINKAGE void offer_stem(CandidateList *list, const Convolution *convolution,
                           const Capabilities *card);
-C_LINKAGE void offer_depthwise(Candidates *list, const Convolution *convolution,
+C_LINKAGE void offer_depthwise(CandidateList *list, const Convolution *convolution,
                                const Capabilities *card);
-C_LINKAGE void offer_pointwise(Candidates *list, const Convolution *convolution,
+C_LINKAGE void offer_pointwise(CandidateList *list, const Convolution *convolution,
                                const Capabilities *card);
-C_LINKAGE void offer_direct(Candidates *list, const Convolution *convolution);
-C_LINKAGE void add_candidate(Candidates *list, Candidate candidate, const char *name_format, ...)
+C_LINKAGE void offer_direct(CandidateList *list, const Convolution *convolution);
+C_LINKAGE void add_candidate(CandidateList *list, Candidate candidate, const char *name_format, ...)
     __attribute__((format(printf, 3, 4)));
 
 C_LINKAGE size_t packed_weight_bytes(const Convolution *convolution, WeightLayout layout);

@@ -75,7 +75,7 @@ cudaError_t launch_depthwise(Queue queue, const Convolution *convolution, const 
 
 } // namespace
 
-void offer_depthwise(Candidates *list, const Convolution *convolution, const Capabilities *) {
+void offer_depthwise(CandidateList *list, const Convolution *convolution, const Capabilities *) {
     const Window &window = convolution->window;
     if (!suits_tensor_cores(convolution) || window.groups != convolution->input.channels ||
         window.groups != convolution->filters || convolution->outputs[1].data ||

@@ -89,7 +89,7 @@ cudaError_t launch_direct(Queue queue, const Convolution *convolution, const Can
 
 } // namespace
 
-void offer_direct(Candidates *list, const Convolution *convolution) {
+void offer_direct(CandidateList *list, const Convolution *convolution) {
     int groups = convolution->window.groups;
     bool wide = convolution->input.type == VALUE_FP32 &&
                 (groups == 1 || convolution->filters / groups % WIDE_FILTERS == 0);

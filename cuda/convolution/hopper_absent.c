@@ -2,11 +2,11 @@
 #include "convolution/hopper.h"
 #include "training/convolution_kernels.h"
 
-void offer_hopper(Candidates *list, const Convolution *convolution, const Capabilities *card) {
+void offer_hopper(CandidateList *list, const Convolution *convolution, const Capabilities *card) {
     (void)list, (void)convolution, (void)card;
 }
 
-void offer_hopper_stem_pair(Candidates *list, const Convolution *convolution,
+void offer_hopper_stem_pair(CandidateList *list, const Convolution *convolution,
                             const Capabilities *card) {
     (void)list, (void)convolution, (void)card;
 }

@@ -282,7 +282,7 @@ bool is_plain_3x3(const Convolution *convolution, int stride) {
 
 } // namespace
 
-void offer_hopper_stem_pair(Candidates *list, const Convolution *second, const Capabilities *) {
+void offer_hopper_stem_pair(CandidateList *list, const Convolution *second, const Capabilities *) {
     const Convolution *stem = second->stem;
     if ((is_plain_3x3(stem, 1) || is_plain_3x3(stem, 2)) && stem->filters == FILTER_GROUP &&
         is_plain_3x3(second, 2) && round_up(second->filters, FILTER_GROUP) == FILTERS)

@@ -128,7 +128,7 @@ static bool is_worth_splitting(const Tiling *tiling, const TileSizes *sizes, int
            tiling->team_size * WARPGROUP_WARPS % tiling->splits == 0;
 }
 
-static void offer_tiling(Candidates *list, const Convolution *convolution, Tiling tiling,
+static void offer_tiling(CandidateList *list, const Convolution *convolution, Tiling tiling,
                          int multiprocessors) {
     int channels = convolution->input.channels;
     WeightLayout layout = 8 * round_up(channels, 64) <= 9 * round_up(channels, 32)
@@ -156,7 +156,7 @@ static void offer_tiling(Candidates *list, const Convolution *convolution, Tilin
     }
 }
 
-static void offer_teams(Candidates *list, const Convolution *convolution, Tiling tiling,
+static void offer_teams(CandidateList *list, const Convolution *convolution, Tiling tiling,
                         int multiprocessors) {
     const Window *window = &convolution->window;
     bool can_share_rows =
@@ -174,7 +174,7 @@ static void offer_teams(Candidates *list, const Convolution *convolution, Tiling
     }
 }
 
-void offer_hopper(Candidates *list, const Convolution *convolution, const Capabilities *card) {
+void offer_hopper(CandidateList *list, const Convolution *convolution, const Capabilities *card) {
     const Window *window = &convolution->window;
     if (!suits_tensor_cores(convolution) || window->groups > 1 ||
         max_int(window->stride_x, window->stride_y) > MAX_STRIDE ||

@@ -207,7 +207,7 @@ static bool suits_stem_pair(const Convolution *stem, const Convolution *second) 
            has_fast_epilogue(stem) && !is_pointwise(&second->window);
 }
 
-void offer_mma(Candidates *list, const Convolution *convolution, const Capabilities *card) {
+void offer_mma(CandidateList *list, const Convolution *convolution, const Capabilities *card) {
     const Window *window = &convolution->window;
     enum { MAX_STRIDE = 4, MAX_REACH = 32 }; // a larger patch would not fit
     if (!suits_tensor_cores(convolution) || window->groups > 1 ||

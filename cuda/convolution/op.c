@@ -50,7 +50,7 @@ static void fuse_stem(const Gpu *gpu, const Program *program, ConvolutionKernel 
     Convolution pair = kernel->convolution;
     pair.stem = &stem->convolution;
     pair.reversed = false;
-    Candidates list = list_candidates(&pair, &gpu->capabilities);
+    CandidateList list = list_candidates(&pair, &gpu->capabilities);
     stem->runs_in_reader = list.count > 0;
     if (stem->runs_in_reader)
         kernel->convolution = pair;

@@ -56,7 +56,8 @@ cudaError_t launch_pointwise(Queue queue, const Convolution *convolution, const 
 
 } // namespace
 
-void offer_pointwise(Candidates *list, const Convolution *convolution, const Capabilities *card) {
+void offer_pointwise(CandidateList *list, const Convolution *convolution,
+                     const Capabilities *card) {
     constexpr double CHUNK_CYCLES = 2400, WEIGHTS_PER_CYCLE = 63;
     const Window &window = convolution->window;
     int chunks = divide_up(convolution->input.channels, LANES);

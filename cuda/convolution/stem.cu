@@ -81,7 +81,7 @@ cudaError_t launch_stem(Queue queue, const Convolution *convolution, const Candi
 
 } // namespace
 
-void offer_stem(Candidates *list, const Convolution *convolution, const Capabilities *) {
+void offer_stem(CandidateList *list, const Convolution *convolution, const Capabilities *) {
     const View &input = convolution->input;
     int steps = divide_up(convolution_taps(convolution), 4);
     if (input.type != VALUE_FP32 && input.pitch == STEM_PITCH &&

@@ -14,7 +14,7 @@ static const int kernels_to_time[] = {[TUNING_QUICK] = 6, [TUNING_FULL] = 40};
 typedef struct {
     Gpu *gpu;
     ConvolutionKernel *kernel;
-    Candidates list;
+    CandidateList list;
     bool has_timed, bare_cudnn_leads;
 } Tuner;
 
@@ -85,14 +85,14 @@ static const char *find_library(Gpu *gpu, const Convolution *convolution, const 
     return gpu_cudnn_or_warn(gpu, has_no_tensor_core_kernel);
 }
 
-static void add_engines(Candidates *list, Provider provider) {
+static void add_engines(CandidateList *list, Provider provider) {
     for (int engine = 0; engine < ENGINES_TO_TIME; engine++)
         add_candidate(
             list, (Candidate){.provider = provider, .layout = LAYOUT_BY_FILTER, .variant = engine},
             "cuDNN %d%s", engine, provider == PROVIDER_CUDNN_FUSED ? ", fused" : "");
 }
 
-static Choice *list_choices(Candidates list, int timed_count) {
+static Choice *list_choices(CandidateList list, int timed_count) {
     static const ChoiceKind kinds[] = {
         [PROVIDER_CUDNN] = CHOICE_LIBRARY, [PROVIDER_CUDNN_FUSED] = CHOICE_COMPILED};
     Choice *choices = NEW_ARRAY(Choice, list.count);
@@ -109,7 +109,7 @@ bool kernel_choose(Gpu *gpu, ConvolutionKernel *kernel, const ProgramOptions *op
                    Error *error) {
     Tuning tuning = options->deterministic ? TUNING_NONE : options->tuning;
     Tuner tuner = {gpu, kernel, .list = list_candidates(&kernel->convolution, &gpu->capabilities)};
-    Candidates *list = &tuner.list;
+    CandidateList *list = &tuner.list;
     const char *library = find_library(gpu, &kernel->convolution, list->items, tuning);
     int timed_count = min_int(list->count, kernels_to_time[tuning]);
     qsort(list->items, (size_t)timed_count, sizeof *list->items, by_layout);

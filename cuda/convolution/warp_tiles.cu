@@ -167,7 +167,8 @@ double estimate(const Convolution *convolution, const Variant &shape, int multip
 
 } // namespace
 
-void offer_warp_tiles(Candidates *list, const Convolution *convolution, const Capabilities *card) {
+void offer_warp_tiles(CandidateList *list, const Convolution *convolution,
+                      const Capabilities *card) {
     for (int i = 0;
          suits_tensor_cores(convolution) && i < (int)(sizeof variants / sizeof *variants); i++) {
         const Variant &shape = variants[i];

@@ -86,7 +86,7 @@ static void add_engines(Methods *list, int count, bool are_fallbacks) {
 }
 
 // Those without tensor cores are the fallbacks.
-static void add_forward_kernels(Methods *list, Candidates candidates, int most, bool fallbacks) {
+static void add_forward_kernels(Methods *list, CandidateList candidates, int most, bool fallbacks) {
     for (int i = 0; i < min_int(candidates.count, most); i++)
         if (isfinite(candidates.items[i].estimate) != fallbacks)
             add_method(list,
@@ -114,8 +114,8 @@ Methods list_methods(const Gpu *gpu, const Pass *pass, int kernels) {
     const ConvolutionTensors *tensors = &pass->tensors;
     int multiprocessors = gpu->capabilities.multiprocessors;
     Convolution own = describe(pass, pass->kind != PASS_FORWARD);
-    Candidates candidates =
-        is_convolution(pass) ? list_candidates(&own, &gpu->capabilities) : (Candidates){0};
+    CandidateList candidates =
+        is_convolution(pass) ? list_candidates(&own, &gpu->capabilities) : (CandidateList){0};
     Methods list = {0};
     add_special_kernels(&list, gpu, pass);
     // Timing cuDNN on the many shapes of a depthwise network would hold up the start for long.

@@ -44,7 +44,7 @@ static Capabilities capabilities_at(int card) {
 }
 
 // Choosing reads no memory, so any aligned address will do.
-static Candidates candidates_of(const Graph *graph, const Node *node, const Capabilities *card) {
+static CandidateList candidates_of(const Graph *graph, const Node *node, const Capabilities *card) {
     static _Alignas(256) char memory[1 << 16];
     View *views = scratch((size_t)node_tensor_count(node), sizeof *views);
     for (int i = 0; i < node_tensor_count(node); i++)
@@ -58,7 +58,7 @@ static Candidates candidates_of(const Graph *graph, const Node *node, const Capa
 }
 
 // Returns the name of the likeliest.
-static const char *check_candidates(Candidates list, int card) {
+static const char *check_candidates(CandidateList list, int card) {
     CHECK(list.count > 0);
     for (const Candidate *at = list.items; at < list.items + list.count; at++)
         if (at->needs & cards[card].lacks || at->shared_bytes > cards[card].shared_kib << 10)

@@ -131,7 +131,7 @@ static void check_own_kernels(Precision precision, int multiprocessors) {
         Trial trial = begin_trial(problem, precision);
         Capabilities card = trial.gpu->capabilities;
         card.multiprocessors = multiprocessors;
-        Candidates list = list_candidates(&trial.kernel->convolution, &card);
+        CandidateList list = list_candidates(&trial.kernel->convolution, &card);
         for (int i = 0; i < list.count; i++) {
             trial.kernel->convolution.reversed = i % 2;
             CHECK(use_kernel(&trial, &list.items[i], NULL));
