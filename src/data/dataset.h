@@ -10,6 +10,8 @@ typedef struct {
     Truths ignored;                      // boxes that scoring neither rewards nor punishes
     int width, height;                   // upright; 0 until dataset_check_pictures
     int labelled_width, labelled_height; // that its annotation states, or 0
+    bool is_exported;                    // so detections are clipped to it, as its labels are
+    bool has_crowds; // its ignored boxes are regions, and not single difficult objects
 } Sample;
 
 void sample_free(Sample *sample);

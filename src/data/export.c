@@ -106,6 +106,10 @@ void export_read(Splits *splits, const char *path) {
         *set = collection.sets[split];
         set->list = set->count > 0 ? path : NULL;
         pictures += set->count;
+        for (int i = 0; i < set->count; i++) {
+            set->samples[i].is_exported = true;
+            set->samples[i].has_crowds = format && format->has_crowds;
+        }
         collection.sets[split] = (Dataset){0};
     }
     if (pictures == 0 && splits->faults.errors == 0)

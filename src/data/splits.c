@@ -254,7 +254,7 @@ Splits splits_read(const DataFile *data, const Network *network, unsigned parts)
     Splits *splits = &reading.splits;
     (data->is_export ? read_export : read_lists)(&reading);
     if ((data->is_export || data->in_folder || (parts & SPLITS_HOLD_OUT)) && !data->valid &&
-        splits->valid.count == 0)
+        splits->valid.count == 0 && !(parts & SPLITS_WHOLE))
         hold_out(&reading);
     if ((parts & SPLITS_TRAIN) && (parts & SPLITS_LABELS) && splits->train.count > 0) {
         check_coverage(&reading);

@@ -16,6 +16,7 @@ enum {
     SPLITS_ALL = SPLITS_TRAIN | SPLITS_SCORED | SPLITS_LABELS | SPLITS_PICTURES,
     SPLITS_TEST = 16,     // the test list, if there is one
     SPLITS_HOLD_OUT = 32, // a .data file with no valid list gives up a tenth, as an export does
+    SPLITS_WHOLE = 64,    // nothing is held out
 };
 
 typedef struct {

@@ -15,9 +15,12 @@
 typedef enum { YOLO_YAML, COCO, CVAT, VOC, LABELME, YOLO_FOLDER, NO_FORMAT } FormatId;
 
 static const ExportFormat formats[] = {
-    [YOLO_YAML] = {"YOLO", read_yolo_yaml}, [COCO] = {"COCO", read_coco},
-    [CVAT] = {"CVAT", read_cvat},           [VOC] = {"Pascal VOC", read_voc},
-    [LABELME] = {"LabelMe", read_labelme},  [YOLO_FOLDER] = {"YOLO", read_yolo_folder},
+    [YOLO_YAML] = {"YOLO", read_yolo_yaml, false},
+    [COCO] = {"COCO", read_coco, true},
+    [CVAT] = {"CVAT", read_cvat, false},
+    [VOC] = {"Pascal VOC", read_voc, false},
+    [LABELME] = {"LabelMe", read_labelme, true},
+    [YOLO_FOLDER] = {"YOLO", read_yolo_folder, false},
 };
 
 #define KNOWN_FORMATS "YOLO, COCO JSON, Pascal VOC, CVAT XML or LabelMe"

@@ -6,6 +6,7 @@
 typedef struct {
     const char *name;
     void (*read)(Collection *collection, TextList files);
+    bool has_crowds;
 } ExportFormat;
 
 // The format of one file, or of a folder's tree. *files gets its annotation files, and the array

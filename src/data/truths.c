@@ -93,10 +93,3 @@ Truths truths_from_labels(const Label *labels, int count, LabelSource source, co
     free(repeats);
     return truths;
 }
-
-Truths truths_copy(Truths truths) {
-    Truths copy = {0};
-    for (int i = 0; i < truths.count; i++)
-        APPEND(copy.items, copy.count, truths.items[i]);
-    return copy;
-}

@@ -40,4 +40,3 @@ typedef enum { FROM_ANNOTATIONS, FROM_TEXT_LINES } LabelSource;
 // with a warning that names `file`. `picture` is named too, unless it is NULL.
 Truths truths_from_labels(const Label *labels, int count, LabelSource source, const char *file,
                           const char *picture, Faults *faults);
-Truths truths_copy(Truths truths);

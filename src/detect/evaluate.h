@@ -3,25 +3,33 @@
 
 #include "data/dataset.h"
 #include "detect/detector.h"
+#include "detect/picture_store.h"
 #include "detect/score.h"
 #include "ranks/ranks.h"
 
 typedef struct {
     DetectorOptions detector;
-    ScoreOptions score;         // with `coco`, boxes are clipped to the picture
+    ScoreOptions score;
     void (*progress)(int done); // may be NULL
     Ranks *ranks;               // unless NULL, the scores are of the pictures of them all
+    bool tiles;                 // each picture is searched in overlapping tiles
+    // From the network's classes to the data set's, or NO_MATCH. NULL if they are the same.
+    const int *class_map;
+    int class_count;     // of the data set, with a map
+    PictureStore *store; // may be NULL
 } EvaluationOptions;
 
 typedef struct {
-    Scores scores;
+    Scores scores; // its outcomes number the pictures as the data set does
+    bool clipped;  // boxes were clipped to the picture: by COCO's rules, or for an export
     // Pictures that could not be read, or on which the network overflowed. Their objects count as
     // missed.
     int failures;
     Error first_failure;
 } Evaluation;
 
-// Those of Darknet's `detector map`. A batch of 0 is chosen from the device and the data set.
+// Those of Darknet's `detector map`, or for a [detect] head of Ultralytics' `val`. A batch of 0 is
+// chosen from the device and the data set.
 EvaluationOptions evaluation_defaults(const Network *network, ProgramOptions program);
 
 // Release it with scores_free.

@@ -4,132 +4,13 @@
 
 #include "base/alloc.h"
 
-// Matchings 0 to 9 are COCO's, at IoU 0.50 to 0.95. The last is the one that the options ask for.
-enum { COCO_MATCHINGS = 10, MATCHING_75 = 5, CHOSEN_MATCHING = COCO_MATCHINGS };
-
-typedef struct {
-    const ScoreOptions *options;
-    const Detection *detections;
-    ScoredDetection *scored;
-    int count;
-    Truths objects, ignored;
-    bool *taken; // by object
-} Picture;
-
-typedef struct {
-    int object; // or -1
-    float iou;
-} Match;
+// The thresholds among which the best is sought lie 1 / FINE_STEPS apart.
+enum { FINE_STEPS = 10000 };
 
 Scorer scorer_create(int classes, const ScoreOptions *options) {
     return (Scorer){.scores = {.options = *options,
                                .classes = NEW_ARRAY(ClassScore, classes),
                                .class_count = classes}};
-}
-
-typedef enum { ANY_OBJECT = 0, SAME_CLASS = 1, NOT_TAKEN = 2 } Eligible;
-
-static Match best_match(const Picture *picture, const Detection *detection, Eligible eligible) {
-    Match best = {-1, 0};
-    for (int i = 0; i < picture->objects.count; i++) {
-        const Truth *object = &picture->objects.items[i];
-        if (((eligible & SAME_CLASS) && object->class_id != detection->class_id) ||
-            ((eligible & NOT_TAKEN) && picture->taken[i]))
-            continue;
-        float iou = box_iou(detection->box, object->box);
-        if (iou > best.iou)
-            best = (Match){i, iou};
-    }
-    return best;
-}
-
-// A crowd region is met by the share of the detection that lies inside it.
-static bool meets_ignored(const Picture *picture, const Detection *detection, float threshold) {
-    Box box = detection->box;
-    for (int i = 0; i < picture->ignored.count; i++) {
-        const Truth *region = &picture->ignored.items[i];
-        if (region->class_id != detection->class_id)
-            continue;
-        float overlap = picture->options->coco
-                            ? box_intersection(box, region->box) / (box.width * box.height)
-                            : box_iou(box, region->box);
-        if (overlap >= threshold)
-            return true;
-    }
-    return false;
-}
-
-// In Darknet a detection has one choice of object. In COCO it takes the best that is still free.
-static void match(Picture *picture, int matching, float threshold, bool as_coco, int classes) {
-    memset(picture->taken, 0, (size_t)picture->objects.count);
-    int *seen = NEW_ARRAY(int, classes);
-    for (int i = 0; i < picture->count; i++) {
-        const Detection *detection = &picture->detections[i];
-        ScoredDetection *scored = &picture->scored[i];
-        if (as_coco && seen[detection->class_id]++ >= COCO_MAX_DETECTIONS) {
-            scored->ignored |= 1U << matching;
-            continue;
-        }
-        Match best = best_match(picture, detection, SAME_CLASS | (as_coco ? NOT_TAKEN : 0));
-        if (best.object < 0 || (as_coco ? best.iou < threshold : best.iou <= threshold)) {
-            scored->ignored |= (unsigned)meets_ignored(picture, detection, threshold) << matching;
-        } else if (!picture->taken[best.object]) {
-            picture->taken[best.object] = true;
-            scored->hits |= 1U << matching;
-            scored->iou = best.iou;
-        }
-    }
-    free(seen);
-}
-
-static void add_confusion(Scores *scores, int labelled, int found) {
-    APPEND(scores->confusions, scores->confusion_count, (Confusion){labelled, found});
-}
-
-static void find_confusions(Scores *scores, Picture *picture) {
-    const ScoreOptions *options = picture->options;
-    int none = scores->class_count;
-    memset(picture->taken, 0, (size_t)picture->objects.count);
-    for (int i = 0; i < picture->count; i++) {
-        const Detection *detection = &picture->detections[i];
-        if (detection->confidence <= options->threshold)
-            break;
-        Match best = best_match(picture, detection, NOT_TAKEN);
-        if (best.iou > options->iou_threshold) {
-            picture->taken[best.object] = true;
-            add_confusion(scores, picture->objects.items[best.object].class_id,
-                          detection->class_id);
-        } else if (!meets_ignored(picture, detection, options->iou_threshold)) {
-            add_confusion(scores, none, detection->class_id);
-        }
-    }
-    for (int i = 0; i < picture->objects.count; i++)
-        if (!picture->taken[i])
-            add_confusion(scores, picture->objects.items[i].class_id, none);
-}
-
-void scorer_add(Scorer *scorer, const Detection *detections, int count, Truths objects,
-                Truths ignored) {
-    Scores *scores = &scorer->scores;
-    const ScoreOptions *options = &scores->options;
-    Picture picture = {options, detections, NEW_ARRAY(ScoredDetection, count), count,
-                       objects, ignored,    NEW_ARRAY(bool, objects.count)};
-    for (int i = 0; i < count; i++)
-        picture.scored[i] = (ScoredDetection){.confidence = detections[i].confidence,
-                                              .class_id = detections[i].class_id,
-                                              .picture = scores->pictures};
-    for (int i = 0; i < COCO_MATCHINGS; i++)
-        match(&picture, i, 0.5F + 0.05F * (float)i, true, scores->class_count);
-    match(&picture, CHOSEN_MATCHING, options->iou_threshold, options->coco, scores->class_count);
-    find_confusions(scores, &picture);
-
-    for (int i = 0; i < count; i++)
-        APPEND(scorer->scored, scores->detections, picture.scored[i]);
-    for (int i = 0; i < objects.count; i++)
-        scores->classes[objects.items[i].class_id].score.counts.objects++;
-    scores->pictures++;
-    free(picture.scored);
-    free(picture.taken);
 }
 
 static int compare_scored(const void *first, const void *second) {
@@ -230,6 +111,49 @@ static void sum_classes(Scores *scores) {
     derive_rates(&overall->counts);
 }
 
+static float threshold_at(int step) {
+    return (float)((double)step / FINE_STEPS);
+}
+
+// Each detection is counted at the highest step whose threshold it is above.
+static void count_by_step(const Scores *scores, const ScoredDetection *scored, Counts *steps) {
+    for (size_t i = 0; i < scores->detections; i++) {
+        float confidence = scored[i].confidence;
+        int step = confidence > 0 ? (int)(fminf(confidence, 1) * FINE_STEPS) + 1 : -1;
+        while (step > FINE_STEPS || (step >= 0 && confidence <= threshold_at(step)))
+            step--;
+        bool hit = scored[i].hits >> CHOSEN_MATCHING & 1;
+        if (step >= 0 && !(scored[i].ignored >> CHOSEN_MATCHING & 1))
+            *(hit ? &steps[step].true_positives : &steps[step].false_positives) += 1;
+    }
+}
+
+static void sweep_thresholds(Scores *scores, const ScoredDetection *scored) {
+    Counts *steps = NEW_ARRAY(Counts, FINE_STEPS + 1);
+    count_by_step(scores, scored, steps);
+    Counts above = {.objects = scores->overall.counts.objects};
+    int highest = 0, lowest = 0; // of the first run of steps with the best F1
+    for (int step = FINE_STEPS; step >= 0; step--) {
+        above.true_positives += steps[step].true_positives;
+        above.false_positives += steps[step].false_positives;
+        derive_rates(&above);
+        if (above.f1 > scores->best_f1) {
+            scores->best_f1 = above.f1;
+            highest = lowest = step;
+        } else if (above.f1 == scores->best_f1 && lowest == step + 1) {
+            lowest = step;
+        }
+        enum { STRIDE = FINE_STEPS / (THRESHOLD_POINTS - 1) };
+        if (step % STRIDE == 0)
+            scores->by_threshold[step / STRIDE] =
+                (Rates){(float)above.precision, (float)above.recall, (float)above.f1};
+    }
+    int middle = (highest + lowest) / 2;
+    scores->best_thresh =
+        scores->best_f1 > 0 ? (double)middle / FINE_STEPS : scores->options.threshold;
+    free(steps);
+}
+
 Scores scorer_finish(Scorer *scorer) {
     Scores scores = scorer->scores;
     ScoredDetection *scored = scorer->scored;
@@ -242,6 +166,7 @@ Scores scorer_finish(Scorer *scorer) {
         score_class(&scores.classes[class_id], scored + first, end - first, &scores.options);
     }
     sum_classes(&scores);
+    sweep_thresholds(&scores, scored);
     free(scored);
     *scorer = (Scorer){0};
     return scores;
@@ -249,6 +174,6 @@ Scores scorer_finish(Scorer *scorer) {
 
 void scores_free(Scores *scores) {
     free(scores->classes);
-    free(scores->confusions);
+    free(scores->outcomes);
     *scores = (Scores){0};
 }

@@ -10,17 +10,23 @@
 enum { MARGIN = 56, PLOT_WIDTH = 640, PLOT_HEIGHT = 320, LEGEND_WIDTH = 200, LEGEND_ROWS = 20 };
 enum { CELL = 32, NAMES_ROOM = 180 };
 
-static void write_text(FILE *svg, double x, double y, const char *attributes, const char *text) {
-    fprintf(svg, "<text x=\"%.1f\" y=\"%.1f\" %s>", x, y, attributes);
+void print_markup_text(FILE *stream, const char *text) {
     for (int length; *text; text += max_int(length, 1)) {
         length = character_length(text);
-        if (length == 0 || (unsigned char)*text < ' ') // XML has no way to write these
-            fputc('?', svg);
+        bool is_noncharacter =
+            !strncmp(text, "\xef\xbf\xbe", 3) || !strncmp(text, "\xef\xbf\xbf", 3);
+        if (length == 0 || (unsigned char)*text < ' ' || is_noncharacter)
+            fputc('?', stream);
         else if (strchr("<>&", *text))
-            fprintf(svg, "&#%d;", *text);
+            fprintf(stream, "&#%d;", *text);
         else
-            fwrite(text, 1, (size_t)length, svg);
+            fwrite(text, 1, (size_t)length, stream);
     }
+}
+
+static void write_text(FILE *svg, double x, double y, const char *attributes, const char *text) {
+    fprintf(svg, "<text x=\"%.1f\" y=\"%.1f\" %s>", x, y, attributes);
+    print_markup_text(svg, text);
     fputs("</text>\n", svg);
 }
 
@@ -28,20 +34,12 @@ static void write_number(FILE *svg, double x, double y, const char *attributes, 
     fprintf(svg, "<text x=\"%.1f\" y=\"%.1f\" %s>%.7g</text>\n", x, y, attributes, value);
 }
 
-static bool open_svg(AtomicFile *file, const char *path, int width, int height, Error *error) {
-    if (!atomic_file_open(file, path, error))
-        return false;
-    fprintf(file->stream,
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
-            "font-family=\"sans-serif\" font-size=\"12\">\n"
-            "<rect width=\"%d\" height=\"%d\" fill=\"white\"/>\n",
-            width, height, width, height);
-    return true;
-}
-
-static bool commit_svg(AtomicFile *file, Error *error) {
-    fputs("</svg>\n", file->stream);
-    return atomic_file_commit(file, FILE_ORDINARY, error);
+static void open_svg(FILE *svg, SvgKind kind, int width, int height) {
+    fprintf(svg,
+            "<svg%s width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\" font-family=\"sans-serif\" "
+            "font-size=\"%d\">\n<rect width=\"%d\" height=\"%d\" fill=\"white\"/>\n",
+            kind == SVG_FILE ? " xmlns=\"http://www.w3.org/2000/svg\"" : "", width, height, width,
+            height, kind == SVG_FILE ? 12 : 15, width, height);
 }
 
 // 1, 2 or 5 times a power of ten, which divides the axis into at most ten.
@@ -91,22 +89,27 @@ static void write_series(FILE *svg, const Plot *plot, int index) {
     write_text(svg, x + 26, y + 4, "", series->name);
 }
 
-bool chart_write_plots(const char *path, const Plot *plots, int count, Error *error) {
+void chart_print_plots(FILE *svg, SvgKind kind, const Plot *plots, int count) {
     int legend_columns = 1, pitch = PLOT_HEIGHT + 2 * MARGIN;
     for (int i = 0; i < count; i++)
         legend_columns = max_int(legend_columns, divide_up(plots[i].series_count, LEGEND_ROWS));
-    AtomicFile file;
-    if (!open_svg(&file, path, 2 * MARGIN + PLOT_WIDTH + legend_columns * LEGEND_WIDTH,
-                  count * pitch, error))
-        return false;
+    open_svg(svg, kind, 2 * MARGIN + PLOT_WIDTH + legend_columns * LEGEND_WIDTH, count * pitch);
     for (int i = 0; i < count; i++) {
-        fprintf(file.stream, "<g transform=\"translate(%d %d)\">\n", MARGIN, MARGIN + i * pitch);
-        write_axes(file.stream, &plots[i]);
+        fprintf(svg, "<g transform=\"translate(%d %d)\">\n", MARGIN, MARGIN + i * pitch);
+        write_axes(svg, &plots[i]);
         for (int j = 0; j < plots[i].series_count; j++)
-            write_series(file.stream, &plots[i], j);
-        fputs("</g>\n", file.stream);
+            write_series(svg, &plots[i], j);
+        fputs("</g>\n", svg);
     }
-    return commit_svg(&file, error);
+    fputs("</svg>\n", svg);
+}
+
+bool chart_write_plots(const char *path, const Plot *plots, int count, Error *error) {
+    AtomicFile file;
+    if (!atomic_file_open(&file, path, error))
+        return false;
+    chart_print_plots(file.stream, SVG_FILE, plots, count);
+    return atomic_file_commit(&file, FILE_ORDINARY, error);
 }
 
 static void write_row(FILE *svg, const Matrix *matrix, int row) {
@@ -129,16 +132,14 @@ static void write_row(FILE *svg, const Matrix *matrix, int row) {
     }
 }
 
-bool chart_write_matrix(const char *path, const Matrix *matrix, Error *error) {
+void chart_print_matrix(FILE *svg, SvgKind kind, const Matrix *matrix) {
     int side = NAMES_ROOM + (matrix->size + 1) * CELL;
-    AtomicFile file;
-    if (!open_svg(&file, path, max_int(side, PLOT_WIDTH), side, error))
-        return false;
-    write_text(file.stream, 12, 20, "font-weight=\"bold\"", matrix->title);
+    open_svg(svg, kind, max_int(side, PLOT_WIDTH), side);
+    write_text(svg, 12, 20, "font-weight=\"bold\"", matrix->title);
     for (int i = 0; i < matrix->size; i++) {
-        write_text(file.stream, 6 - NAMES_ROOM, NAMES_ROOM + i * CELL + 20,
-                   "transform=\"rotate(-90)\"", matrix->names[i]);
-        write_row(file.stream, matrix, i);
+        write_text(svg, 6 - NAMES_ROOM, NAMES_ROOM + i * CELL + 20, "transform=\"rotate(-90)\"",
+                   matrix->names[i]);
+        write_row(svg, matrix, i);
     }
-    return commit_svg(&file, error);
+    fputs("</svg>\n", svg);
 }

@@ -1,7 +1,15 @@
 // Charts as SVG, which any browser shows.
 #pragma once
 
+#include <stdio.h>
+
 #include "base/error.h"
+
+// An SVG file, or an element of an HTML page.
+typedef enum { SVG_FILE, SVG_INLINE } SvgKind;
+
+// Users' text as the content of an SVG or HTML element. What XML cannot hold becomes '?'.
+void print_markup_text(FILE *stream, const char *text);
 
 typedef struct {
     float x, y;
@@ -22,6 +30,7 @@ typedef struct {
 } Plot;
 
 // The plots stand one below another.
+void chart_print_plots(FILE *svg, SvgKind kind, const Plot *plots, int count);
 bool chart_write_plots(const char *path, const Plot *plots, int count, Error *error);
 
 // A square table of counts, shaded by each cell's share of its row.
@@ -32,4 +41,4 @@ typedef struct {
     int size;
 } Matrix;
 
-bool chart_write_matrix(const char *path, const Matrix *matrix, Error *error);
+void chart_print_matrix(FILE *svg, SvgKind kind, const Matrix *matrix);

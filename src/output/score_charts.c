@@ -1,9 +1,10 @@
 #include "output/score_charts.h"
 
 #include "base/alloc.h"
-#include "output/chart.h"
+#include "base/file.h"
+#include "base/path.h"
 
-static bool write_curves(const Scores *scores, const Names *names, const char *path, Error *error) {
+void print_precision_recall(FILE *svg, SvgKind kind, const Scores *scores, const Names *names) {
     Series *series = NEW_ARRAY(Series, scores->labelled_class_count);
     Point *points = NEW_ARRAY(Point, scores->labelled_class_count * COCO_POINTS);
     char **titles = NEW_ARRAY(char *, scores->labelled_class_count);
@@ -20,13 +21,33 @@ static bool write_curves(const Scores *scores, const Names *names, const char *p
         count++;
     }
     Plot plot = {"Precision, and each class's average precision", "recall", 1, 1, series, count};
-    bool ok = chart_write_plots(path, &plot, 1, error);
+    chart_print_plots(svg, kind, &plot, 1);
     while (count > 0)
         free(titles[--count]);
     free(titles);
     free(points);
     free(series);
-    return ok;
+}
+
+void print_rates_by_threshold(FILE *svg, SvgKind kind, const Scores *scores) {
+    Point f1[THRESHOLD_POINTS], precision[THRESHOLD_POINTS], recall[THRESHOLD_POINTS];
+    int with_hits = 0; // precision means nothing where nothing is found
+    for (int i = 0; i < THRESHOLD_POINTS; i++) {
+        float threshold = (float)i / (THRESHOLD_POINTS - 1);
+        f1[i] = (Point){threshold, scores->by_threshold[i].f1};
+        precision[i] = (Point){threshold, scores->by_threshold[i].precision};
+        recall[i] = (Point){threshold, scores->by_threshold[i].recall};
+        with_hits += recall[i].y > 0;
+    }
+    Point best[] = {{(float)scores->best_thresh, 0},
+                    {(float)scores->best_thresh, (float)scores->best_f1}};
+    Series series[] = {{"F1", f1, THRESHOLD_POINTS},
+                       {"precision", precision, with_hits},
+                       {"recall", recall, THRESHOLD_POINTS},
+                       {"best threshold", best, COUNT_OF(best)}};
+    Plot plot = {
+        "F1 against the threshold", "confidence threshold", 1, 1, series, COUNT_OF(series)};
+    chart_print_plots(svg, kind, &plot, 1);
 }
 
 static int count_classes_above(const Scores *scores, int objects) {
@@ -36,8 +57,7 @@ static int count_classes_above(const Scores *scores, int objects) {
     return count;
 }
 
-static bool write_confusion(const Scores *scores, const Names *names, const char *path,
-                            Error *error) {
+void print_confusion(FILE *svg, SvgKind kind, const Scores *scores, const Names *names) {
     int too_few = -1, size = 0;
     while (count_classes_above(scores, too_few) > MAX_CONFUSED_CLASSES)
         too_few += 1 + too_few / 16;
@@ -50,27 +70,37 @@ static bool write_confusion(const Scores *scores, const Names *names, const char
             shown[size++] = is_class ? names->items[i] : "(nothing)";
     }
     int *cells = NEW_ARRAY(int, size *size);
-    for (size_t i = 0; i < scores->confusion_count; i++) {
-        int row = places[scores->confusions[i].labelled];
-        int column = places[scores->confusions[i].found];
+    for (size_t i = 0; i < scores->outcome_count; i++) {
+        int row = places[scores->outcomes[i].labelled];
+        int column = places[scores->outcomes[i].found];
         if (row >= 0 && column >= 0)
             cells[row * size + column]++;
     }
     Matrix matrix = {"Each row is what was labelled, and each column what was found", shown, cells,
                      size};
-    bool ok = chart_write_matrix(path, &matrix, error);
+    chart_print_matrix(svg, kind, &matrix);
     free(cells);
     free(places);
-    return ok;
 }
+
+typedef void (*ChartPrinter)(FILE *svg, SvgKind kind, const Scores *scores, const Names *names);
 
 bool score_charts_write(const Scores *scores, const Names *names, const char *folder,
                         Error *error) {
-    char *curves = must_format("%s/precision_recall.svg", folder);
-    char *confusion = must_format("%s/confusion.svg", folder);
-    bool ok = write_curves(scores, names, curves, error) &&
-              write_confusion(scores, names, confusion, error);
-    free(curves);
-    free(confusion);
+    static const struct {
+        const char *name;
+        ChartPrinter print;
+    } charts[] = {{"precision_recall.svg", print_precision_recall},
+                  {"confusion.svg", print_confusion}};
+    bool ok = true;
+    for (int i = 0; ok && i < COUNT_OF(charts); i++) {
+        char *path = path_join(folder, charts[i].name);
+        AtomicFile file;
+        ok = atomic_file_open(&file, path, error);
+        if (ok)
+            charts[i].print(file.stream, SVG_FILE, scores, names);
+        ok = ok && atomic_file_commit(&file, FILE_ORDINARY, error);
+        free(path);
+    }
     return ok;
 }

@@ -52,7 +52,7 @@ static bool score(const Arguments *arguments, const DataFile *data, const Model 
         return FAIL_AS(error, ERROR_USAGE, "-points 1: write 0, or 2 or more");
     EvaluationOptions options =
         evaluation_defaults(model->network, program_options_from(arguments, 0, TUNING_AUTO));
-    options.score = (ScoreOptions){flags->points, flags->iou_thresh, flags->thresh, false};
+    options.score = (ScoreOptions){flags->points, flags->iou_thresh, flags->thresh, .coco = false};
     Splits splits = splits_read(data, model->network, SPLITS_SCORED | SPLITS_LABELS);
     const Dataset *dataset = splits_scored(&splits);
     Evaluation evaluation;
