@@ -37,6 +37,12 @@ def test_cfg_in_capitals_is_the_same_network(nn):
     assert run.stderr.count("\n") == 1 and "loud.cfg:1: NET is read as net" in run.stderr
 
 
+def test_data_file_may_have_capitals(nn):
+    data_set()
+    write("loud.data", "Classes=2\nTRAIN=pets.txt\nValid=pets.txt\nNames=pets.names\nBackup=run\n")
+    assert nn.ok("check", "loud.data").stdout == nn.ok("check", "pets.data").stdout
+
+
 def test_key_in_darknets_spelling_wins(nn):
     data_set()
     write("both.cfg", Path("pets.cfg").read_text().replace("width=32", "Width=64\nwidth=32"))
@@ -48,6 +54,7 @@ def test_key_in_darknets_spelling_wins(nn):
     "line",
     [
         f"detector test {FILES} 0.jpg",
+        f"detector map {FILES}",
         f"eval {FILES}",
         "check pets.data",
         "detect fixed.cfg fixed.weights 0.jpg --names pets.names --format csv",

@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cfg/keys.h"
+#include "cfg/letter_case.h"
 #include "data/moved_paths.h"
 #include "data/split_names.h"
 #include "input/list.h"
@@ -36,7 +37,7 @@ static bool names_an_input(const char *key) {
     static const char *const inputs[] = {"train", "valid",  "test", "difficult",
                                          "names", "labels", "map"};
     for (int i = 0; i < COUNT_OF(inputs); i++)
-        if (strcmp(key, inputs[i]) == 0)
+        if (strcasecmp(key, inputs[i]) == 0)
             return true;
     return false;
 }
@@ -93,6 +94,7 @@ static DataFile *read_keys(const char *path, Error *error) {
     for (char *line; ok && (line = text_next_line(&text));)
         ok = parse_line(data->text, without_comment(line), text.line_number, error);
     text_close(&text);
+    cfg_normalize_case(data->text);
     if (!ok || !keys_read(data_keys, data->section, data, error)) {
         data_file_free(data);
         return NULL;

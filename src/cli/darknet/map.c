@@ -13,36 +13,38 @@ static const Option map_flags[] = {
     {0},
 };
 
-static void print_counts(const Counts *counts, float threshold) {
+static void print_counts(FILE *stream, const Counts *counts, float threshold) {
     int found = counts->true_positives + counts->false_positives;
-    printf("\n for conf_thresh = %1.2f, precision = %1.2f, recall = %1.2f, F1-score = %1.2f \n",
-           threshold, counts->precision, counts->recall, counts->f1);
-    printf(" for conf_thresh = %1.2f, TP = %d, FP = %d, FN = %d, average IoU = %2.2f %% \n",
-           threshold, counts->true_positives, counts->false_positives,
-           counts->objects - counts->true_positives, 100 * counts->iou_sum / max_int(found, 1));
+    fprintf(stream,
+            "\n for conf_thresh = %1.2f, precision = %1.2f, recall = %1.2f, F1-score = %1.2f \n",
+            threshold, counts->precision, counts->recall, counts->f1);
+    fprintf(stream,
+            " for conf_thresh = %1.2f, TP = %d, FP = %d, FN = %d, average IoU = %2.2f %% \n",
+            threshold, counts->true_positives, counts->false_positives,
+            counts->objects - counts->true_positives, 100 * counts->iou_sum / max_int(found, 1));
 }
 
-static void print_scores(const Scores *scores, const Names *names) {
+static void print_scores(FILE *stream, const Scores *scores, const Names *names) {
     const ScoreOptions *options = &scores->options;
-    printf("\n detections_count = %zu, unique_truth_count = %d  \n", scores->detections,
-           scores->overall.counts.objects);
+    fprintf(stream, "\n detections_count = %zu, unique_truth_count = %d  \n", scores->detections,
+            scores->overall.counts.objects);
     double mean = 0; // unlike nn eval's, over all classes
     for (int i = 0; i < scores->class_count; i++) {
         const Score *score = &scores->classes[i].score;
         double ap = score->counts.objects > 0 ? score->ap50 : 0;
-        printf("class_id = %d, name = %s, ap = %2.2f%%   \t (TP = %d, FP = %d) \n", i,
-               names->items[i], 100 * ap, score->counts.true_positives,
-               score->counts.false_positives);
+        fprintf(stream, "class_id = %d, name = %s, ap = %2.2f%%   \t (TP = %d, FP = %d) \n", i,
+                names->items[i], 100 * ap, score->counts.true_positives,
+                score->counts.false_positives);
         mean += ap / scores->class_count;
     }
-    print_counts(&scores->overall.counts, options->threshold);
-    printf("\n IoU threshold = %2.0f %%, ", 100 * options->iou_threshold);
+    print_counts(stream, &scores->overall.counts, options->threshold);
+    fprintf(stream, "\n IoU threshold = %2.0f %%, ", 100 * options->iou_threshold);
     if (options->points == ALL_POINTS)
-        puts("used Area-Under-Curve for each unique Recall ");
+        fputs("used Area-Under-Curve for each unique Recall \n", stream);
     else
-        printf("used %d Recall-points \n", options->points);
-    printf(" mean average precision (mAP@%0.2f) = %f, or %2.2f %% \n", options->iou_threshold, mean,
-           100 * mean);
+        fprintf(stream, "used %d Recall-points \n", options->points);
+    fprintf(stream, " mean average precision (mAP@%0.2f) = %f, or %2.2f %% \n",
+            options->iou_threshold, mean, 100 * mean);
 }
 
 static bool score(const Arguments *arguments, const DataFile *data, const Model *model,
@@ -60,7 +62,7 @@ static bool score(const Arguments *arguments, const DataFile *data, const Model 
               evaluate_with_progress(model, dataset, options, &evaluation, error);
     if (ok) {
         print_heads(model->network);
-        print_scores(&evaluation.scores, &model->names);
+        print_scores(arguments->stream, &evaluation.scores, &model->names);
         ok = check_evaluation(&evaluation, dataset, error);
         scores_free(&evaluation.scores);
     }
