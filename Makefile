@@ -50,7 +50,8 @@ ALL_SOURCES = $(SOURCES) $(CLI_SOURCES) $(API_SOURCES) $(DARKNET_API_SOURCES) $(
 all: $(PROGRAM) $(LIBRARIES)
 programs: all $(TESTS)
 
-LIBRARY_HEADERS := cjson/cJSON.h expat.h yaml.h jpeglib.h protobuf-c/protobuf-c.h stb/stb_image.h
+LIBRARY_HEADERS := cjson/cJSON.h expat.h yaml.h jpeglib.h protobuf-c/protobuf-c.h stb/stb_image.h \
+                   libavformat/avformat.h libswscale/swscale.h tiffio.h webp/decode.h
 libraries:
 	@$(CC) $(CPPFLAGS) -E $(addprefix -include ,$(LIBRARY_HEADERS)) -x c /dev/null >/dev/null || \
 	    { echo 'A library is missing. Run `make deps` to install it.' >&2; exit 1; }

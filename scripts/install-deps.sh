@@ -6,15 +6,21 @@ set -euo pipefail
 packages=(
     build-essential
     ffmpeg
+    libavcodec-dev
+    libavformat-dev
     libcjson-dev
     libcmocka-dev
     libdnnl-dev
     libexpat1-dev
+    libffmpeg-nvenc-dev
     libjpeg-dev
     libonnx-dev
     libopenmpi-dev
     libprotobuf-c-dev
     libstb-dev
+    libswscale-dev
+    libtiff-dev
+    libwebp-dev
     libyaml-dev
     protobuf-c-compiler
     unifont

@@ -271,28 +271,3 @@ TEST(threads_and_batch_change_no_bit) {
         CHECK_ALL_NEAR(together[i].values + alone.count, alone.values, alone.count, 0);
     network_free(network);
 }
-
-TEST(pictures_are_fitted_as_in_plain_c) {
-    Random random = random_seeded(7);
-    for (int i = 0; i < 60; i++) {
-        Shape shape = {PICK(&random, 1, 3, 3), 12, i % 3 == FIT_CENTRE_CROP ? 12 : 17};
-        int width = PICK(&random, 1, 2, 11, 17, 40), height = PICK(&random, 1, 5, 12, 33);
-        size_t bytes = (size_t)width * height * shape.channels, count = shape_size(shape);
-        uint8_t *pixels = scratch(bytes, 1);
-        for (size_t j = 0; j < bytes; j++)
-            pixels[j] = (uint8_t)random_uniform(&random, 0, 255);
-        Placement placement = place_picture(width, height, shape, (FitMode)(i % 3));
-        float *expected = scratch(count, sizeof(float));
-        View input = {expected,       VALUE_FP32,    1, shape.height, shape.width,
-                      shape.channels, shape.channels};
-        Fitting fitting = {.pixels = pixels, .placements = &placement, .count = 1, .input = input};
-        fit_pictures(&fitting);
-        Device *device;
-        for (int rank = 0; (device = cpu_device_ranked(rank)); rank++) {
-            set_case("%dx%d in mode %d, on %s", width, height, i % 3, device->description);
-            fitting.input.data = scratch(count, sizeof(float));
-            MUST(device->backend->fit_pictures(device, 0, &fitting, &failure));
-            CHECK_ALL_NEAR(fitting.input.data, expected, count, 1e-5);
-        }
-    }
-}

@@ -9,7 +9,8 @@ static void check_fit(const uint8_t *pixels, int width, int height, Shape input,
     Placement placement = place_picture(width, height, input, mode);
     float *values = scratch(shape_size(input), sizeof *values);
     View view = {values, VALUE_FP32, 1, input.height, input.width, input.channels, input.channels};
-    fit_pictures(&(Fitting){pixels, &placement, 1, view});
+    placement.picture = picture_of(&(Image){(uint8_t *)pixels, width, height, input.channels});
+    fit_pictures(&(Fitting){&placement, 1, view});
     for (size_t i = 0; i < shape_size(input); i++)
         CHECK_NEAR(values[i] * 255, expected[i], 1e-3);
 }

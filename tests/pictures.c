@@ -180,17 +180,7 @@ TEST(a_file_that_is_cut_short_or_no_picture_is_refused) {
 
 #define WRITE_BYTES(path, bytes) (MUST(file_write(path, bytes, sizeof(bytes), &failure)), path)
 
-TEST(a_tiff_that_ffmpeg_would_make_black_is_refused) {
-    CHECK_CONTAINS(
-        refusal_of(WRITE_BYTES("a.tif", "II*\0\x08\0\0\0\x01\0\x03\x01\x03\0\x01\0\0\0\x07\0\0\0")),
-        "JPEG compression");
-    CHECK_CONTAINS(
-        refusal_of(WRITE_BYTES("b.tif", "MM\0*\0\0\0\x08\0\x01\x01\x42\0\x04\0\0\0\x01\0\0\0\x40")),
-        "in tiles");
-}
-
 TEST(a_run_length_bmp_decodes) {
-    require_ffmpeg();
     const char *path =
         WRITE_BYTES("a.bmp", "BM\x3e\0\0\0\0\0\0\0\x3a\0\0\0"
                              "\x28\0\0\0\x04\0\0\0\x01\0\0\0\x01\0\x08\0\x01\0\0\0\x04\0\0\0"

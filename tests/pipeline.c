@@ -26,7 +26,7 @@ static const char *detect_folder(const Network *network, Device **devices, int c
     options.detector.threshold = 0.25F;
     options.detector.program.compile.precision = PRECISION_FP32;
     Inputs *inputs = inputs_open((const char *[]){"in"}, 1, &(InputOptions){.names_outputs = true});
-    Frames *frames = frames_open(inputs, (FrameOptions){.channels = 3, .threads = 3});
+    Frames *frames = frames_open(inputs, (FrameOptions){.channels = 3, .threads = 3}, &failure);
     Pipeline *pipeline = pipeline_create(network, devices, count, frames, &options, &failure);
     MUST(pipeline);
     const char *lines = "";

@@ -1,4 +1,4 @@
-// Resizing 8-bit pictures into a network's input.
+// Converting, turning and resizing pictures into a network's input.
 #include "kernels/kernels.h"
 #include "kernels/lanes.cuh"
 
@@ -10,7 +10,7 @@ static __global__ void fit(Fitting fitting) {
     if (y >= input.height)
         return;
     float values[4] = {};
-    fit_pixel(fitting.pixels, &fitting.placements[blockIdx.y], CHANNELS, y, x, values);
+    fit_pixel(&fitting.placements[blockIdx.y], CHANNELS, y, x, values);
     store_picture_pixel(input, view_pixel_index(&input, blockIdx.y, y, x),
                         {values[0], values[1], values[2], values[3]});
 }

@@ -10,13 +10,13 @@ typedef struct {
     Image image;
     Decoding decoding;
     Error error;
-} Picture;
+} Decoded;
 
 typedef struct {
     Classifier *classifier;
     int channels, top;
     Accuracy *accuracy;
-    Picture *pictures; // of one batch
+    Decoded *pictures; // of one batch
     Image *images;     // those that could be read
 } Exam;
 
@@ -39,7 +39,7 @@ static void mark(Exam *exam, const Sample *sample, const Guess *guesses, const E
 }
 
 static bool mark_batch(Exam *exam, const Sample *samples, int count, Error *error) {
-    Picture *pictures = exam->pictures;
+    Decoded *pictures = exam->pictures;
 #pragma omp parallel for schedule(dynamic)
     for (int i = 0; i < count; i++)
         pictures[i].decoding =
@@ -77,7 +77,7 @@ bool measure_accuracy(const Network *network, Device *device, const Dataset *dat
         return false;
     int batch = classifier_batch(classifier);
     Exam exam = {classifier, network->input.channels,   options->top,
-                 accuracy,   NEW_ARRAY(Picture, batch), NEW_ARRAY(Image, batch)};
+                 accuracy,   NEW_ARRAY(Decoded, batch), NEW_ARRAY(Image, batch)};
     accuracy->classes = NEW_ARRAY(Hits, network_output_classes(network));
     bool ok = true;
     for (int done = 0; ok && done < dataset->count; done += batch) {

@@ -61,15 +61,23 @@ int classifier_batch(const Classifier *classifier) {
     return classifier->output.batch;
 }
 
-bool classifier_run(Classifier *classifier, const Image *images, int count, Error *error) {
+bool classifier_run_pictures(Classifier *classifier, const Picture *pictures, int count,
+                             Error *error) {
     Program *program = classifier->program;
     const Graph *graph = program->graph;
     Shape input = tensor_shape(graph, graph->input);
-    return feed_load(&classifier->feed, images, count, input, FIT_CENTRE_CROP,
+    return feed_load(&classifier->feed, pictures, count, input, FIT_CENTRE_CROP,
                      &graph->network->preprocessing, error) &&
            feed_run(&classifier->feed, program, error) &&
            mirror_end_use(&classifier->feed.placements, error) &&
            program_read(program, graph->outputs[0].tensor, classifier->output.data, error);
+}
+
+bool classifier_run(Classifier *classifier, const Image *images, int count, Error *error) {
+    Picture *pictures = pictures_of(images, count);
+    bool ok = classifier_run_pictures(classifier, pictures, count, error);
+    free(pictures);
+    return ok;
 }
 
 static int likeliest_first(const void *left, const void *right) {

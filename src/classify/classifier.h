@@ -22,6 +22,8 @@ int classifier_batch(const Classifier *classifier);
 
 // Takes 1 to classifier_batch pictures, and waits for the results.
 bool classifier_run(Classifier *classifier, const Image *images, int count, Error *error);
+bool classifier_run_pictures(Classifier *classifier, const Picture *pictures, int count,
+                             Error *error);
 // Every class of one picture of the last run, the likeliest first. They last until the next call.
 // Fails if the network overflowed.
 const Guess *classifier_guesses(Classifier *classifier, int picture, Error *error);

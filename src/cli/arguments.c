@@ -31,6 +31,8 @@ static bool parse_shard(const Option *option, const char *text, void *field, Err
     return ok || FAIL_AS(error, ERROR_USAGE, "write I/N with I from 0 to N-1, such as 0/4");
 }
 
+static const char *const decoder_names[] = {"auto", "cpu", "gpu", NULL};
+
 const Option shared_options[] = {
     OPTION("--names", "FILE", parse_text, Arguments, names, .path = PATH_READ,
            .help = "Class names, one a line (default: the .names beside the cfg)"),
@@ -68,6 +70,10 @@ const Option shared_options[] = {
            .choices = tuning_names, .help = "How much timing goes into choosing GPU kernels"),
     OPTION("--kernels", "SET", parse_choice, Arguments, kernels, .fallback = "best",
            .choices = kernel_set_names, .help = "The GPU kernels that may be chosen"),
+    OPTION("--decoder", "WHERE", parse_choice, Arguments, decoder, .fallback = "auto",
+           .choices = decoder_names, .help = "Where JPEG and video are decoded"),
+    OPTION("--every", "N", parse_int, Arguments, every, .least = 1, .most = INT_MAX,
+           .help = "Take only every Nth frame of a video"),
     {0},
 };
 

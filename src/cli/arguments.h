@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "input/inputs.h"
+#include "input/frame.h"
 #include "load/model.h"
 
 typedef enum {
@@ -33,6 +33,8 @@ typedef struct {
     int batch;   // 0 if not given
     int threads; // as given, or else as many as the machine has
     int streams;
+    DecoderChoice decoder;
+    int every; // 0 if not given
     TextList overrides;
     IntList keep;
     Shard shard;
@@ -57,6 +59,8 @@ enum {
     TAKES_OVERWRITE = 1 << 14,
     TAKES_MODEL = 1 << 15,
     TAKES_KERNELS = 1 << 16 | 1 << 17,
+    TAKES_DECODER = 1 << 18,
+    TAKES_EVERY = 1 << 19,
     // All that shapes how a network runs.
     TAKES_RUNTIME = TAKES_SET | TAKES_DEVICE | TAKES_PRECISION | TAKES_BATCH | TAKES_THREADS |
                     TAKES_STREAMS | TAKES_DEBUG_SYNC | TAKES_KERNELS,

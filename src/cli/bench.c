@@ -101,9 +101,12 @@ static bool run_end_to_end(Subject *subject, Error *error) {
     if (subject->detector)
         return detector_submit(subject->detector, subject->pictures, graph->batch, error) &&
                detector_collect(subject->detector, error);
-    if (!feed_load(&subject->feed, subject->pictures, graph->batch,
-                   tensor_shape(graph, graph->input), FIT_STRETCH, &graph->network->preprocessing,
-                   error))
+    Picture *pictures = pictures_of(subject->pictures, graph->batch);
+    bool is_loaded =
+        feed_load(&subject->feed, pictures, graph->batch, tensor_shape(graph, graph->input),
+                  FIT_STRETCH, &graph->network->preprocessing, error);
+    free(pictures);
+    if (!is_loaded)
         return false;
     IterationResult result;
     if (subject->trainer)

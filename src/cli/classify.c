@@ -1,6 +1,8 @@
 #include "base/alloc.h"
 #include "classify/classifier.h"
 #include "cli/command.h"
+#include "cli/reading.h"
+#include "cli/signals.h"
 #include "cli/terminal.h"
 #include "model/kept.h"
 #include "output/report.h"
@@ -24,8 +26,7 @@ typedef struct {
 static const ResultFormat *const result_formats[FORMAT_COUNT] = {
     [FORMAT_TEXT] = &text_classes, [FORMAT_JSONL] = &jsonl_classes, [FORMAT_CSV] = &csv_classes};
 
-static void start_reading(void *context) {
-    Run *run = context;
+static bool open_model_for_inputs(Run *run, Error *error) {
     const Arguments *arguments = run->arguments;
     InputOptions options = {.shard = arguments->shard,
                             .names_outputs = arguments->keep_dir != NULL,
@@ -33,8 +34,13 @@ static void start_reading(void *context) {
                             .context = &run->report};
     run->inputs = inputs_open(arguments->operands.items, arguments->operands.count, &options);
     run->count = inputs_count(run->inputs);
-    run->frames = frames_open(
-        run->inputs, (FrameOptions){run->model.network->input.channels, arguments->threads, false});
+    ModelRequest request = {.source = arguments->model,
+                            .needs_names = true,
+                            .frames = frames_to_weigh(arguments, run->count)};
+    if (!model_load(&run->model, arguments, request, error))
+        return false;
+    run->frames = frames_open(run->inputs, frame_options_for(arguments, &run->model), error);
+    return run->frames != NULL;
 }
 
 // Waiting for another program is safe only when it has had all its answers.
@@ -50,18 +56,19 @@ static int gather_frames(Run *run, Frame **frames) {
 }
 
 static bool run_readable(const Run *run, Frame *const *frames, int count, Error *error) {
-    Image *images = NEW_ARRAY(Image, count);
+    Picture *pictures = NEW_ARRAY(Picture, count);
     const char **stems = NEW_ARRAY(const char *, count), *folder = run->arguments->keep_dir;
     int readable = 0;
     for (int i = 0; i < count; i++) {
-        images[readable] = frames[i]->image;
+        pictures[readable] = frames[i]->picture;
         stems[readable] = frames[i]->input.stem;
         readable += !frames[i]->input.problem;
     }
-    bool ok = readable == 0 || (classifier_run(run->classifier, images, readable, error) &&
-                                (!folder || save_kept_layers(classifier_program(run->classifier),
-                                                             folder, stems, readable, error)));
-    free(images);
+    bool ok =
+        readable == 0 || (classifier_run_pictures(run->classifier, pictures, readable, error) &&
+                          (!folder || save_kept_layers(classifier_program(run->classifier), folder,
+                                                       stems, readable, error)));
+    free(pictures);
     free(stems);
     return ok;
 }
@@ -106,6 +113,7 @@ static bool classify_all(Run *run, Error *error) {
                                         arguments->batch == 0, error);
     if (!run->classifier || !report_start(&run->report, arguments->threads, error))
         return false;
+    catch_stop_signals(false);
     progress_start(run->count.videos ? "frames" : "pictures",
                    run->report.files.resume ? 0 : frame_total(run->count));
     Frame **frames = NEW_ARRAY(Frame *, classifier_batch(run->classifier));
@@ -122,12 +130,8 @@ static bool run_classify(const Arguments *arguments, Error *error) {
                           .listener = &terminal_listener,
                           .files.resume = ((const ClassifyOptions *)arguments->own)->resume,
                           .results = {result_formats[arguments->format], arguments->out}}};
-    ModelRequest request = {.source = arguments->model,
-                            .needs_names = true,
-                            .meanwhile = start_reading,
-                            .context = &run};
-    bool ok = report_plan(&run.report, error) &&
-              model_load(&run.model, arguments, request, error) && classify_all(&run, error);
+    bool ok = report_plan(&run.report, error) && open_model_for_inputs(&run, error) &&
+              classify_all(&run, error);
     Error ignored;
     ok = report_finish(&run.report, ok ? error : &ignored) && ok &&
          report_check_failures(&run.report, error);
@@ -157,7 +161,8 @@ const Command classify_command = {
                 "  nn classify tiny.cfg tiny.weights photos --format jsonl --out classes.jsonl\n",
     .least_operands = 1,
     .most_operands = INT_MAX,
-    .shared = TAKES_RUNTIME | TAKES_NAMES | TAKES_OUT | TAKES_SHARD | TAKES_KEEP | TAKES_MODEL,
+    .shared = TAKES_RUNTIME | TAKES_NAMES | TAKES_OUT | TAKES_SHARD | TAKES_KEEP | TAKES_DECODER |
+              TAKES_EVERY | TAKES_MODEL,
     .model = {.inputs_follow = true},
     .out = OUT_RESULTS,
     .formats = FORMAT_BIT(FORMAT_JSONL) | FORMAT_BIT(FORMAT_CSV),

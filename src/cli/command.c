@@ -11,7 +11,7 @@
 #include "base/quota.h"
 #include "cli/paths.h"
 #include "image/decode.h"
-#include "image/video.h"
+#include "input/inputs.h"
 
 // One use of a command: its options, bound to the structs that they fill.
 typedef struct {

@@ -4,9 +4,11 @@
 #include "base/path.h"
 #include "cli/classes.h"
 #include "cli/command.h"
+#include "cli/reading.h"
+#include "cli/signals.h"
 #include "cli/terminal.h"
 #include "image/decode.h"
-#include "image/video.h"
+#include "input/inputs.h"
 #include "output/report.h"
 
 enum { TILES_IN_A_PICTURE = 32 };
@@ -15,7 +17,7 @@ typedef struct {
     FrameFiles files;
     TextList classes;
     Lines lines;
-    bool tile, letterbox, track;
+    bool tile, letterbox, track, live;
 } DetectOptions;
 
 typedef struct {
@@ -76,8 +78,7 @@ static bool plan_outputs(Run *run, Error *error) {
     return report_plan(report, error);
 }
 
-static void start_reading(void *context) {
-    Run *run = context;
+static bool find_inputs(Run *run, Error *error) {
     const FrameFiles *files = &run->report.files;
     bool makes_pictures = files->drawings || files->crops;
     InputOptions options = {.shard = run->arguments->shard,
@@ -89,8 +90,28 @@ static void start_reading(void *context) {
     run->inputs =
         inputs_open(run->arguments->operands.items, run->arguments->operands.count, &options);
     run->count = inputs_count(run->inputs);
-    run->frames = frames_open(run->inputs, (FrameOptions){run->model.network->input.channels,
-                                                          run->arguments->threads, makes_pictures});
+    if (!run->options->live)
+        return true;
+    if (files->resume)
+        return FAIL_AS(error, ERROR_USAGE, "--resume cannot go with --live");
+    return (run->count.videos + run->count.open_ended == 1 && run->count.pictures == 0) ||
+           FAIL_AS(error, ERROR_USAGE, "--live takes one stream or video; run nn once for each");
+}
+
+static InputCount work_of(const Run *run) {
+    InputCount work = run->count;
+    if (run->options->tile)
+        work.pictures = max_int(work.pictures, 1) *
+                        min_int(TILES_IN_A_PICTURE, INT_MAX / max_int(work.pictures, 1));
+    return work;
+}
+
+static bool start_decoding(Run *run, Error *error) {
+    FrameOptions options = frame_options_for(run->arguments, &run->model);
+    options.keeps_colour = run->report.files.drawings || run->report.files.crops;
+    options.is_live = run->options->live;
+    run->frames = frames_open(run->inputs, options, error);
+    return run->frames != NULL;
 }
 
 // Label files cannot be told apart on standard output.
@@ -104,11 +125,8 @@ static bool check_labels_have_a_place(const Run *run, Error *error) {
 static bool start_pipeline(Run *run, Error *error) {
     const Arguments *arguments = run->arguments;
     const Model *model = &run->model;
-    InputCount work = run->count;
-    if (run->options->tile)
-        work.pictures = max_int(work.pictures, TILES_IN_A_PICTURE);
     PipelineOptions options = {
-        .detector = {.program = program_options_for(arguments, model, work),
+        .detector = {.program = program_options_for(arguments, model, work_of(run)),
                      .batch_may_shrink = arguments->batch == 0,
                      .letterbox = run->options->letterbox || model->network->settings.letter_box,
                      .threshold = run->report.tracking
@@ -117,6 +135,8 @@ static bool start_pipeline(Run *run, Error *error) {
                      .nms_threshold = arguments->nms},
         .tiles = run->options->tile,
         .keep_folder = arguments->keep_dir};
+    if (run->options->live && !arguments->batch && !run->options->tile)
+        options.detector.program.batch = 1;
     run->pipeline = pipeline_create(model->network, model->devices, model->device_count,
                                     run->frames, &options, error);
     return run->pipeline != NULL;
@@ -125,6 +145,7 @@ static bool start_pipeline(Run *run, Error *error) {
 static bool detect_all(Run *run, Error *error) {
     if (!report_start(&run->report, run->arguments->threads, error))
         return false;
+    catch_stop_signals(run->options->live);
     progress_start(run->count.videos ? "frames" : "pictures",
                    run->options->files.resume ? 0 : frame_total(run->count));
     for (FrameResult result;;) {
@@ -133,25 +154,26 @@ static bool detect_all(Run *run, Error *error) {
         if (!result.frame)
             return true;
         if (!report_add(&run->report, result, error) ||
-            (pipeline_is_idle(run->pipeline) && !report_flush(&run->report, error)))
+            ((run->options->live || pipeline_is_idle(run->pipeline)) &&
+             !report_flush(&run->report, error)))
             return false;
     }
 }
 
 static bool run_detect(const Arguments *arguments, Error *error) {
     Run run = {.arguments = arguments, .options = arguments->own};
+    bool ok = plan_outputs(&run, error) && find_inputs(&run, error);
     ModelRequest request = {.source = arguments->model,
                             .needs_names = true,
                             .takes_several_devices = true,
-                            .meanwhile = start_reading,
-                            .context = &run};
+                            .frames = frames_to_weigh(arguments, work_of(&run))};
     bool *shown = NULL;
-    bool ok = plan_outputs(&run, error) && model_load(&run.model, arguments, request, error) &&
-              (shown = choose_classes(&run.model.names, run.options->classes, error)) != NULL;
+    ok = ok && model_load(&run.model, arguments, request, error) &&
+         (shown = choose_classes(&run.model.names, run.options->classes, error)) != NULL;
     run.report.names = &run.model.names;
     run.report.shown = shown;
-    ok = ok && check_labels_have_a_place(&run, error) && start_pipeline(&run, error) &&
-         detect_all(&run, error);
+    ok = ok && check_labels_have_a_place(&run, error) && start_decoding(&run, error) &&
+         start_pipeline(&run, error) && detect_all(&run, error);
     Error ignored;
     ok = report_finish(&run.report, ok ? error : &ignored) && ok &&
          report_check_failures(&run.report, error);
@@ -173,6 +195,8 @@ static const Option detect_options[] = {
     FLAG_OPTION("--track", DetectOptions, track,
                 "Give each object a number that lasts from frame to frame"),
     LINE_OPTION(DetectOptions, lines),
+    FLAG_OPTION("--live", DetectOptions, live,
+                "Drop frames rather than fall behind, and reconnect a stream that stops"),
     FLAG_OPTION("--tile", DetectOptions, tile,
                 "Look at overlapping tiles, for small objects in large pictures"),
     FLAG_OPTION("--letterbox", DetectOptions, letterbox,
@@ -188,7 +212,8 @@ const Command detect_command = {
     .summary = "Find objects in pictures and videos",
     .details =
         "An INPUT is a picture, a video, a folder (searched to any depth), a .txt list of\n"
-        "paths, or - for standard input. That takes paths, answered line by line, or a video.\n"
+        "paths, an RTSP or HTTP URL, /dev/videoN, or - for standard input. That takes paths,\n"
+        "answered line by line, or a video.\n"
         "With no CFG, nn uses its built-in model. With --format yolo, --out is a folder.\n",
     .examples = "  nn detect photo.jpg --draw out\n"
                 "  nn detect yolov4.cfg yolov4.weights photos --format jsonl --out found.jsonl\n"
@@ -197,7 +222,7 @@ const Command detect_command = {
     .least_operands = 1,
     .most_operands = INT_MAX,
     .shared = TAKES_RUNTIME | TAKES_NAMES | TAKES_THRESH | TAKES_NMS | TAKES_OUT | TAKES_SHARD |
-              TAKES_KEEP | TAKES_OVERWRITE | TAKES_MODEL,
+              TAKES_KEEP | TAKES_DECODER | TAKES_EVERY | TAKES_OVERWRITE | TAKES_MODEL,
     .model = {.is_optional = true, .inputs_follow = true},
     .out = OUT_RESULTS,
     .formats = FORMAT_BIT(FORMAT_JSONL) | FORMAT_BIT(FORMAT_COCO) | FORMAT_BIT(FORMAT_YOLO) |

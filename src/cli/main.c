@@ -10,6 +10,7 @@
 #include "base/version.h"
 #include "cli/command.h"
 #include "cli/darknet/darknet.h"
+#include "cli/signals.h"
 #include "cli/terminal.h"
 
 // In the order of the help.
@@ -102,7 +103,9 @@ int main(int argc, char **argv) {
     keep_freed_memory();
     terminal_start();
     Error error;
-    if (dispatch(argv + 1, &error) && flush_output(&error))
+    bool ok = dispatch(argv + 1, &error) && flush_output(&error);
+    end_by_caught_signal();
+    if (ok)
         return 0;
     print_error(error.message);
     return error_status(&error);

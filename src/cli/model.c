@@ -4,7 +4,7 @@
 
 #include "base/path.h"
 #include "image/decode.h"
-#include "image/video.h"
+#include "input/inputs.h"
 
 #define MISUSE(error, ...) FAIL_AS(error, ERROR_USAGE, __VA_ARGS__)
 

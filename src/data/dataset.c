@@ -13,20 +13,16 @@
 enum { RUN = 1024 };
 
 static bool list_folder(List *list, const char *folder, Error *error) {
-    FoundFiles found;
-    found_files_begin(&found);
+    FoundFiles found = {0};
     find_input_files(&found, folder, &(InputOptions){0});
     *list = (List){0};
     bool ok = true;
-    found_files_end(&found);
-    FileCursor cursor = {0};
-    for (FoundFile file; found_files_next(&found, &cursor, &file);) {
-        ok = ok && (!file.problem || FAIL(error, "%s", file.problem));
-        if (path_has_extension(file.path, PICTURE_EXTENSIONS))
-            APPEND(list->entries, list->count, (ListEntry){must_strdup(file.path), 0});
+    for (const FoundFile *file = found.items; file < found.items + found.count; file++) {
+        ok = ok && (!file->problem || FAIL(error, "%s", file->problem));
+        if (path_has_extension(file->path, PICTURE_EXTENSIONS))
+            APPEND(list->entries, list->count, (ListEntry){must_strdup(file->path), 0});
     }
-    free(cursor.path);
-    free(found.bytes);
+    found_files_free(&found);
     if (!ok)
         list_free(list);
     return ok;

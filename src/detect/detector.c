@@ -173,14 +173,15 @@ static bool queue_batch(Detector *detector, Batch *batch, Error *error) {
     return queue_postprocessing(detector, batch, error);
 }
 
-bool detector_submit(Detector *detector, const Image *images, int count, Error *error) {
+bool detector_submit_pictures(Detector *detector, const Picture *pictures, int count,
+                              Error *error) {
     if (detector->pending == DETECTOR_DEPTH || count < 1 || count > detector_batch(detector))
         return FAIL(error, "the detector has no room for a batch of %d", count);
     Batch *batch = &detector->batches[(detector->oldest + detector->pending) % DETECTOR_DEPTH];
     const Graph *graph = detector->program->graph;
     FitMode mode = detector->options.letterbox ? FIT_LETTERBOX : FIT_STRETCH;
     detector->in_heads = NULL;
-    if (!feed_load(&batch->feed, images, count, tensor_shape(graph, graph->input), mode,
+    if (!feed_load(&batch->feed, pictures, count, tensor_shape(graph, graph->input), mode,
                    &graph->network->preprocessing, error) ||
         !queue_batch(detector, batch, error))
         return false;
@@ -202,6 +203,13 @@ static bool make_room(Detector *detector, int candidates, size_t extras, Error *
     detector->capacity = max_int(detector->capacity, candidates + candidates / 2);
     detector->extra_capacity = max_int(detector->extra_capacity, (int)(extras + extras / 2));
     return true;
+}
+
+bool detector_submit(Detector *detector, const Image *images, int count, Error *error) {
+    Picture *pictures = pictures_of(images, max_int(count, 0));
+    bool ok = detector_submit_pictures(detector, pictures, count, error);
+    free(pictures);
+    return ok;
 }
 
 // A batch that gave more than there was room for runs again.

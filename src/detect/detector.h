@@ -41,6 +41,8 @@ void detector_set_thresholds(Detector *detector, float threshold, float nms_thre
 // Starts on 1 to detector_batch pictures, which the caller may free at once. Fewer than
 // DETECTOR_DEPTH batches must be pending.
 bool detector_submit(Detector *detector, const Image *images, int count, Error *error);
+// The same. A resident picture must stay until its batch is collected, or the detector is freed.
+bool detector_submit_pictures(Detector *detector, const Picture *pictures, int count, Error *error);
 // Waits for the oldest pending batch, and gives a result for each of its pictures. They last until
 // the next submit.
 const Detections *detector_collect(Detector *detector, Error *error);

@@ -81,6 +81,7 @@ static FrameResult take_oldest(Pipeline *pipeline) {
     Task *task = STAILQ_FIRST(&pipeline->tasks);
     STAILQ_REMOVE_HEAD(&pipeline->tasks, link);
     FrameResult result = {.frame = task->frame};
+    frame_release_picture(task->frame);
     if (!task->frame->input.problem)
         result.objects = tiling_merge(&task->tiling, &result.count);
     tiling_free(&task->tiling);
@@ -91,12 +92,13 @@ static FrameResult take_oldest(Pipeline *pipeline) {
 void pipeline_free(Pipeline *pipeline) {
     if (!pipeline)
         return;
+    // The detectors go first, since they may still be reading the frames.
+    for (int i = 0; i < pipeline->detector_count; i++)
+        detector_free(pipeline->detectors[i]);
     while (!STAILQ_EMPTY(&pipeline->tasks)) {
         FrameResult result = take_oldest(pipeline);
         frame_result_free(&result);
     }
-    for (int i = 0; i < pipeline->detector_count; i++)
-        detector_free(pipeline->detectors[i]);
     for (int i = 0; i < pipeline->depth; i++)
         free(pipeline->batches[i].tasks);
     free(pipeline->batches);
@@ -129,8 +131,15 @@ static bool can_submit(Pipeline *pipeline) {
             (STAILQ_EMPTY(&pipeline->tasks) || frames_are_coming(pipeline->frames)));
 }
 
+// A tile of a resident picture takes no memory of its own.
+static size_t bytes_held(const Picture *tile, const Task *task) {
+    return !tile->is_resident     ? picture_bytes(tile)
+           : task->submitted == 1 ? picture_bytes(&task->frame->picture)
+                                  : 0;
+}
+
 // A frame that has failed takes up a turn too, so that failures cannot pile up.
-static bool gather_tiles(Pipeline *pipeline, Batch *batch, Image *images, Error *error) {
+static void gather_tiles(Pipeline *pipeline, Batch *batch, Picture *pictures) {
     batch->count = 0;
     size_t bytes = 0;
     int turns = detector_batch(batch->detector);
@@ -140,26 +149,20 @@ static bool gather_tiles(Pipeline *pipeline, Batch *batch, Image *images, Error 
             continue;
         Area tile = task->tiling.tiles[task->submitted++];
         pipeline->unsubmitted = task->submitted < task->tiling.count ? task : NULL;
-        if (task->tiling.count == 1)
-            images[batch->count] = task->frame->image;
-        else if (!image_crop(&task->frame->image, tile, &images[batch->count], error))
-            return false;
-        bytes += image_bytes(&images[batch->count]);
+        pictures[batch->count] = picture_crop(&task->frame->picture, tile);
+        bytes += bytes_held(&pictures[batch->count], task);
         batch->tasks[batch->count++] = task;
     }
-    return true;
 }
 
 static bool submit_batch(Pipeline *pipeline, Error *error) {
     Batch *batch = &pipeline->batches[pipeline->submitted % pipeline->depth];
-    Image *images = NEW_ARRAY(Image, detector_batch(batch->detector));
-    bool ok = gather_tiles(pipeline, batch, images, error) &&
-              (batch->count == 0 || detector_submit(batch->detector, images, batch->count, error));
+    Picture *pictures = NEW_ARRAY(Picture, detector_batch(batch->detector));
+    gather_tiles(pipeline, batch, pictures);
+    bool ok = batch->count == 0 ||
+              detector_submit_pictures(batch->detector, pictures, batch->count, error);
     pipeline->submitted += batch->count > 0;
-    for (int i = 0; i < batch->count; i++)
-        if (batch->tasks[i]->tiling.count > 1)
-            image_free(&images[i]);
-    free(images);
+    free(pictures);
     return ok;
 }
 

@@ -6,10 +6,13 @@
 
 #include "base/file.h"
 #include "base/numbers.h"
+#include "image/av_picture.h"
+#include "image/deep_image.h"
 #include "image/exif.h"
 #include "image/jpeg.h"
 #include "image/pnm.h"
-#include "image/video.h"
+#include "image/tiff_decode.h"
+#include "image/webp.h"
 
 enum { MAX_PICTURE_FILE_BYTES = 1 << 30 };
 
@@ -45,15 +48,18 @@ static void skip_bytes(void *context, int count) {
     ((Reader *)context)->position += (size_t)count;
 }
 
-static bool decode_with_stb(Encoded file, int channels, Image *image, Error *error) {
+// With `is_deep` the image's samples have 16 bits.
+static bool decode_with_stb(Encoded file, int channels, bool is_deep, Image *image, Error *error) {
     int width, height, stored_channels;
     if (stbi_info_from_memory(file.bytes, (int)file.size, &width, &height, &stored_channels) &&
         !check_picture_size(width, abs(height), error))
         return false;
     Reader reader = {.file = file};
     const stbi_io_callbacks callbacks = {read_bytes, skip_bytes, is_at_end};
-    uint8_t *pixels =
-        stbi_load_from_callbacks(&callbacks, &reader, &width, &height, &stored_channels, channels);
+    void *pixels = is_deep ? (void *)stbi_load_16_from_callbacks(
+                                 &callbacks, &reader, &width, &height, &stored_channels, channels)
+                           : stbi_load_from_callbacks(&callbacks, &reader, &width, &height,
+                                                      &stored_channels, channels);
     *image = (Image){pixels, width, height, channels};
     if (reader.ran_out)
         return FAIL(error, "the file is cut short");
@@ -63,22 +69,24 @@ static bool decode_with_stb(Encoded file, int channels, Image *image, Error *err
     return pixels || FAIL(error, "the file is damaged: %s", stbi_failure_reason());
 }
 
+static Decoding decode_deep_png(Encoded file, int channels, Image *image, Error *error) {
+    Image wide = {0};
+    bool ok = decode_with_stb(file, channels, true, &wide, error);
+    DeepImage deep = {NULL, wide.width, wide.height, channels, .white = UINT16_MAX};
+    ok = ok && deep_image_allocate(&deep, error);
+    for (size_t i = 0; ok && i < image_bytes(&wide); i++)
+        deep.samples[i] = ((const uint16_t *)wide.pixels)[i];
+    image_free(&wide);
+    Decoding result = ok ? deep_image_narrow(&deep, image, error) : DECODE_FAILED;
+    free(deep.samples);
+    return result;
+}
+
 static bool has_at(Encoded file, size_t offset, const char *mark, size_t length) {
     return file.size >= offset + length && memcmp(file.bytes + offset, mark, length) == 0;
 }
 
 #define STARTS_WITH(file, mark) has_at(file, 0, mark, sizeof(mark) - 1)
-
-// ffmpeg would make these black, and not say so.
-static bool check_tiff_is_plain(Encoded file, Error *error) {
-    enum { COMPRESSION_TAG = 0x103, TILE_WIDTH_TAG = 0x142, OLD_JPEG = 6, JPEG = 7 };
-    int compression = tiff_tag(file.bytes, file.size, COMPRESSION_TAG);
-    if (compression == OLD_JPEG || compression == JPEG)
-        return FAIL(error, "nn cannot read a TIFF with JPEG compression; save it as a JPEG or PNG");
-    return tiff_tag(file.bytes, file.size, TILE_WIDTH_TAG) == 0 ||
-           FAIL(error,
-                "nn cannot read a TIFF that is stored in tiles; save it in strips, or as a PNG");
-}
 
 // With a header of 40 bytes, or one of the later and longer ones.
 static bool is_run_length_bmp(Encoded file) {
@@ -86,24 +94,36 @@ static bool is_run_length_bmp(Encoded file) {
            (has_at(file, 30, "\1\0\0\0", 4) || has_at(file, 30, "\2\0\0\0", 4));
 }
 
+static bool is_tiff(Encoded file) {
+    return STARTS_WITH(file, "II*\0") || STARTS_WITH(file, "MM\0*") || STARTS_WITH(file, "II+\0") ||
+           STARTS_WITH(file, "MM\0+");
+}
+
+static Decoding clean_if(bool ok) {
+    return ok ? DECODE_CLEAN : DECODE_FAILED;
+}
+
 // `channels` is only a wish.
-static bool decode_other_than_jpeg(Encoded file, int channels, Image *image, Error *error) {
+static Decoding decode_by_format(Encoded file, int channels, Image *image, Error *error) {
+    if (STARTS_WITH(file, "\xff\xd8"))
+        return jpeg_decode(file.bytes, file.size, channels, image, error);
     if (is_run_length_bmp(file))
-        return ffmpeg_decode_still(file.bytes, file.size, "bmp", image, error);
+        return clean_if(run_length_bmp_decode(file.bytes, file.size, image, error));
+    if (STARTS_WITH(file, "\x89PNG") && stbi_is_16_bit_from_memory(file.bytes, (int)file.size))
+        return decode_deep_png(file, channels, image, error);
     if (STARTS_WITH(file, "\x89PNG") || STARTS_WITH(file, "BM") || STARTS_WITH(file, "GIF8"))
-        return decode_with_stb(file, channels, image, error);
+        return clean_if(decode_with_stb(file, channels, false, image, error));
     if (STARTS_WITH(file, "P5") || STARTS_WITH(file, "P6"))
         return pnm_decode(file.bytes, file.size, image, error);
-    if (STARTS_WITH(file, "II*\0") || STARTS_WITH(file, "MM\0*"))
-        return check_tiff_is_plain(file, error) &&
-               ffmpeg_decode_still(file.bytes, file.size, "tiff", image, error);
-    if (STARTS_WITH(file, "II+\0") || STARTS_WITH(file, "MM\0+"))
-        return FAIL(error, "nn cannot read BigTIFF; save it as a plain TIFF, a JPEG or a PNG");
+    if (is_tiff(file))
+        return tiff_decode(file.bytes, file.size, image, error);
     if (STARTS_WITH(file, "RIFF") && has_at(file, 8, "WEBP", 4))
-        return ffmpeg_decode_still(file.bytes, file.size, "webp", image, error);
-    return FAIL(error, file.size ? "it is not a picture that nn reads: JPEG, PNG, BMP, GIF, binary "
-                                   "PGM or PPM, TIFF or WebP"
-                                 : "the file is empty");
+        return clean_if(webp_decode(file.bytes, file.size, image, error));
+    error_set(error, ERROR_GENERAL,
+              file.size ? "it is not a picture that nn reads: JPEG, PNG, BMP, GIF, binary PGM or "
+                          "PPM, TIFF or WebP"
+                        : "the file is empty");
+    return DECODE_FAILED;
 }
 
 static bool set_channels(Image *image, int channels, Error *error) {
@@ -115,34 +135,37 @@ static bool set_channels(Image *image, int channels, Error *error) {
     return ok;
 }
 
-static Decoding decode_bytes(Encoded file, int channels, Image *image, Error *error) {
+bool picture_file_read(PictureFile *file, const char *path, Error *error) {
+    *file = (PictureFile){.path = path};
+    file->bytes = (uint8_t *)file_read(path, MAX_PICTURE_FILE_BYTES, &file->size, error);
+    return file->bytes != NULL;
+}
+
+Decoding image_decode_file(PictureFile file, int channels, Image *image, Error *error) {
+    *image = (Image){0};
     Decoding result = DECODE_FAILED;
-    if (STARTS_WITH(file, "\xff\xd8"))
-        result = jpeg_decode(file.bytes, file.size, channels, image, error);
-    else if (decode_other_than_jpeg(file, channels, image, error))
-        result = DECODE_CLEAN;
-    bool ok = result != DECODE_FAILED && set_channels(image, channels, error) &&
-              turn_upright(image, exif_orientation(file.bytes, file.size), error);
-    return ok ? result : DECODE_FAILED;
+    if (channels == 1 || channels == 3)
+        result = decode_by_format((Encoded){file.bytes, file.size}, channels, image, error);
+    else
+        error_set(error, ERROR_GENERAL, "the cfg has channels=%d, but pictures give 1 or 3",
+                  channels);
+    if (result == DECODE_FAILED || !set_channels(image, channels, error) ||
+        !turn_upright(image, exif_orientation(file.bytes, file.size), error)) {
+        result = DECODE_FAILED;
+        image_free(image);
+    }
+    if (result != DECODE_CLEAN)
+        error_prepend(error, "%s: ", file.path);
+    return result;
 }
 
 Decoding image_decode(const char *path, int channels, Image *image, Error *error) {
     *image = (Image){0};
-    if (channels != 1 && channels != 3) {
-        error_set(error, ERROR_GENERAL, "%s: the cfg has channels=%d, but pictures give 1 or 3",
-                  path, channels);
+    PictureFile file;
+    if (!picture_file_read(&file, path, error))
         return DECODE_FAILED;
-    }
-    size_t size;
-    char *bytes = file_read(path, MAX_PICTURE_FILE_BYTES, &size, error);
-    if (!bytes)
-        return DECODE_FAILED;
-    Decoding result = decode_bytes((Encoded){(const uint8_t *)bytes, size}, channels, image, error);
-    free(bytes);
-    if (result == DECODE_FAILED)
-        image_free(image);
-    if (result != DECODE_CLEAN)
-        error_prepend(error, "%s: ", path);
+    Decoding result = image_decode_file(file, channels, image, error);
+    free(file.bytes);
     return result;
 }
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "image/picture.h"
+
 enum { UPRIGHT = 1, ORIENTATION_TAG = 0x112, TIFF_ENTRY_BYTES = 12 };
 
 typedef struct {
@@ -23,7 +25,8 @@ static bool has_text(Block block, size_t offset, const char *text) {
            memcmp(block.bytes + offset, text, strlen(text)) == 0;
 }
 
-int tiff_tag(const uint8_t *bytes, size_t size, int tag) {
+// A whole number from the first directory of a TIFF block, or 0.
+static int tiff_tag(const uint8_t *bytes, size_t size, int tag) {
     Block tiff = {bytes, size, false};
     tiff.little_endian = has_text(tiff, 0, "II");
     if (!tiff.little_endian && !has_text(tiff, 0, "MM"))
@@ -81,29 +84,17 @@ int exif_orientation(const uint8_t *bytes, size_t size) {
         return jpeg_orientation(file);
     if (has_text(file, 1, "PNG"))
         return png_orientation(file);
-    return has_text(file, 8, "WEBP") ? webp_orientation(file) : orientation_at(file, 0);
+    return has_text(file, 8, "WEBP") ? webp_orientation(file) : UPRIGHT;
 }
 
 bool turn_upright(Image *image, int orientation, Error *error) {
     if (orientation == UPRIGHT)
         return true;
-    bool transposed = orientation >= 5;
-    bool from_right = orientation == 2 || orientation == 3 || orientation >= 7;
-    bool from_bottom = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+    Picture stored = picture_of(image);
+    picture_turn(&stored, orientation);
     Image upright;
-    if (!image_create(&upright, transposed ? image->height : image->width,
-                      transposed ? image->width : image->height, image->channels, error))
+    if (!picture_to_image(&stored, image->channels, &upright, error))
         return false;
-    ptrdiff_t across = (ptrdiff_t)image->channels * (from_right ? -1 : 1);
-    ptrdiff_t down = (ptrdiff_t)image->channels * image->width * (from_bottom ? -1 : 1);
-    ptrdiff_t x_step = transposed ? down : across, y_step = transposed ? across : down;
-    const uint8_t *corner =
-        image_at(image, from_right ? image->width - 1 : 0, from_bottom ? image->height - 1 : 0);
-    uint8_t *to = upright.pixels;
-    for (int y = 0; y < upright.height; y++)
-        for (int x = 0; x < upright.width; x++)
-            for (int c = 0; c < upright.channels; c++)
-                *to++ = corner[y * y_step + x * x_step + c];
     image_free(image);
     *image = upright;
     return true;

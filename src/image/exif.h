@@ -3,9 +3,6 @@
 
 #include "image/image.h"
 
-// From the bytes of a JPEG, PNG, WebP or TIFF file: 1 to 8, and 1 where it says nothing.
+// From the bytes of a JPEG, PNG or WebP file: 1 to 8, and 1 where it says nothing.
 int exif_orientation(const uint8_t *bytes, size_t size);
 bool turn_upright(Image *image, int orientation, Error *error);
-
-// A whole number from the first directory of a TIFF file, or 0.
-int tiff_tag(const uint8_t *bytes, size_t size, int tag);

@@ -1,83 +1,107 @@
 #include "image/ffmpeg.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
+#include <pthread.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/library.h"
 
-static int spawn(Ffmpeg *ffmpeg, const char *const *command, FfmpegStreams streams) {
-    const int sources[] = {streams.input, streams.output, ffmpeg->log, streams.extra};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    for (int i = 0; i < COUNT_OF(sources); i++) {
-        if (sources[i] < 0)
-            posix_spawn_file_actions_addopen(&actions, i, "/dev/null", O_RDWR, 0);
-        else
-            posix_spawn_file_actions_adddup2(&actions, sources[i], i);
-    }
-    int problem =
-        posix_spawnp(&ffmpeg->process, command[0], &actions, NULL, (char *const *)command, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    return problem;
+#define FFMPEG_SYMBOL(name) {#name, &ffmpeg.name},
+#define FILE_NAME(library, major) "lib" library ".so." NUMBER_TEXT(major)
+
+struct Ffmpeg ffmpeg;
+static Error load_failure, devices_failure;
+static pthread_mutex_t complaints_lock = PTHREAD_MUTEX_INITIALIZER;
+
+Complaint complaint_read(const Complaint *complaint) {
+    pthread_mutex_lock(&complaints_lock);
+    Complaint copy = *complaint;
+    pthread_mutex_unlock(&complaints_lock);
+    return copy;
 }
 
-bool ffmpeg_start(Ffmpeg *ffmpeg, const char *const *arguments, FfmpegStreams streams,
-                  Error *error) {
-    // The whitelist keeps a playlist that poses as a video off the network.
-    static const char *const start[] = {
-        "ffmpeg", "-nostdin", "-loglevel", "error", "-protocol_whitelist", "file,pipe"};
-    const char **command = NULL;
-    int count = 0;
-    for (int i = 0; i < COUNT_OF(start); i++)
-        APPEND(command, count, start[i]);
-    do
-        APPEND(command, count, *arguments);
-    while (*arguments++);
-    ffmpeg->log = memfd_create("ffmpeg-log", MFD_CLOEXEC);
-    int problem = ffmpeg->log < 0 ? errno : spawn(ffmpeg, command, streams);
-    free(command);
-    if (!problem)
-        return true;
-    close(ffmpeg->log);
-    ffmpeg->process = 0;
-    return FAIL(error,
-                "video, TIFF and WebP need the ffmpeg program, which cannot be started: %s%s",
-                strerror(problem), problem == ENOENT ? "; install ffmpeg or add it to PATH" : "");
+void complaint_clear(Complaint *complaint) {
+    pthread_mutex_lock(&complaints_lock);
+    *complaint->text = '\0';
+    pthread_mutex_unlock(&complaints_lock);
 }
 
-// Without the "[codec @ address]" that leads it.
-static const char *first_complaint(const Ffmpeg *ffmpeg, char *text, size_t size) {
-    ssize_t length = pread(ffmpeg->log, text, size - 1, 0);
-    text[length > 0 ? length : 0] = '\0';
-    text[strcspn(text, "\r\n")] = '\0';
-    const char *label_end = *text == '[' ? strstr(text, "] ") : NULL;
-    return label_end ? label_end + 2 : text;
+static void keep_first(Complaint *complaint, const Complaint *latest) {
+    pthread_mutex_lock(&complaints_lock);
+    if (!*complaint->text)
+        *complaint = *latest;
+    pthread_mutex_unlock(&complaints_lock);
 }
 
-bool ffmpeg_finish(Ffmpeg *ffmpeg, Error *error) {
-    int status = 0;
-    waitpid(ffmpeg->process, &status, 0);
-    char text[1024];
-    const char *complaint = first_complaint(ffmpeg, text, sizeof text);
-    close(ffmpeg->log);
-    ffmpeg->process = 0;
-    if (*complaint)
-        return FAIL(error, "ffmpeg says: %s", complaint);
-    if (WIFSIGNALED(status))
-        return FAIL(error, "ffmpeg was ended by a signal: %s", strsignal(WTERMSIG(status)));
-    return status == 0 || FAIL(error, "ffmpeg ended with status %d", WEXITSTATUS(status));
+void complain_of_status(Complaint *complaint, int status) {
+    Complaint latest;
+    ffmpeg.av_strerror(status, latest.text, sizeof latest.text);
+    keep_first(complaint, &latest);
 }
 
-void ffmpeg_kill(Ffmpeg *ffmpeg) {
-    if (!ffmpeg->process)
+static Complaint *complaint_of(void *context) {
+    const AVClass *kind = context ? *(const AVClass **)context : NULL;
+    if (kind == ffmpeg.avcodec_get_class())
+        return ((AVCodecContext *)context)->opaque;
+    return kind == ffmpeg.avformat_get_class() ? ((AVFormatContext *)context)->opaque : NULL;
+}
+
+__attribute__((format(printf, 3, 0))) static void on_log(void *context, int level,
+                                                         const char *format, va_list arguments) {
+    Complaint latest, *complaint = level <= AV_LOG_ERROR ? complaint_of(context) : NULL;
+    if (!complaint)
         return;
-    Error ignored;
-    kill(ffmpeg->process, SIGKILL);
-    ffmpeg_finish(ffmpeg, &ignored);
+    vsnprintf(latest.text, sizeof latest.text, format, arguments);
+    latest.text[strcspn(latest.text, "\r\n")] = '\0';
+    char *url = strstr(latest.text, "://"); // it may hold a password
+    if (url)
+        strcpy(url, "...");
+    keep_first(complaint, &latest);
+}
+
+static void load(void) {
+    static const Symbol util[] = {AVUTIL_FUNCTIONS(FFMPEG_SYMBOL)};
+    static const Symbol codec[] = {AVCODEC_FUNCTIONS(FFMPEG_SYMBOL)};
+    static const Symbol format[] = {AVFORMAT_FUNCTIONS(FFMPEG_SYMBOL)};
+    static const Symbol scale[] = {SWSCALE_FUNCTIONS(FFMPEG_SYMBOL)};
+    Error *error = &load_failure;
+    if (load_library(FILE_NAME("avutil", LIBAVUTIL_VERSION_MAJOR), util, COUNT_OF(util), error) &&
+        load_library(FILE_NAME("avcodec", LIBAVCODEC_VERSION_MAJOR), codec, COUNT_OF(codec),
+                     error) &&
+        load_library(FILE_NAME("avformat", LIBAVFORMAT_VERSION_MAJOR), format, COUNT_OF(format),
+                     error) &&
+        load_library(FILE_NAME("swscale", LIBSWSCALE_VERSION_MAJOR), scale, COUNT_OF(scale), error))
+        ffmpeg.av_log_set_callback(on_log);
+}
+
+bool ffmpeg_load(Error *error) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    return !*load_failure.message ||
+           FAIL(error, "it needs FFmpeg's libraries, which come with the package ffmpeg: %s",
+                load_failure.message);
+}
+
+// Its major version has always been libavformat's.
+static void load_devices(void) {
+    void (*register_all)(void);
+    if (load_library(FILE_NAME("avdevice", LIBAVFORMAT_VERSION_MAJOR),
+                     &(Symbol){"avdevice_register_all", &register_all}, 1, &devices_failure))
+        register_all();
+}
+
+bool ffmpeg_load_devices(Error *error) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!ffmpeg_load(error))
+        return false;
+    pthread_once(&once, load_devices);
+    return !*devices_failure.message ||
+           FAIL(error, "a camera needs libavdevice, which comes with the package ffmpeg: %s",
+                devices_failure.message);
+}
+
+void *ffmpeg_must(void *memory) {
+    if (!memory)
+        fatal("out of memory");
+    return memory;
 }

@@ -93,6 +93,6 @@ void fit_pictures(const Fitting *fitting) {
     for (int picture = 0; picture < fitting->count; picture++)
         for (int y = 0; y < input->height; y++)
             for (int x = 0; x < input->width; x++)
-                fit_pixel(fitting->pixels, &fitting->placements[picture], input->channels, y, x,
+                fit_pixel(&fitting->placements[picture], input->channels, y, x,
                           view_at(input, picture, y, x));
 }

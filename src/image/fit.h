@@ -3,6 +3,7 @@
 
 #include "core/box.h"
 #include "core/tensor.h"
+#include "image/picture.h"
 
 enum { MAX_PICTURE_CHANNELS = 4 };
 
@@ -35,7 +36,7 @@ typedef struct {
 } AxisMap;
 
 typedef struct {
-    size_t offset;                   // of its pixels, in the batch's buffer
+    Picture picture;                 // for the caller to set before it is fitted
     int width, height;               // of the picture
     int fitted_width, fitted_height; // after resizing
     int left, top;                   // where that lies in the network's input
@@ -45,9 +46,9 @@ typedef struct {
     Preprocessing preprocessing;
 } Placement;
 
-// A batch of 8-bit pictures, each with as many channels as the input.
+// A batch of pictures. Each has the input's channels, or is grey, RGB or YUV for an input of 1
+// or 3.
 typedef struct {
-    const uint8_t *pixels;
     const Placement *placements;
     int count;
     View input;
@@ -58,15 +59,6 @@ Placement place_picture_as(int width, int height, Shape input, FitMode mode,
 // With Darknet's pre-processing.
 Placement place_picture(int width, int height, Shape input, FitMode mode);
 void fit_pictures(const Fitting *fitting);
-
-// Every interpolation reads the picture through this.
-PORTABLE void read_source_pixel(const uint8_t *pixels, const Placement *placement, int channels,
-                                int y, int x, int *bytes) {
-    const uint8_t *pixel =
-        pixels + placement->offset + ((size_t)y * placement->width + x) * channels;
-    for (int c = 0; c < channels; c++)
-        bytes[c] = pixel[c];
-}
 
 // The two source rows or columns that one resized row or column blends.
 typedef struct {
@@ -108,8 +100,8 @@ PORTABLE int fixed_share(Blend blend) {
 #define FIXED_BLEND_DOWN(above, below, share)                                                      \
     ((((above) * (FIXED_ONE - (share)) >> 16) + ((below) * (share) >> 16) + 2) >> 2)
 
-PORTABLE void sample_bilinear(const uint8_t *pixels, const Placement *placement, int channels,
-                              int y, int x, float *levels) {
+PORTABLE void sample_bilinear(const Placement *placement, int channels, int y, int x,
+                              float *levels) {
     bool is_opencv = placement->preprocessing.interpolation == INTERPOLATION_OPENCV;
     Blend rows = is_opencv ? half_pixel_blend_at(y, placement->step_y, placement->height)
                            : blend_at(y, placement->fitted_height, placement->height);
@@ -117,8 +109,8 @@ PORTABLE void sample_bilinear(const uint8_t *pixels, const Placement *placement,
                               : blend_at(x, placement->fitted_width, placement->width);
     int corners[4][MAX_PICTURE_CHANNELS];
     for (int i = 0; i < 4; i++)
-        read_source_pixel(pixels, placement, channels, i < 2 ? rows.first : rows.second,
-                          i % 2 ? columns.second : columns.first, corners[i]);
+        read_pixel(&placement->picture, channels, i % 2 ? columns.second : columns.first,
+                   i < 2 ? rows.first : rows.second, corners[i]);
     int along = fixed_share(columns), down = fixed_share(rows);
     for (int c = 0; c < channels; c++) {
         if (is_opencv) {
@@ -155,8 +147,8 @@ PORTABLE float triangle_weight(Triangle triangle, int source) {
 }
 
 // Pillow rounds to bytes after each of its two passes.
-PORTABLE void sample_antialiased(const uint8_t *pixels, const Placement *placement, int channels,
-                                 int y, int x, float *levels) {
+PORTABLE void sample_antialiased(const Placement *placement, int channels, int y, int x,
+                                 float *levels) {
     Triangle rows = triangle_at(y, placement->step_y, placement->height);
     Triangle columns = triangle_at(x, placement->step_x, placement->width);
     float sums[MAX_PICTURE_CHANNELS] = {0}, total = 0;
@@ -164,7 +156,7 @@ PORTABLE void sample_antialiased(const uint8_t *pixels, const Placement *placeme
         float row_sums[MAX_PICTURE_CHANNELS] = {0}, row_total = 0;
         for (int column = columns.first; column < columns.end; column++) {
             int bytes[MAX_PICTURE_CHANNELS];
-            read_source_pixel(pixels, placement, channels, row, column, bytes);
+            read_pixel(&placement->picture, channels, column, row, bytes);
             float weight = triangle_weight(columns, column);
             row_total += weight;
             for (int c = 0; c < channels; c++)
@@ -189,8 +181,7 @@ PORTABLE void normalize_pixel(const Preprocessing *preprocessing, int channels, 
 }
 
 // Writes the values of one pixel of the network's input.
-PORTABLE void fit_pixel(const uint8_t *pixels, const Placement *placement, int channels, int y,
-                        int x, float *values) {
+PORTABLE void fit_pixel(const Placement *placement, int channels, int y, int x, float *values) {
     const Preprocessing *preprocessing = &placement->preprocessing;
     y -= placement->top;
     x -= placement->left;
@@ -200,9 +191,9 @@ PORTABLE void fit_pixel(const uint8_t *pixels, const Placement *placement, int c
         for (int c = 0; c < channels; c++)
             levels[c] = preprocessing->pad_value;
     else if (preprocessing->interpolation == INTERPOLATION_PILLOW)
-        sample_antialiased(pixels, placement, channels, y, x, levels);
+        sample_antialiased(placement, channels, y, x, levels);
     else
-        sample_bilinear(pixels, placement, channels, y, x, levels);
+        sample_bilinear(placement, channels, y, x, levels);
     normalize_pixel(preprocessing, channels, levels, values);
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "image/picture.h"
 
 bool check_picture_size(int width, int height, Error *error) {
     if (width < 1 || height < 1)
@@ -33,21 +34,9 @@ bool image_crop(const Image *image, Area area, Image *part, Error *error) {
     return true;
 }
 
-// Darknet's weights, which are stb_image's.
-static uint8_t grey_of(const uint8_t *rgb) {
-    return (uint8_t)((77 * rgb[0] + 150 * rgb[1] + 29 * rgb[2]) >> 8);
-}
-
 bool image_convert(const Image *image, int channels, Image *converted, Error *error) {
     if (channels == image->channels)
         return image_crop(image, (Area){0, 0, image->width, image->height}, converted, error);
-    if (!image_create(converted, image->width, image->height, channels, error))
-        return false;
-    for (size_t i = 0; i < (size_t)image->width * image->height; i++) {
-        if (channels == 1)
-            converted->pixels[i] = grey_of(image->pixels + 3 * i);
-        else
-            memset(converted->pixels + 3 * i, image->pixels[i], 3);
-    }
-    return true;
+    Picture picture = picture_of(image);
+    return picture_to_image(&picture, channels, converted, error);
 }

@@ -100,6 +100,47 @@ Decoding jpeg_decode(const uint8_t *bytes, size_t size, int channels, Image *ima
     return !ok ? DECODE_FAILED : trouble.damaged ? DECODE_DAMAGED : DECODE_CLEAN;
 }
 
+static bool has_ordinary_sampling(j_decompress_ptr decoder) {
+    const jpeg_component_info *parts = decoder->comp_info;
+    for (int i = 1; i < decoder->num_components; i++)
+        if (parts[i].h_samp_factor != 1 || parts[i].v_samp_factor != 1)
+            return false;
+    return parts[0].h_samp_factor <= 2 && parts[0].v_samp_factor <= 2;
+}
+
+// A GPU's decoder says nothing of damage to the coded data. At an eighth of the size and in grey,
+// libjpeg does little more than read that data.
+static bool try_checking(j_decompress_ptr decoder, const uint8_t *bytes, size_t size,
+                         int least_pixels) {
+    Trouble *trouble = (Trouble *)decoder->err;
+    if (setjmp(trouble->escape))
+        return false;
+    jpeg_create_decompress(decoder);
+    jpeg_mem_src(decoder, bytes, size);
+    jpeg_read_header(decoder, TRUE);
+    int64_t pixels = (int64_t)decoder->image_width * decoder->image_height;
+    if (pixels < least_pixels || pixels > MAX_PICTURE_PIXELS || decoder->arith_code ||
+        jpeg_has_multiple_scans(decoder) || !has_ordinary_sampling(decoder) ||
+        (decoder->jpeg_color_space != JCS_YCbCr && decoder->jpeg_color_space != JCS_GRAYSCALE))
+        return false;
+    decoder->out_color_space = JCS_GRAYSCALE;
+    decoder->scale_denom = DCTSIZE;
+    jpeg_start_decompress(decoder);
+    JSAMPLE row[JPEG_MAX_DIMENSION / DCTSIZE + 1];
+    while (!trouble->damaged && decoder->output_scanline < decoder->output_height)
+        jpeg_read_scanlines(decoder, &(JSAMPROW){row}, 1);
+    return !trouble->damaged;
+}
+
+bool jpeg_is_ordinary(const uint8_t *bytes, size_t size, int least_pixels) {
+    Trouble trouble;
+    Error ignored;
+    struct jpeg_decompress_struct decoder = {.err = watch(&trouble, &ignored)};
+    bool is_ordinary = try_checking(&decoder, bytes, size, least_pixels);
+    jpeg_destroy_decompress(&decoder);
+    return is_ordinary;
+}
+
 static bool try_compress(j_compress_ptr encoder, const Image *image, const char *comment,
                          FILE *stream) {
     if (setjmp(((Trouble *)encoder->err)->escape))

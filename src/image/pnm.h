@@ -1,7 +1,7 @@
 // Binary PGM and PPM. stb_image misreads those with more or fewer than 256 levels.
 #pragma once
 
-#include "image/image.h"
+#include "image/decode.h"
 
 // The bytes start with "P5" or "P6", and a NUL follows them. The picture has the file's channels.
-bool pnm_decode(const uint8_t *bytes, size_t size, Image *image, Error *error);
+Decoding pnm_decode(const uint8_t *bytes, size_t size, Image *image, Error *error);

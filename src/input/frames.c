@@ -3,171 +3,168 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/path.h"
 #include "base/pool.h"
-#include "image/decode.h"
-#include "image/video.h"
+#include "input/device_videos.h"
+#include "input/interruption.h"
+#include "input/picture_loader.h"
+#include "input/video_reader.h"
 
-// A video's frames are large and come decoded, so fewer of them wait.
-enum { PICTURES_AHEAD_PER_THREAD = 8, VIDEO_FRAMES_AHEAD = 8 };
+enum { INPUTS_AHEAD_PER_THREAD = 8 };
+
+// Decoded frames wait on the device while earlier segments finish. This much lets every engine work
+// on 1080p with the usual 250 frames between key frames.
+#define WAITING_BYTES_PER_ENGINE ((size_t)768 << 20)
+enum { DEVICE_BYTES_PER_WAITING_BYTE = 8 };
+
+// A video passes through the pool too, undecoded, which keeps its place among the pictures.
+typedef struct {
+    Frame frame; // first, so that freeing the frame frees the job
+    const PictureLoader *loader;
+    bool is_on_device; // a video that device_videos has
+} Job;
 
 struct Frames {
     Inputs *inputs;
     FrameOptions options;
+    PictureLoader loader;
     Pool *pool;
     int ahead;
-    bool ended;
+    bool inputs_ended;
+    DeviceVideos *device_videos; // NULL if the CPU decodes them all
 
-    Video *video; // while one is being read
-    Input video_input;
-    int next_number;
+    Job *video;          // the one whose frames are being given
+    VideoReader *reader; // its reader, unless the device has it
+    int device_frames;   // how many the device has decoded of it
+    Frame *next;         // fetched, and not given yet
 };
-
-typedef struct {
-    Frame frame; // first, so that freeing the frame frees the job
-    FrameOptions options;
-} Job;
-
-void frame_free(Frame *frame) {
-    if (!frame)
-        return;
-    input_free(&frame->input);
-    image_free(&frame->image);
-    image_free(&frame->colour);
-    free(frame->damage);
-    free(frame);
-}
-
-void frame_fail(Frame *frame, const Error *error) {
-    if (!frame->input.problem)
-        frame->input.problem = must_strdup(error->message);
-}
-
-Image *frame_colour(Frame *frame) {
-    return frame->colour.pixels ? &frame->colour : &frame->image;
-}
-
-// A JPEG's grey is not quite that of its RGB, so a grey picture is decoded again for its colours.
-static bool decode_picture(Frame *frame, FrameOptions options, Error *error) {
-    Decoding decoding = image_decode(frame->input.path, options.channels, &frame->image, error);
-    if (decoding == DECODE_DAMAGED)
-        frame->damage = must_strdup(error->message);
-    return decoding != DECODE_FAILED &&
-           (options.channels == 3 || !options.keeps_colour ||
-            image_decode(frame->input.path, 3, &frame->colour, error) != DECODE_FAILED);
-}
-
-static bool convert_video_frame(Frame *frame, FrameOptions options, Error *error) {
-    if (options.channels != 1)
-        return true;
-    frame->colour = frame->image;
-    return image_convert(&frame->colour, 1, &frame->image, error);
-}
 
 static size_t decode(void *argument) {
     Job *job = argument;
-    Frame *frame = &job->frame;
-    Error error;
-    if (frame->input.problem)
-        return 0;
-    bool ok = frame->input.is_video ? convert_video_frame(frame, job->options, &error)
-                                    : decode_picture(frame, job->options, &error);
-    if (!ok)
-        frame_fail(frame, &error);
-    return image_bytes(&frame->image) + image_bytes(&frame->colour);
+    if (!job->frame.input.problem && !job->frame.input.is_video && !is_interrupted(NULL))
+        load_picture(job->loader, &job->frame);
+    return frame_bytes(&job->frame);
 }
 
-static void submit(Frames *frames, Frame frame) {
+// If the device gives up, the CPU reads the video again, which only a file allows.
+static bool can_read_twice(const Input *input) {
+    return !input->address && strcmp(input->path, STANDARD_INPUT) != 0 && path_is_file(input->path);
+}
+
+static void submit(Frames *frames, Input input) {
     Job *job = NEW(Job);
-    *job = (Job){frame, frames->options};
+    *job = (Job){{input, .number = NOT_VIDEO},
+                 &frames->loader,
+                 .is_on_device = frames->device_videos && input.is_video && !input.problem &&
+                                 can_read_twice(&input)};
+    if (job->is_on_device)
+        device_videos_add(frames->device_videos, &input);
     pool_submit(frames->pool, job);
     frames->ahead++;
 }
 
-static char *describe_failure(const Input *video, int frames_read, const Error *error) {
-    if (frames_read > 0)
-        return must_format("%s: the video is damaged, and gave %d frames: %s", video->path,
-                           frames_read, error->message);
-    if (strcmp(video->path, STANDARD_INPUT) == 0)
-        return must_format("standard input is not lines of UTF-8 paths, and fails as a video: %s",
-                           error->message);
-    return must_format("%s: %s", video->path, error->message);
+// It waits for another program only while no frame is on its way.
+static void request_inputs(Frames *frames, bool may_wait) {
+    while (!frames->inputs_ended && !pool_is_full(frames->pool)) {
+        Input input;
+        InputStatus status = inputs_next(frames->inputs, may_wait && frames->ahead == 0, &input);
+        frames->inputs_ended = status == INPUT_ENDED;
+        if (status != INPUT_GIVEN)
+            return;
+        submit(frames, input);
+    }
 }
 
-// `error` is NULL if all went well.
-static void end_video(Frames *frames, const Error *error) {
-    Input *input = &frames->video_input;
-    if (error) {
-        input->problem = describe_failure(input, frames->next_number, error);
-        submit(frames, (Frame){*input, .number = NOT_VIDEO});
-    } else {
-        input_free(input);
-    }
-    video_close(frames->video);
+static void end_video(Frames *frames) {
+    video_reader_close(frames->reader);
+    frame_free(frames->video ? &frames->video->frame : NULL);
+    frames->reader = NULL;
     frames->video = NULL;
-    *input = (Input){0};
+    frames->device_frames = 0;
 }
 
-static bool request_video_frame(Frames *frames, bool may_wait) {
-    const Input *input = &frames->video_input;
-    Frame frame = {.number = frames->next_number};
-    Error error = {.message = "the video has no frames"};
-    VideoStatus status = video_read(frames->video, may_wait, &frame.image, &frame.time, &error);
-    if (status == VIDEO_FRAME) {
-        frame.input = (Input){.path = must_strdup(input->path), .is_video = true};
-        if (input->name) {
-            frame.input.name = must_strdup(input->name);
-            frame.input.stem = must_format("%s.%06d", input->stem, frame.number);
-        }
-        frames->next_number++;
-        submit(frames, frame);
-    } else if (status != VIDEO_NOT_YET) {
-        end_video(frames, status == VIDEO_BROKEN || frame.number == 0 ? &error : NULL);
-    }
-    return status != VIDEO_NOT_YET;
-}
-
-static void begin_video(Frames *frames, Input input) {
-    Error error;
-    frames->video_input = input;
-    frames->next_number = 0;
-    frames->video = video_open(strcmp(input.path, STANDARD_INPUT) == 0 ? NULL : input.path, &error);
-    if (!frames->video)
-        end_video(frames, &error);
-}
-
-static bool request_input(Frames *frames, bool may_wait) {
-    Input input;
-    InputStatus status = inputs_next(frames->inputs, may_wait, &input);
-    frames->ended = status == INPUT_ENDED;
-    if (status != INPUT_GIVEN)
-        return false;
-    if (input.is_video && !input.problem)
-        begin_video(frames, input);
+static void fetch_from_device(Frames *frames) {
+    Frame *frame = NULL;
+    DeviceVideoStatus status = device_videos_next(frames->device_videos, &frame);
+    if (status == DEVICE_GAVE_UP)
+        frames->video->is_on_device = false;
+    else if (status == DEVICE_VIDEO_ENDED)
+        end_video(frames);
+    else if (frames->device_frames++ % max_int(frames->options.every, 1) == 0)
+        frames->next = frame;
     else
-        submit(frames, (Frame){input, .number = NOT_VIDEO});
+        frame_free(frame);
+}
+
+// Each of these two is false if it would have to wait for another program, and may not.
+
+static bool fetch_from_reader(Frames *frames, bool may_wait) {
+    if (!frames->reader)
+        frames->reader =
+            video_reader_open(&frames->video->frame.input, &frames->options, frames->device_frames);
+    if (!may_wait && !video_reader_is_ready(frames->reader))
+        return false;
+    frames->next = video_reader_next(frames->reader);
+    if (!frames->next)
+        end_video(frames);
     return true;
 }
 
-static bool has_room(const Frames *frames) {
-    return !pool_is_full(frames->pool) && !(frames->video && frames->ahead >= VIDEO_FRAMES_AHEAD);
+// It is false at the end too.
+static bool fetch_from_pool(Frames *frames, bool may_wait) {
+    request_inputs(frames, may_wait);
+    Job *job = pool_collect(frames->pool);
+    if (!job)
+        return false;
+    frames->ahead--;
+    if (job->frame.input.is_video && !job->frame.input.problem)
+        frames->video = job;
+    else
+        frames->next = &job->frame;
+    return true;
 }
 
-// It waits for another program only while no frame is on its way.
-static void request_more(Frames *frames, bool may_wait) {
-    for (bool has_more = !frames->ended; has_more && has_room(frames);) {
-        bool waits = may_wait && frames->ahead == 0;
-        has_more =
-            frames->video ? request_video_frame(frames, waits) : request_input(frames, waits);
+static bool fetch(Frames *frames, bool may_wait) {
+    while (!frames->next && !is_interrupted(NULL)) {
+        if (frames->video && frames->video->is_on_device)
+            fetch_from_device(frames);
+        else if (!(frames->video ? fetch_from_reader : fetch_from_pool)(frames, may_wait))
+            return false;
     }
+    return !is_interrupted(NULL);
 }
 
-Frames *frames_open(Inputs *inputs, FrameOptions options) {
+// Drawings and crops need every frame on the host, and live input needs each at once.
+static bool start_device_videos(Frames *frames, Error *error) {
+    const FrameOptions *options = &frames->options;
+    bool insists = options->decoder == DECODER_GPU;
+    bool suits = !options->keeps_colour && !options->is_live;
+    if (options->decoder == DECODER_CPU || (!suits && !insists))
+        return true;
+    int engines = 0;
+    const Decoders *decoders = decoders_of(options, error);
+    if (!decoders || !decoders->start_video(options->device, &engines, error)) {
+        error_prepend(error, "--decoder gpu: ");
+        return !insists;
+    }
+    size_t budget = min_size(engines * WAITING_BYTES_PER_ENGINE,
+                             options->device->memory_bytes / DEVICE_BYTES_PER_WAITING_BYTE);
+    frames->device_videos = suits ? device_videos_create(options->device, engines, budget) : NULL;
+    return true;
+}
+
+Frames *frames_open(Inputs *inputs, FrameOptions options, Error *error) {
     Frames *frames = NEW(Frames);
-    *frames = (Frames){
-        .inputs = inputs,
-        .options = options,
-        .pool = pool_create(options.threads, options.threads * PICTURES_AHEAD_PER_THREAD, decode)};
-    request_more(frames, false);
+    *frames = (Frames){.inputs = inputs, .options = options};
+    InputCount count = inputs_count(inputs);
+    bool may_come = count.open_ended && options.decoder == DECODER_GPU;
+    if (!picture_loader_init(&frames->loader, &options, count.pictures + may_come, error) ||
+        ((count.videos || may_come) && !start_device_videos(frames, error))) {
+        free(frames);
+        return NULL;
+    }
+    frames->pool = pool_create(options.threads, options.threads * INPUTS_AHEAD_PER_THREAD, decode);
+    request_inputs(frames, false);
     return frames;
 }
 
@@ -179,20 +176,22 @@ void frames_close(Frames *frames) {
     if (!frames)
         return;
     pool_free(frames->pool, discard);
-    end_video(frames, NULL);
+    end_video(frames);
+    device_videos_free(frames->device_videos);
+    frame_free(frames->next);
     free(frames);
 }
 
 bool frames_are_coming(Frames *frames) {
-    request_more(frames, false);
-    return frames->ahead > 0;
+    return fetch(frames, false);
 }
 
 Frame *frames_next(Frames *frames) {
-    request_more(frames, true);
-    Frame *frame = pool_collect(frames->pool);
-    frames->ahead -= frame != NULL;
-    if (frame && frame->damage)
+    if (!fetch(frames, true))
+        return NULL;
+    Frame *frame = frames->next;
+    frames->next = NULL;
+    if (frame->damage)
         warning("%s", frame->damage);
     return frame;
 }

@@ -8,8 +8,8 @@
 #include "base/file_guard.h"
 #include "base/path.h"
 #include "image/decode.h"
-#include "image/video.h"
 #include "input/list.h"
+#include "input/stream_address.h"
 
 typedef struct Folder {
     const char *path;
@@ -24,9 +24,16 @@ typedef struct {
     char *first_unread;
 } FolderSearch;
 
-static void add_file(FoundFiles *found, const char *path, const char *problem) {
+static void add_file_named_from(FoundFiles *found, const char *path, int name_start,
+                                const char *problem) {
     note_input(path);
-    found_files_add(found, (FoundFile){path, problem, (int)(path_name(path) - path)});
+    APPEND(
+        found->items, found->count,
+        (FoundFile){must_strdup(path), problem ? must_strdup(problem) : NULL, name_start, false});
+}
+
+static void add_file(FoundFiles *found, const char *path, const char *problem) {
+    add_file_named_from(found, path, (int)(path_name(path) - path), problem);
 }
 
 static bool should_enter(const FolderSearch *search, const Folder *folder) {
@@ -63,11 +70,10 @@ static void search_folder(FolderSearch *search, const Folder *folder) {
             Folder inner = {path, folder};
             if (should_enter(search, &inner))
                 search_folder(search, &inner);
-        } else if (entries[i]->d_type == DT_FIFO) {
-            note("%s is a pipe, so it is left out", path);
+        } else if (entries[i]->d_type != DT_REG && path_exists(path) && !path_is_file(path)) {
+            note("%s is a pipe or a device, so it is left out", path);
         } else if (path_has_extension(path, PICTURE_EXTENSIONS " " VIDEO_EXTENSIONS)) {
-            note_input(path);
-            found_files_add(found, (FoundFile){path, NULL, search->name_start});
+            add_file_named_from(found, path, search->name_start, NULL);
         } else if (path_has_extension(path, UNREAD_PICTURE_EXTENSIONS) && !search->unread_count++) {
             search->first_unread = must_strdup(path);
         }
@@ -105,12 +111,24 @@ static bool add_list(FoundFiles *found, const char *path, Error *error) {
 void find_input_files(FoundFiles *found, const char *operand, const InputOptions *options) {
     Error error;
     bool ok = true;
-    if (path_is_folder(operand))
-        ok = add_folder(found, operand, options, &error);
-    else if (path_has_extension(operand, "txt list"))
-        ok = add_list(found, operand, &error);
-    else
+    if (is_url(operand) || is_camera(operand)) {
         add_file(found, operand, NULL);
+        found->items[found->count - 1].is_stream = true;
+    } else if (path_is_folder(operand)) {
+        ok = add_folder(found, operand, options, &error);
+    } else if (path_has_extension(operand, "txt list")) {
+        ok = add_list(found, operand, &error);
+    } else {
+        add_file(found, operand, NULL);
+    }
     if (!ok)
         add_file(found, operand, error.message);
+}
+
+void found_files_free(FoundFiles *found) {
+    for (int i = 0; i < found->count; i++) {
+        free(found->items[i].path);
+        free(found->items[i].problem);
+    }
+    free(found->items);
 }

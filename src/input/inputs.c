@@ -1,21 +1,20 @@
 #include "input/inputs.h"
 
-#include <malloc.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/file_guard.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "image/video.h"
 #include "input/list.h"
 #include "input/output_names.h"
 #include "input/piped_lines.h"
+#include "input/stream_address.h"
 
 struct Inputs {
     InputOptions options;
     FoundFiles files;
-    FileCursor cursor;
+    int next_file;
     bool at_standard_input;
     long position; // among all inputs, of every shard
     OutputNames names;
@@ -41,42 +40,52 @@ static bool shard_takes(Shard shard, long position) {
 InputCount inputs_count(const Inputs *inputs) {
     InputCount count = {0};
     long position = 0;
-    FileCursor cursor = {0};
-    for (FoundFile file; found_files_next(&inputs->files, &cursor, &file);) {
-        if (is_standard_input(&file))
+    for (int i = 0; i < inputs->files.count; i++) {
+        const FoundFile *file = &inputs->files.items[i];
+        if (is_standard_input(file)) {
             count.open_ended = true;
-        else if (!shard_takes(inputs->options.shard, position++))
-            continue;
-        else if (is_video(file.path))
-            count.videos++;
-        else
-            count.pictures++;
+        } else if (shard_takes(inputs->options.shard, position++)) {
+            ++*(file->is_stream || is_video(file->path) ? &count.videos : &count.pictures);
+            count.streams += file->is_stream;
+        }
     }
-    free(cursor.path);
     return count;
 }
 
 Inputs *inputs_open(const char *const *operands, int count, const InputOptions *options) {
     Inputs *inputs = NEW(Inputs);
     inputs->options = *options;
-    found_files_begin(&inputs->files);
     for (int i = 0; i < count; i++)
         find_input_files(&inputs->files, operands[i], options);
-    found_files_end(&inputs->files);
     if (options->names_outputs)
         inputs->names = output_names_create(&inputs->files);
-    malloc_trim(0); // a long listing leaves much behind
     return inputs;
 }
 
 void inputs_close(Inputs *inputs) {
     if (!inputs)
         return;
-    free(inputs->files.bytes);
-    free(inputs->cursor.path);
+    found_files_free(&inputs->files);
     output_names_free(&inputs->names);
     piped_lines_free(&inputs->piped);
     free(inputs);
+}
+
+static char *copy_if_set(const char *text) {
+    return text ? must_strdup(text) : NULL;
+}
+
+// Lists and other programs' output may come from anyone, so they do not get to open connections.
+static Input input_of(const FoundFile *file) {
+    bool names_url = is_url(file->path);
+    Input input = {.path = names_url ? url_without_secrets(file->path) : must_strdup(file->path),
+                   .problem = copy_if_set(file->problem),
+                   .is_video = file->is_stream || is_video(file->path),
+                   .address = file->is_stream ? must_strdup(file->path) : NULL};
+    if (!input.problem && !file->is_stream && (names_url || is_camera(file->path)))
+        input.problem = must_format(
+            "%s: nn opens a URL or a camera only if it is typed on the command line", input.path);
+    return input;
 }
 
 static InputStatus next_piped(Inputs *inputs, bool may_wait, Input *input) {
@@ -90,8 +99,9 @@ static InputStatus next_piped(Inputs *inputs, bool may_wait, Input *input) {
         return piped == PIPED_END ? INPUT_ENDED : INPUT_NOT_YET;
     char *path = piped == PIPED_LINE ? find_written_path(line, "") : must_strdup(STANDARD_INPUT);
     note_input(input_file(path));
-    *input = (Input){path, .is_video = piped == PIPED_VIDEO || is_video(path),
-                     .problem = piped == PIPED_FAILED ? must_strdup(error.message) : NULL};
+    *input = input_of(&(FoundFile){path, .problem = piped == PIPED_FAILED ? error.message : NULL});
+    input->is_video |= piped == PIPED_VIDEO;
+    free(path);
     if (inputs->options.names_outputs)
         output_names_assign(&inputs->names, NULL, input);
     return INPUT_GIVEN;
@@ -99,18 +109,18 @@ static InputStatus next_piped(Inputs *inputs, bool may_wait, Input *input) {
 
 // Every shard names every input, so that all agree on the names.
 static InputStatus next_of_any_shard(Inputs *inputs, bool may_wait, Input *input) {
-    FoundFile file;
+    const FoundFile *file;
     do {
         InputStatus status =
             inputs->at_standard_input ? next_piped(inputs, may_wait, input) : INPUT_ENDED;
-        if (status != INPUT_ENDED || !found_files_next(&inputs->files, &inputs->cursor, &file))
+        if (status != INPUT_ENDED || inputs->next_file == inputs->files.count)
             return status;
-        inputs->at_standard_input = is_standard_input(&file);
+        file = &inputs->files.items[inputs->next_file++];
+        inputs->at_standard_input = is_standard_input(file);
     } while (inputs->at_standard_input);
-    *input = (Input){must_strdup(file.path), file.problem ? must_strdup(file.problem) : NULL,
-                     .is_video = is_video(file.path)};
+    *input = input_of(file);
     if (inputs->options.names_outputs)
-        output_names_assign(&inputs->names, file.path + file.name_start, input);
+        output_names_assign(&inputs->names, file->path + file->name_start, input);
     return INPUT_GIVEN;
 }
 
@@ -127,12 +137,19 @@ InputStatus inputs_next(Inputs *inputs, bool may_wait, Input *input) {
     }
 }
 
+Input input_copy(const Input *input) {
+    return (Input){must_strdup(input->path), copy_if_set(input->problem),
+                   input->is_video,          copy_if_set(input->name),
+                   copy_if_set(input->stem), copy_if_set(input->address)};
+}
+
 // NOLINTBEGIN(clang-analyzer-unix.Malloc): it takes two turns of the loop above for one input
 void input_free(Input *input) {
     free(input->path);
     free(input->problem);
     free(input->name);
     free(input->stem);
+    free(input->address);
     *input = (Input){0};
 }
 // NOLINTEND(clang-analyzer-unix.Malloc)

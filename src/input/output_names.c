@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "input/stream_address.h"
 
 // From the root, without "." or "..". Links stay as they are written.
 static char *full_path(const OutputNames *names, const char *path) {
@@ -75,17 +76,17 @@ OutputNames output_names_create(const FoundFiles *files) {
     OutputNames names = {.working_folder = folder ? folder : must_strdup("")};
     void *short_names = NULL;
     bool distinct = true;
-    FileCursor cursor = {0};
-    for (FoundFile file; found_files_next(files, &cursor, &file);) {
-        char *path = full_path(&names, file.path);
-        distinct = distinct && try_claim(&short_names, file.path + file.name_start, path);
+    for (const FoundFile *file = files->items; file < files->items + files->count; file++) {
+        if (is_url(file->path))
+            continue;
+        char *path = full_path(&names, file->path);
+        distinct = distinct && try_claim(&short_names, file->path + file->name_start, path);
         if (!common)
             common = must_strdup(path);
         while (*common && !lies_within(path, common))
             *strrchr(common, '/') = '\0';
         free(path);
     }
-    free(cursor.path);
     tdestroy(short_names, claim_free);
     if (distinct)
         free(common);
@@ -94,7 +95,18 @@ OutputNames output_names_create(const FoundFiles *files) {
     return names;
 }
 
+static void assign_to_url(OutputNames *names, Input *input) {
+    char *name = url_file_name(input->path), *owner = must_format("%s/", input->path);
+    input->name = claim_name(&names->names, must_strdup(name), owner);
+    input->stem = claim_name(&names->stems, name, owner);
+    free(owner);
+}
+
 void output_names_assign(OutputNames *names, const char *short_name, Input *input) {
+    if (is_url(input->path)) {
+        assign_to_url(names, input);
+        return;
+    }
     bool is_piped = strcmp(input->path, STANDARD_INPUT) == 0;
     char *path = full_path(names, is_piped ? "stdin" : input->path);
     const char *folder = short_name ? names->common_folder : names->working_folder;

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "input/interruption.h"
 
 static bool holds_video(void) {
     char head[256] = "";
@@ -48,8 +49,8 @@ Piped piped_lines_next(PipedLines *lines, bool may_wait, char **line, Error *err
     while (!(*line = take_line(lines))) {
         if (lines->ended)
             return PIPED_END;
-        if (!await_bytes(STDIN_FILENO, may_wait))
-            return PIPED_NOT_YET;
+        if (may_wait ? !await_readable(STDIN_FILENO, NULL) : !await_bytes(STDIN_FILENO, false))
+            return may_wait ? PIPED_END : PIPED_NOT_YET;
         bool is_video = !lines->began && holds_video();
         lines->began = true;
         if (is_video || !read_more(lines, error)) {

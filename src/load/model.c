@@ -1,5 +1,6 @@
 #include "load/model.h"
 
+#include <omp.h>
 #include <pthread.h>
 #include <string.h>
 #include <unistd.h>
@@ -90,20 +91,44 @@ static void *open_in_background(void *argument) {
     return NULL;
 }
 
+// A GPU takes this long to start and to stop. A core's speed is that of a good one, so that a close
+// case goes to the CPU; each picture also has to be decoded.
+#define GPU_START_SECONDS 0.5
+#define CORE_FLOPS 8e10
+#define LEAST_SECONDS_A_FRAME 0.004
+
+static bool may_suit_cpu(const ModelRequest *request) {
+    return request->devices && strcmp(request->devices, "auto") == 0 && request->frames > 0 &&
+           request->frames * LEAST_SECONDS_A_FRAME < GPU_START_SECONDS;
+}
+
+// The network has to be known before the GPU is woken.
+static bool open_for_small_job(Model *model, const ModelRequest *request, Error *error) {
+    bool ok = load_files(model, request, error);
+    double seconds = ok ? network_flops(model->network) / (CORE_FLOPS * omp_get_max_threads()) : 0;
+    bool suits_cpu = request->frames * (seconds + LEAST_SECONDS_A_FRAME) < GPU_START_SECONDS;
+    if (ok && suits_cpu)
+        note("running on the CPU: so small a job ends before a GPU could start");
+    if (ok && open_devices(suits_cpu ? "cpu" : "auto", model->devices, &model->device_count, error))
+        return true;
+    model_free(model);
+    return false;
+}
+
 // Creating a CUDA context takes about as long as reading large weights, so the two overlap.
 bool model_open(Model *model, const ModelRequest *request, Error *error) {
     *model = (Model){0};
     if (!request->takes_several_devices && request->devices && strchr(request->devices, ','))
         return FAIL_AS(error, ERROR_USAGE, "--device %s: this command runs on one device",
                        request->devices);
+    if (may_suit_cpu(request))
+        return open_for_small_job(model, request, error);
     Opening opening = {.list = request->devices, .model = model};
     pthread_t thread;
     int problem = pthread_create(&thread, NULL, open_in_background, &opening);
     if (problem)
         return FAIL(error, "cannot start a thread: %s", strerror(problem));
     bool loaded = load_files(model, request, error);
-    if (loaded && request->meanwhile)
-        request->meanwhile(request->context);
     pthread_join(thread, NULL);
     if (loaded && opening.ok)
         return true;

@@ -21,9 +21,9 @@ typedef struct {
     const char *names; // a file that replaces the model's own names; may be NULL
     // A source without weights gets seeded random ones, unless this is set.
     bool skips_random_weights;
-    // Runs once the files are read, while the devices may still be opening. May be NULL.
-    void (*meanwhile)(void *context);
-    void *context;
+    // The size of the job, if it is known. "auto" takes the CPU for one that would end before a GPU
+    // had started.
+    double frames;
 } ModelRequest;
 
 typedef struct {

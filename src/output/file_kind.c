@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "image/decode.h"
-#include "image/video.h"
+#include "input/inputs.h"
 #include "model/weights.h"
 
 enum { START_BYTES = 8192 };

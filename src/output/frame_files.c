@@ -12,8 +12,8 @@
 #include "data/labels.h"
 #include "image/encode.h"
 #include "image/maker_mark.h"
-#include "image/video_writer.h"
 #include "output/annotate.h"
+#include "output/video_writer.h"
 
 enum { MAX_NAME_BYTES_IN_PATH = 64 };
 

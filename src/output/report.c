@@ -87,7 +87,7 @@ static void add_to_video(Report *report, Frame *frame) {
         free(path);
     }
     if (report->video)
-        video_writer_add(report->video, frame_colour(frame), frame->time);
+        video_writer_add(report->video, frame_colour(frame), frame);
 }
 
 static void write_oldest(Report *report, Job *job) {

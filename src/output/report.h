@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/pool.h"
-#include "image/video_writer.h"
 #include "output/frame_files.h"
 #include "output/result_file.h"
+#include "output/video_writer.h"
 #include "track/sequence.h"
 
 // How a report tells its caller what is happening. Called on the caller's thread.

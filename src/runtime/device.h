@@ -6,6 +6,7 @@
 #include "ops/postprocess.h"
 #include "passes/passes.h"
 #include "ranks/ranks.h"
+#include "runtime/decoders.h"
 
 typedef struct Device Device;
 typedef struct Program Program;
@@ -62,6 +63,8 @@ typedef struct {
                              Error *error);
     bool (*fit_pictures)(Device *device, int stream, const Fitting *fitting, Error *error);
     bool (*postprocess)(Device *device, int stream, const Postprocessing *job, Error *error);
+
+    const Decoders *decoders; // NULL where pictures stay on the host
 } Backend;
 
 // Devices last as long as the process.

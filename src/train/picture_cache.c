@@ -73,10 +73,11 @@ void picture_cache_free(PictureCache *cache) {
 static void shrink(const Image *image, const Source *source, uint8_t *pixels) {
     Shape shape = {image->channels, source->height, source->width};
     Placement placement = place_picture(image->width, image->height, shape, FIT_STRETCH);
+    placement.picture = picture_of(image);
     for (int y = 0; y < shape.height; y++)
         for (int x = 0; x < shape.width; x++) {
             float values[MAX_COLOURS] = {0};
-            fit_pixel(image->pixels, &placement, shape.channels, y, x, values);
+            fit_pixel(&placement, shape.channels, y, x, values);
             for (int c = 0; c < shape.channels; c++)
                 *pixels++ = (uint8_t)(values[c] * 255 + 0.5F);
         }

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "cli/darknet/commands.h"
 #include "cli/eval_classifier.h"
+#include "cli/reading.h"
 #include "cli/terminal.h"
 #include "data/splits.h"
 #include "input/frames.h"
@@ -27,7 +28,7 @@ static bool predict_one(FILE *stream, Classifier *classifier, const Frame *frame
     if (frame->input.problem)
         return FAIL(error, "%s", frame->input.problem);
     double start = clock_seconds();
-    if (!classifier_run(classifier, &frame->image, 1, error))
+    if (!classifier_run_pictures(classifier, &frame->picture, 1, error))
         return false;
     const Guess *guesses = classifier_guesses(classifier, 0, error);
     if (!guesses)
@@ -47,10 +48,10 @@ static bool predict(const Arguments *arguments, const DataFile *data, const Mode
         return false;
     InputSource source = input_source_of(arguments);
     Inputs *inputs = inputs_open(&source.input, 1, &(InputOptions){0});
-    Frames *frames =
-        frames_open(inputs, (FrameOptions){network->input.channels, arguments->threads, false});
+    Frames *frames = frames_open(inputs, frame_options_for(arguments, model), error);
+    bool is_open = frames != NULL;
     long failures = 0;
-    for (Frame *frame;; frame_free(frame)) {
+    for (Frame *frame; frames; frame_free(frame)) {
         fputs(source.prompt, stdout);
         fflush(stdout);
         if (!(frame = frames_next(frames)))
@@ -64,7 +65,7 @@ static bool predict(const Arguments *arguments, const DataFile *data, const Mode
     frames_close(frames);
     inputs_close(inputs);
     classifier_free(classifier);
-    return check_failures(failures, error);
+    return is_open && check_failures(failures, error);
 }
 
 static bool score(const Arguments *arguments, const DataFile *data, const Model *model,

@@ -1,6 +1,8 @@
 #include "cli/darknet/search.h"
 
 #include "base/clock.h"
+#include "cli/reading.h"
+#include "cli/signals.h"
 #include "cli/terminal.h"
 #include "detect/pipeline.h"
 
@@ -50,15 +52,19 @@ bool search_pictures(const Arguments *arguments, const Model *model, const Searc
     const Flags *flags = arguments->own;
     Inputs *inputs = inputs_open(request->inputs, request->input_count, &(InputOptions){0});
     InputCount count = inputs_count(inputs);
-    Frames *frames = frames_open(
-        inputs, (FrameOptions){network->input.channels, arguments->threads, request->draws});
+    FrameOptions reading = frame_options_for(arguments, model);
+    reading.keeps_colour = request->draws;
+    Frames *frames = frames_open(inputs, reading, error);
     PipelineOptions options = {
         .detector = {.program = program_options_for(arguments, model, count),
                      .batch_may_shrink = !arguments->batch,
                      .letterbox = flags->letter_box || network->settings.letter_box,
                      .threshold = request->threshold,
                      .nms_threshold = request->nms_threshold}};
-    Pipeline *pipeline = pipeline_create(network, model->devices, 1, frames, &options, error);
+    Pipeline *pipeline =
+        frames ? pipeline_create(network, model->devices, 1, frames, &options, error) : NULL;
+    if (count.videos)
+        catch_stop_signals(false);
     *failures = 0;
     bool ok = pipeline && visit_all(pipeline, model, request, failures, error);
     pipeline_free(pipeline);

@@ -4,8 +4,8 @@
 #include "cli/darknet/search.h"
 #include "data/labels.h"
 #include "image/encode.h"
-#include "image/video_writer.h"
 #include "output/annotate.h"
+#include "output/video_writer.h"
 
 #define DETECTION_FLAGS                                                                            \
     OPTION("-thresh", "SCORE", parse_float, Flags, thresh, .fallback = "0.25", .most = 1,          \
@@ -102,7 +102,7 @@ static bool report_frame(const Visit *visit, void *context, Error *error) {
         return true;
     const Image *image = flags->dontdraw_bbox ? frame_colour(visit->frame) : annotated(visit);
     if (outputs->video)
-        video_writer_add(outputs->video, image, visit->frame->time);
+        video_writer_add(outputs->video, image, visit->frame);
     char *path = flags->prefix ? must_format("%s_%08ld.jpg", flags->prefix, visit->number) : NULL;
     bool ok = !path || image_save(image, path, error);
     free(path);
