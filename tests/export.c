@@ -25,9 +25,12 @@ TEST(without_weights_it_warns_and_uses_seeded_ones) {
     CHECK_STATUS(RUN("cmp", "a.onnx", "b.onnx"), 0);
 }
 
-TEST(it_takes_one_target_that_is_no_input) {
+TEST(it_takes_targets_that_are_no_inputs) {
     CHECK_CONTAINS(CHECK_STATUS(NN("export", write_network()), 2).err, "give one of");
-    CHECK_STATUS(NN("export", "a.cfg", "--json", "a.json", "--onnx", "a.onnx"), 2);
+    CHECK_STATUS(NN("export", "a.cfg", "--json", "-", "--cfg", "-"), 2);
+    CHECK_STATUS(NN("export", "a.cfg", "--cfg", "b.cfg", "--layout", "ultralytics"), 2);
+    CHECK_STATUS(NN("export", "a.cfg", "--json", "a.json", "--onnx", "a.onnx"), 0);
+    CHECK(access("a.json", F_OK) == 0 && access("a.onnx", F_OK) == 0);
     CHECK_CONTAINS(CHECK_STATUS(NN("export", "a.cfg", "--cfg", "./a.cfg"), 2).err, "is an input");
     CHECK_CONTAINS(read_text("a.cfg"), "a comment");
 }

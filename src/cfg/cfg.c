@@ -24,6 +24,7 @@ void cfg_free(Cfg *cfg) {
         }
         free(section->entries);
         free(section->name);
+        free(section->comment);
     }
     free(cfg->sections);
     free(cfg->path);
@@ -166,7 +167,8 @@ bool cfg_write(const Cfg *cfg, const char *path, Error *error) {
     for (int i = 0; i < cfg->section_count; i++) {
         const CfgSection *section = &cfg->sections[i];
         if (i > 0)
-            fprintf(file.stream, "\n# %d\n", i - 1);
+            fprintf(file.stream, "\n# %d%s%s\n", i - 1, section->comment ? " " : "",
+                    section->comment ? section->comment : "");
         fprintf(file.stream, "[%s]\n", section->name);
         for (int j = 0; j < section->entry_count; j++)
             fprintf(file.stream, "%s=%s\n", section->entries[j].key, section->entries[j].value);

@@ -21,6 +21,7 @@ typedef struct {
     int line;
     CfgEntry *entries; // each key once
     int entry_count;
+    char *comment; // for cfg_write; may be NULL
 } CfgSection;
 
 typedef struct {
@@ -33,7 +34,7 @@ typedef struct {
 Cfg *cfg_read(const char *path, Error *error);
 // Closes the text.
 Cfg *cfg_parse(TextFile *text, const char *path, Error *error);
-// A comment before each layer gives its index.
+// A comment before each layer gives its index, and its section's comment.
 bool cfg_write(const Cfg *cfg, const char *path, Error *error);
 void cfg_free(Cfg *cfg);
 

@@ -10,60 +10,81 @@
 #include "onnx/export.h"
 
 typedef struct {
-    const char *onnx, *json, *cfg, *weights;
+    const char *onnx, *json, *cfg, *weights, *names;
+    OnnxLayout layout;
 } ExportOptions;
+
+static const char *const layouts[] = {"nn", "ultralytics", NULL};
 
 static const Option options[] = {
     OPTION("--onnx", "FILE", parse_text, ExportOptions, onnx, .path = PATH_WRITE_MODEL,
            .help = "Write the network and its weights as an ONNX model"),
+    OPTION("--layout", "NAME", parse_choice, ExportOptions, layout, .choices = layouts,
+           .fallback = "nn", .help = "The ONNX model's outputs"),
     OPTION("--json", "FILE", parse_text, ExportOptions, json, .path = PATH_WRITE_MODEL,
            .help = "Write the network as JSON, which any command takes as CFG"),
     OPTION("--cfg", "FILE", parse_text, ExportOptions, cfg, .path = PATH_WRITE_MODEL,
            .help = "Write the network as a cfg"),
     OPTION("--weights", "FILE", parse_text, ExportOptions, weights, .path = PATH_WRITE_MODEL,
            .help = "Write the weights in Darknet's format"),
+    OPTION("--names", "FILE", parse_text, ExportOptions, names, .path = PATH_WRITE_MODEL,
+           .help = "Write the names of the classes"),
     {0},
 };
 
-// NULL unless there is just one.
-static const char *only_target(const ExportOptions *own) {
-    const char *const targets[] = {own->onnx, own->json, own->cfg, own->weights}, *target = NULL;
+static bool check_targets(const ExportOptions *own, Error *error) {
+    const char *const targets[] = {own->onnx, own->json, own->cfg, own->weights, own->names};
+    int count = 0, to_standard_output = 0;
     for (int i = 0; i < COUNT_OF(targets); i++) {
-        if (target && targets[i])
-            return NULL;
-        target = target ? target : targets[i];
+        count += targets[i] != NULL;
+        to_standard_output += targets[i] && strcmp(targets[i], "-") == 0;
     }
-    return target && strcmp(target, "-") == 0 ? STANDARD_OUTPUT_PATH : target;
+    if (count == 0)
+        return FAIL_AS(error, ERROR_USAGE,
+                       "give one of --onnx FILE, --json FILE, --cfg FILE, --weights FILE and "
+                       "--names FILE, or several");
+    if (to_standard_output > 1)
+        return FAIL_AS(error, ERROR_USAGE, "only one file can go to standard output");
+    return own->onnx || own->layout == LAYOUT_NN ||
+           FAIL_AS(error, ERROR_USAGE, "--layout is of an ONNX model; add --onnx FILE");
 }
 
 static bool ensure_weights(const Model *model, const ExportOptions *own, Error *error) {
-    if (model->source_has_weights || own->json || own->cfg)
+    if (model->source_has_weights || (!own->onnx && !own->weights))
         return true;
     warning("no WEIGHTS were given, so the export has seeded random ones");
     return weights_randomize(model->network, WEIGHTS_SEED, error);
 }
 
-static bool write_target(const Network *network, const ExportOptions *own, const char *path,
-                         Error *error) {
-    if (own->onnx)
-        return onnx_write(network, path, error);
-    if (own->json)
-        return network_json_write(network, path, error);
-    if (own->cfg)
-        return cfg_write(network->cfg, path, error);
-    return weights_save(network, network->layer_count, path, error);
+static const char *path_of(const char *target) {
+    return strcmp(target, "-") == 0 ? STANDARD_OUTPUT_PATH : target;
+}
+
+// The ONNX model goes first, as only it can refuse a network.
+static bool write_targets(const Model *model, const ExportOptions *own, Error *error) {
+    const Network *network = model->network;
+    const char *const targets[] = {own->onnx, own->json, own->cfg, own->weights, own->names};
+    for (int i = 0; i < COUNT_OF(targets); i++)
+        if (targets[i] && !make_folders_above(path_of(targets[i]), error))
+            return false;
+    return (!own->onnx ||
+            onnx_write(network, &model->names, own->layout, path_of(own->onnx), error)) &&
+           (!own->json || network_json_write(network, path_of(own->json), error)) &&
+           (!own->cfg || cfg_write(network->cfg, path_of(own->cfg), error)) &&
+           (!own->weights ||
+            weights_save(network, network->layer_count, path_of(own->weights), error)) &&
+           (!own->names || names_write(&model->names, path_of(own->names), error));
 }
 
 static bool run_export(const Arguments *arguments, Error *error) {
-    const char *target = only_target(arguments->own);
-    if (!target)
-        return FAIL_AS(error, ERROR_USAGE,
-                       "give one of --onnx FILE, --json FILE, --cfg FILE and --weights FILE");
-    ModelRequest request = {arguments->model, arguments->overrides, .skips_random_weights = true};
+    const ExportOptions *own = arguments->own;
+    if (!check_targets(own, error))
+        return false;
+    ModelRequest request = {arguments->model, arguments->overrides, .skips_random_weights = true,
+                            .needs_names = own->names || own->layout == LAYOUT_ULTRALYTICS};
     Model model;
-    bool ok = model_open(&model, &request, error) &&
-              ensure_weights(&model, arguments->own, error) && make_folders_above(target, error) &&
-              write_target(model.network, arguments->own, target, error);
+    bool ok = model_open(&model, &request, error) && ensure_weights(&model, own, error) &&
+              write_targets(&model, own, error);
     model_free(&model);
     return ok;
 }
@@ -74,9 +95,13 @@ const Command export_command = {
     .summary = "Write a network as ONNX, as JSON or as a cfg",
     .details = "An ONNX model takes `images` [N,C,H,W], RGB from 0 to 1, with any N. A detector\n"
                "gives `boxes` [N,K,4] and `scores` [N,K,classes], before NMS; a classifier gives\n"
-               "`scores` [N,classes]. Without WEIGHTS, the weights are seeded random ones.\n"
-               "With no CFG it writes the built-in model.\n",
+               "`scores` [N,classes]. With --layout ultralytics a detector gives `output0`\n"
+               "[N,4+classes,K] in pixels. An ONNX file may stand for CFG and WEIGHTS. Without\n"
+               "WEIGHTS, the weights are seeded random ones. With no model it writes the\n"
+               "built-in one.\n",
     .examples = "  nn export yolov4.cfg yolov4.weights --onnx yolov4.onnx --set net.width=416\n"
+                "  nn export yolo11n.onnx --cfg m.cfg --weights m.weights --names m.names\n"
+                "  nn export --model run --onnx out.onnx --layout ultralytics\n"
                 "  nn export yolov4.cfg --json yolov4.json\n"
                 "  nn export yolov4.json --cfg copy.cfg\n",
     .model = {.is_optional = true, .weights_are_optional = true},

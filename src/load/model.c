@@ -10,6 +10,7 @@
 #include "model/builtin.h"
 #include "model/network.h"
 #include "model/weights.h"
+#include "onnx/import.h"
 
 Network *load_cfg_network(const char *path, TextList overrides, Error *error) {
     if (!path_has_extension(path, "weights"))
@@ -42,10 +43,18 @@ static bool read_cfg(Model *model, const ModelRequest *request, Error *error) {
     return model->network && (!weights || weights_load(model->network, weights, error));
 }
 
+static bool read_onnx(Model *model, const ModelRequest *request, Error *error) {
+    model->network = onnx_import(request->source.path, request->overrides, &model->names, error);
+    model->source_has_weights = true;
+    return model->network != NULL;
+}
+
 static bool read_source(Model *model, const ModelRequest *request, Error *error) {
     const char *path = request->source.path;
     if (!path)
         return read_builtin(model, request, error);
+    if (path_has_extension(path, "onnx") && !path_is_folder(path))
+        return read_onnx(model, request, error);
 
     return read_cfg(model, request, error);
 }

@@ -30,6 +30,9 @@ void onnx_builder_free(OnnxBuilder *onnx) {
     free(message->initializer);
     free(message->input);
     free(message->output);
+    for (size_t i = 0; i < onnx->metadata_count; i++)
+        free(onnx->metadata[i]->value);
+    free(onnx->metadata);
 }
 
 static Name add_constant(OnnxBuilder *onnx, int type, const void *data, size_t item_size,
@@ -134,6 +137,12 @@ Name onnx_slice(OnnxBuilder *onnx, Name x, int axis, int first, int count) {
     return NODE(onnx, "Slice", x, starts, ends, onnx_ints(onnx, INTS(axis)));
 }
 
+Name onnx_gather(OnnxBuilder *onnx, Name x, int axis, Ints indices) {
+    Name result = NODE(onnx, "Gather", x, onnx_ints(onnx, indices));
+    onnx_set_int(onnx, "axis", axis);
+    return result;
+}
+
 Name onnx_concat(OnnxBuilder *onnx, const Name *parts, int count, int axis) {
     if (count == 1)
         return parts[0];
@@ -180,6 +189,14 @@ static Onnx__ValueInfoProto *declare(OnnxBuilder *onnx, Name name, Ints shape) {
     value->type->value_case = ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE;
     value->type->tensor_type = tensor;
     return value;
+}
+
+void onnx_set_metadata(OnnxBuilder *onnx, const char *key, char *value) {
+    Onnx__StringStringEntryProto *entry =
+        NEW_MESSAGE(onnx, Onnx__StringStringEntryProto, ONNX__STRING_STRING_ENTRY_PROTO__INIT);
+    entry->key = (char *)key;
+    entry->value = value;
+    APPEND(onnx->metadata, onnx->metadata_count, entry);
 }
 
 void onnx_add_input(OnnxBuilder *onnx, Name name, Ints shape) {

@@ -13,6 +13,8 @@ typedef struct {
     Graph *graph;         // what is being translated; its memory holds the messages
     const Origin *origin; // new values are named after it
     int name_count;
+    Onnx__StringStringEntryProto **metadata;
+    size_t metadata_count;
     Name *values;       // by storage
     float *weight_room; // for weights in ONNX's order
 } OnnxBuilder;
@@ -51,9 +53,12 @@ Name onnx_with_scalar(OnnxBuilder *onnx, const char *type, Name x, float value);
 Name onnx_reshape(OnnxBuilder *onnx, Name x, Ints shape);
 Name onnx_transpose(OnnxBuilder *onnx, Name x, Ints order);
 Name onnx_slice(OnnxBuilder *onnx, Name x, int axis, int first, int count);
+Name onnx_gather(OnnxBuilder *onnx, Name x, int axis, Ints indices);
 Name onnx_concat(OnnxBuilder *onnx, const Name *parts, int count, int axis);
 // A ReduceMax or ReduceMean. The axes stay, with size 1.
 Name onnx_reduce(OnnxBuilder *onnx, const char *type, Name x, Ints axes);
 
+// Takes the value over.
+void onnx_set_metadata(OnnxBuilder *onnx, const char *key, char *value);
 void onnx_add_input(OnnxBuilder *onnx, Name name, Ints shape);
 void onnx_add_output(OnnxBuilder *onnx, Name name, Name value, Ints shape);

@@ -2,6 +2,8 @@
 
 #include "base/file.h"
 #include "model/lower.h"
+#include "onnx/export_heads.h"
+#include "onnx/export_metadata.h"
 #include "onnx/export_nodes.h"
 #include "passes/passes.h"
 
@@ -10,114 +12,81 @@ enum { IR_VERSION = 7, OPSET_VERSION = 13 };
 // Protobuf's readers take no more.
 #define MAX_MODEL_BYTES ((size_t)INT_MAX)
 
-// A head's input as [N, slots, values].
-typedef struct {
-    const Head *head;
-    Shape grid;
-    int count;
-    Name values;
-} Slots;
-
-enum { AXIS_SLOTS = 1, AXIS_VALUES };
-
-static Slots slots_of(OnnxBuilder *onnx, const GraphOutput *output) {
-    const Head *head = output->head;
-    Shape grid = tensor_shape(onnx->graph, output->tensor);
-    int count = grid.height * grid.width * head->anchor_count;
-    Name pixels = onnx_transpose(onnx, onnx_value(onnx, output->tensor), INTS(0, 2, 3, 1));
-    return (Slots){head, grid, count,
-                   onnx_reshape(onnx, pixels, INTS(BATCH, count, head_slot_values(head)))};
-}
-
-static Name gathered(OnnxBuilder *onnx, const Slots *slots, Ints indices) {
-    Name result = NODE(onnx, "Gather", slots->values, onnx_ints(onnx, indices));
-    onnx_set_int(onnx, "axis", AXIS_VALUES);
-    return result;
-}
-
-static Name probabilities(OnnxBuilder *onnx, const Head *head, Name x) {
-    return head->new_coords ? x : NODE(onnx, "Sigmoid", x);
-}
-
-// As slot_box.
-static Name boxes_of(OnnxBuilder *onnx, const Slots *slots) {
-    const Head *head = slots->head;
-    float(*corners)[2] = graph_allocate(onnx->graph, sizeof *corners * slots->count);
-    float(*anchors)[2] = graph_allocate(onnx->graph, sizeof *anchors * slots->count);
-    float *cells = graph_allocate(onnx->graph, 2 * sizeof *cells);
-    cells[0] = (float)slots->grid.width;
-    cells[1] = (float)slots->grid.height;
-    View grid = {.height = slots->grid.height, .width = slots->grid.width};
-    for (int i = 0; i < slots->count; i++) {
-        Slot slot = head_slot(head, &grid, 0, i);
-        for (int axis = 0; axis < 2; axis++) {
-            corners[i][axis] = (float)(axis ? slot.y : slot.x) - (head->scale_xy - 1) / 2;
-            anchors[i][axis] = head->anchors[slot.anchor][axis] * (head->new_coords ? 4.F : 1.F);
-        }
+static void add_detections(OnnxBuilder *onnx, OnnxLayout layout) {
+    const Network *network = onnx->graph->network;
+    Decoded decoded = onnx_decode_heads(onnx, layout == LAYOUT_ULTRALYTICS);
+    static const char *const names[] = {"boxes", "scores", "keypoints", "masks"};
+    Name parts[DECODED_PARTS];
+    int count = 0;
+    int64_t columns = 0;
+    for (int i = 0; i < DECODED_PARTS; i++) {
+        if (!decoded.sizes[i])
+            continue;
+        if (layout == LAYOUT_NN)
+            onnx_add_output(onnx, names[i], decoded.parts[i],
+                            INTS(BATCH, decoded.count, decoded.sizes[i]));
+        parts[count++] = decoded.parts[i];
+        columns += decoded.sizes[i];
     }
-    int64_t step = head_box_values(head) / 4;
-    Name size = gathered(onnx, slots, INTS(2 * step, 3 * step));
-    size = head->new_coords ? NODE(onnx, "Mul", size, size) : NODE(onnx, "Exp", size);
-    size = NODE(onnx, "Mul", size, onnx_floats(onnx, *anchors, INTS(slots->count, 2)));
-    Name centre = probabilities(onnx, head, gathered(onnx, slots, INTS(0, step)));
-    centre = onnx_with_scalar(onnx, "Mul", centre, head->scale_xy);
-    centre = NODE(onnx, "Add", centre, onnx_floats(onnx, *corners, INTS(slots->count, 2)));
-    centre = NODE(onnx, "Div", centre, onnx_floats(onnx, cells, INTS(2)));
-    if (head->centre_shift != 0)
-        centre = NODE(onnx, "Add", centre, onnx_with_scalar(onnx, "Mul", size, head->centre_shift));
-    return onnx_concat(onnx, (Name[]){centre, size}, 2, AXIS_VALUES);
-}
-
-// As slot_score.
-static Name scores_of(OnnxBuilder *onnx, const Slots *slots) {
-    const Head *head = slots->head;
-    int objectness = head_box_values(head);
-    Name factor = probabilities(onnx, head, gathered(onnx, slots, INTS(objectness)));
-    if (head->kind == HEAD_GAUSSIAN) {
-        Name doubts = NODE(onnx, "Sigmoid", gathered(onnx, slots, INTS(1, 3, 5, 7)));
-        Name doubt = onnx_reduce(onnx, "ReduceMean", doubts, INTS(AXIS_VALUES));
-        factor = NODE(onnx, "Mul", factor, NODE(onnx, "Sub", onnx_scalar(onnx, 1), doubt));
-    }
-    Name classes = onnx_slice(onnx, slots->values, AXIS_VALUES, objectness + 1, head->classes);
-    if (head->kind != HEAD_REGION)
-        classes = probabilities(onnx, head, classes);
-    else if (head->softmax)
-        classes = onnx_softmax(onnx, classes, AXIS_VALUES);
-    return NODE(onnx, "Mul", factor, classes);
-}
-
-static void add_detections(OnnxBuilder *onnx) {
-    Graph *graph = onnx->graph;
-    int heads = graph->output_count;
-    Name *boxes = graph_allocate(graph, 2 * sizeof *boxes * heads), *scores = boxes + heads;
-    int64_t count = 0;
-    for (int i = 0; i < heads; i++) {
-        onnx->origin = graph->outputs[i].origin;
-        Slots slots = slots_of(onnx, &graph->outputs[i]);
-        boxes[i] = boxes_of(onnx, &slots);
-        scores[i] = scores_of(onnx, &slots);
-        count += slots.count;
-    }
-    onnx_add_output(onnx, "boxes", onnx_concat(onnx, boxes, heads, AXIS_SLOTS),
-                    INTS(BATCH, count, 4));
-    onnx_add_output(onnx, "scores", onnx_concat(onnx, scores, heads, AXIS_SLOTS),
-                    INTS(BATCH, count, network_class_count(graph->network)));
-}
-
-static void add_outputs(OnnxBuilder *onnx) {
-    const GraphOutput *output = &onnx->graph->outputs[0];
-    if (output->head) {
-        add_detections(onnx);
+    if (layout == LAYOUT_ULTRALYTICS)
+        onnx_add_output(onnx, "output0",
+                        onnx_transpose(onnx, onnx_concat(onnx, parts, count, 2), INTS(0, 2, 1)),
+                        INTS(BATCH, columns, decoded.count));
+    const Head *head = network_last_head(network)->head;
+    if (!head->mask_count)
         return;
-    }
+    Tensor prototypes = onnx->graph->outputs[head->first_input[PART_PROTOTYPES]].tensor;
+    Shape shape = tensor_shape(onnx->graph, prototypes);
+    onnx_add_output(onnx, layout == LAYOUT_NN ? "prototypes" : "output1",
+                    onnx_value(onnx, prototypes),
+                    INTS(BATCH, shape.channels, shape.height, shape.width));
+}
+
+static bool add_outputs(OnnxBuilder *onnx, OnnxLayout layout, Error *error) {
+    const GraphOutput *output = &onnx->graph->outputs[0];
     onnx->origin = output->origin;
+    if (output->head) {
+        add_detections(onnx, layout);
+        return true;
+    }
     Shape shape = tensor_shape(onnx->graph, output->tensor);
     Name value = onnx_value(onnx, output->tensor);
     if (shape.height == 1 && shape.width == 1)
-        onnx_add_output(onnx, "scores", NODE(onnx, "Flatten", value), INTS(BATCH, shape.channels));
-    else
+        onnx_add_output(onnx, layout == LAYOUT_NN ? "scores" : "output0",
+                        NODE(onnx, "Flatten", value), INTS(BATCH, shape.channels));
+    else if (layout == LAYOUT_NN)
         onnx_add_output(onnx, "output", value,
                         INTS(BATCH, shape.channels, shape.height, shape.width));
+    else
+        return FAIL(error,
+                    "%s is no detector or classifier, so it has no Ultralytics layout; leave "
+                    "out --layout",
+                    onnx->graph->network->cfg->path);
+    return true;
+}
+
+// Every export takes RGB from 0 to 1, so the graph does what [net] asks beyond that.
+static Name normalized_input(OnnxBuilder *onnx) {
+    const Network *network = onnx->graph->network;
+    const Preprocessing *wanted = &network->preprocessing;
+    int channels = network->input.channels;
+    Name x = "images";
+    if (channels > MAX_PICTURE_CHANNELS)
+        return x;
+    bool swaps = wanted->is_bgr && channels == 3, scales = false, shifts = false;
+    float *scale = graph_allocate(onnx->graph, 2 * sizeof *scale * channels),
+          *shift = scale + channels;
+    for (int c = 0; c < channels; c++) {
+        scale[c] = 255 * wanted->scale[swaps ? 2 - c : c];
+        shift[c] = wanted->shift[swaps ? 2 - c : c];
+        scales |= fabsf(scale[c] - 1) > 1e-6F;
+        shifts |= shift[c] != 0;
+    }
+    if (scales)
+        x = NODE(onnx, "Mul", x, onnx_floats(onnx, scale, INTS(channels, 1, 1)));
+    if (shifts)
+        x = NODE(onnx, "Add", x, onnx_floats(onnx, shift, INTS(channels, 1, 1)));
+    return swaps ? onnx_gather(onnx, x, 1, INTS(2, 1, 0)) : x;
 }
 
 typedef struct {
@@ -129,7 +98,7 @@ static void append_to_stream(ProtobufCBuffer *buffer, size_t size, const uint8_t
     fwrite(bytes, 1, size, ((StreamBuffer *)buffer)->stream);
 }
 
-static bool write_model(Onnx__GraphProto *graph, const char *path, Error *error) {
+static bool write_model(OnnxBuilder *onnx, const char *path, Error *error) {
     Onnx__OperatorSetIdProto opset = ONNX__OPERATOR_SET_ID_PROTO__INIT, *opsets[] = {&opset};
     opset.has_version = true;
     opset.version = OPSET_VERSION;
@@ -139,7 +108,9 @@ static bool write_model(Onnx__GraphProto *graph, const char *path, Error *error)
     model.producer_name = "nn";
     model.opset_import = opsets;
     model.n_opset_import = 1;
-    model.graph = graph;
+    model.graph = &onnx->message;
+    model.metadata_props = onnx->metadata;
+    model.n_metadata_props = onnx->metadata_count;
     size_t bytes = onnx__model_proto__get_packed_size(&model);
     if (bytes > MAX_MODEL_BYTES)
         return FAIL(error, "%s: the model takes %.0f MiB, over the limit of 2048 for an ONNX file",
@@ -160,25 +131,25 @@ static size_t weight_bytes(const Graph *graph) {
     return bytes;
 }
 
-static bool translate(OnnxBuilder *onnx, Error *error) {
+static bool translate(OnnxBuilder *onnx, OnnxLayout layout, Error *error) {
     Graph *graph = onnx->graph;
     Shape input = graph->network->input;
     onnx->message.name = "network";
     onnx->values = graph_allocate(graph, sizeof(Name) * graph->storage_count);
-    onnx->values[graph->input.storage] = "images";
+    onnx->origin = &graph->network->origins[0];
+    onnx->values[graph->input.storage] = normalized_input(onnx);
     onnx_add_input(onnx, "images", INTS(BATCH, input.channels, input.height, input.width));
-    if (!onnx_add_nodes(onnx, error))
-        return false;
-    add_outputs(onnx);
-    return true;
+    return onnx_add_nodes(onnx, error) && add_outputs(onnx, layout, error);
 }
 
-bool onnx_write(const Network *network, const char *path, Error *error) {
+bool onnx_write(const Network *network, const Names *names, OnnxLayout layout, const char *path,
+                Error *error) {
     Graph *graph = graph_lower(network, 1, NULL, 0);
     graph_prune(graph);
     float *weights = try_alloc(weight_bytes(graph), error);
     OnnxBuilder onnx = {ONNX__GRAPH_PROTO__INIT, .graph = graph, .weight_room = weights};
-    bool ok = weights && translate(&onnx, error) && write_model(&onnx.message, path, error);
+    onnx_add_metadata(&onnx, names, layout);
+    bool ok = weights && translate(&onnx, layout, error) && write_model(&onnx, path, error);
     onnx_builder_free(&onnx);
     free(weights);
     graph_free(graph);

@@ -1,9 +1,11 @@
-// Writing a network as an ONNX model with a dynamic batch. Its input is `images`, [N,C,H,W].
-// A detector gives `boxes` [N,K,4] and `scores` [N,K,classes], before NMS; a classifier gives
-// `scores` [N,classes]; any other network gives `output`, [N,C,H,W].
+// Writing a network and its weights as an ONNX model. docs/export.md describes the layouts.
 #pragma once
 
+#include "core/names.h"
 #include "ops/network.h"
 
-// The network must have its weights.
-bool onnx_write(const Network *network, const char *path, Error *error);
+typedef enum { LAYOUT_NN, LAYOUT_ULTRALYTICS } OnnxLayout;
+
+// Whole or not at all.
+bool onnx_write(const Network *network, const Names *names, OnnxLayout layout, const char *path,
+                Error *error);

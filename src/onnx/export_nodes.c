@@ -4,6 +4,7 @@
 #include "ops/connected.h"
 #include "ops/convolutional.h"
 #include "ops/crop.h"
+#include "ops/deconvolutional.h"
 #include "ops/implicit.h"
 #include "ops/layers.h"
 #include "ops/local_avgpool.h"
@@ -71,7 +72,47 @@ static Name slide_window(OnnxBuilder *onnx, const Source *source, Name result, P
     return result;
 }
 
+static const Layer *layer_of(const OnnxBuilder *onnx, const Node *node) {
+    return &onnx->graph->network->layers[node->origin->index];
+}
+
+static bool is_transposed(const OnnxBuilder *onnx, const Node *node) {
+    return layer_of(onnx, node)->kind == &deconvolutional_layer;
+}
+
+// The layer's first node stands for its col2im and bias too, which then pass their input on.
+static Name transposed_convolution(OnnxBuilder *onnx, const Source *source) {
+    const Node *col2im = source->node;
+    while (col2im->op != &col2im_op)
+        col2im++;
+    const Col2im *w = col2im->settings;
+    const Parameter *biases = layer_of(onnx, source->node)->parameters, *weights = biases + 1;
+    int filters = biases->channels, channels = weights->channels;
+    Name kernel = onnx_floats(onnx, onnx->weight_room, INTS(channels, filters, w->size, w->size));
+    for (int c = 0; c < channels; c++)
+        for (int f = 0; f < filters; f++)
+            for (int tap = 0; tap < w->size * w->size; tap++)
+                *onnx->weight_room++ = weights->values[((size_t)tap * filters + f) * channels + c];
+    Name result = NODE(onnx, "ConvTranspose", source->x, kernel,
+                       onnx_floats(onnx, biases->values, INTS(filters)));
+    onnx_set_ints(onnx, "kernel_shape", INTS(w->size, w->size));
+    onnx_set_ints(onnx, "strides", INTS(w->stride, w->stride));
+    onnx_set_ints(onnx, "pads", INTS(w->padding, w->padding, w->padding, w->padding));
+    return result;
+}
+
+static Name unchanged(OnnxBuilder *onnx, const Source *source) {
+    (void)onnx;
+    return source->x;
+}
+
+static Name attention(OnnxBuilder *onnx, const Source *source) {
+    return onnx_attend(onnx, source->node->settings, source->x, source->out);
+}
+
 static Name convolution(OnnxBuilder *onnx, const Source *source) {
+    if (is_transposed(onnx, source->node))
+        return transposed_convolution(onnx, source);
     const Window *w = source->node->settings;
     View weights = parameter_of(onnx, source->node, CONVOLUTION_WEIGHTS);
     Name result = NODE(onnx, "Conv", source->x,
@@ -90,6 +131,8 @@ static Name pool(OnnxBuilder *onnx, const Source *source) {
 }
 
 static Name bias(OnnxBuilder *onnx, const Source *source) {
+    if (is_transposed(onnx, source->node))
+        return source->x;
     View values = parameter_of(onnx, source->node, BATCHNORM_BIAS);
     return NODE(onnx, "Add", source->x,
                 onnx_floats(onnx, values.data, INTS(values.channels, 1, 1)));
@@ -134,7 +177,7 @@ static Name multiply(OnnxBuilder *onnx, const Source *source) {
 // A route's copies stand together, and the last of them gives the Concat.
 static Name concatenation(OnnxBuilder *onnx, const Source *source) {
     const Node *last = source->node;
-    const Layer *layer = &onnx->graph->network->layers[last->origin->index];
+    const Layer *layer = layer_of(onnx, last);
     Tensor slice = last->outputs[0];
     if (slice.first_channel + slice.channels < layer->shape.channels)
         return NULL;
@@ -151,9 +194,7 @@ static Name sampled(OnnxBuilder *onnx, Name x, int axis, int extent, int source_
         int index = shortcut_source(i, extent, source_extent);
         indices[i] = index < 0 ? source_extent : index;
     }
-    Name result = NODE(onnx, "Gather", x, onnx_ints(onnx, (Ints){indices, extent}));
-    onnx_set_int(onnx, "axis", axis);
-    return result;
+    return onnx_gather(onnx, x, axis, (Ints){indices, extent});
 }
 
 // A shortcut's input in the shape of its output. Cells that it skips read a border of zeros.
@@ -201,6 +242,8 @@ static Name upsample(OnnxBuilder *onnx, const Source *source) {
         for (int axis = 0; axis < 4; axis++)
             factors[axis] = axis < AXIS_ROWS ? 1 : (float)stride;
         result = NODE(onnx, "Resize", source->x, "", onnx_floats(onnx, factors, INTS(4)));
+        // OpenCV 4 does not know the default mode.
+        onnx_set_text(onnx, "mode", "nearest");
         onnx_set_text(onnx, "coordinate_transformation_mode", "asymmetric");
         onnx_set_text(onnx, "nearest_mode", "floor");
     }
@@ -284,9 +327,11 @@ static const struct {
 } translations[] = {
     {&activation_op, activation},
     {&add_op, add},
+    {&attention_op, attention},
     {&avgpool_op, avgpool},
     {&batchnorm_op, batchnorm},
     {&bias_op, bias},
+    {&col2im_op, unchanged},
     {&connected_op, connected},
     {&convolution_op, convolution},
     {&copy_op, concatenation},
@@ -307,7 +352,7 @@ static const struct {
 
 static bool add_node(OnnxBuilder *onnx, const Node *node, Error *error) {
     onnx->origin = node->origin;
-    const Layer *layer = &onnx->graph->network->layers[node->origin->index];
+    const Layer *layer = layer_of(onnx, node);
     for (int i = 0; i < COUNT_OF(translations); i++) {
         if (translations[i].op != node->op)
             continue;
