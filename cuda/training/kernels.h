@@ -20,6 +20,12 @@ C_LINKAGE size_t channel_sums_bytes(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_statistics(Queue queue, const Step *step, void *workspace);
 C_LINKAGE cudaError_t launch_normalize_sums(Queue queue, const Step *step, void *workspace);
 
+C_LINKAGE size_t attention_gradient_bytes(Queue queue, const Step *step);
+C_LINKAGE cudaError_t launch_attention_gradient(Queue queue, const Step *step, void *workspace);
+
+C_LINKAGE size_t detect_loss_bytes(Queue queue, const Step *step);
+C_LINKAGE cudaError_t launch_detect_loss(Queue queue, const Step *step, void *workspace);
+
 C_LINKAGE size_t maxpool_gradient_bytes(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_maxpool_gradient(Queue queue, const Step *step, void *workspace);
 

@@ -3,7 +3,9 @@
 
 #include "graph/tape.h"
 #include "kernels/kernels.h"
+#include "ops/attention.h"
 #include "ops/collective.h"
+#include "ops/detect_loss.h"
 #include "ops/dropout.h"
 #include "ops/layers.h"
 #include "ops/maxpool.h"
@@ -15,8 +17,10 @@
 const GpuOp training_ops[] = {
     {.op = &activation_gradient_op, .kernel = launch_activation_gradient},
     {.op = &all_reduce_op, .launch = gpu_all_reduce},
+    {.op = &attention_gradient_op, .staged = {launch_attention_gradient, attention_gradient_bytes}},
     {.op = &avgpool_gradient_op, .kernel = launch_avgpool_gradient},
     {.op = &blend_op, .kernel = launch_blend},
+    {.op = &detect_loss_op, .staged = {launch_detect_loss, detect_loss_bytes}},
     {.op = &dropblock_op, .kernel = launch_dropblock},
     {.op = &dropout_op, .kernel = launch_dropout},
     {.op = &factor_gradient_op, .kernel = launch_factor_gradient},

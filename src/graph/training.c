@@ -27,3 +27,13 @@ Node *graph_add_loss(Graph *graph, const Origin *origin, const Op *op, const voi
     costs->pitch = costs->shape.channels = training->costs.channels;
     return node;
 }
+
+void node_add_loss_parts(Graph *graph, Node *node, unsigned parts) {
+    Training *training = graph->training;
+    if (!training->part_costs)
+        training->part_costs = graph_allocate(graph, sizeof(Tensor) * graph->origin_count);
+    Tensor costs = graph_add_state(graph, 1, LOSS_PART_COUNT, NULL);
+    training->part_costs[training->part_cost_count++] = costs;
+    training->loss_parts |= parts;
+    node_add_output(node, costs);
+}

@@ -8,7 +8,7 @@
 // It follows a picture's last box.
 enum { NO_MORE_TRUTHS = -1 };
 
-// What ema_alpha does after an update.
+// What the moving average does after an update.
 typedef enum { AVERAGE_IDLE, AVERAGE_START, AVERAGE_BLEND, AVERAGE_APPLY } AverageAction;
 
 typedef struct {
@@ -34,12 +34,24 @@ typedef struct {
     Tensor gradient; // negative, and summed over the mini-batch
 } ParameterGradient;
 
+// What a detector's loss is made of, for the log.
+typedef enum {
+    LOSS_PART_BOX,
+    LOSS_PART_CLASS,
+    LOSS_PART_OBJECTNESS,
+    LOSS_PART_DFL,
+    LOSS_PART_COUNT
+} LossPart;
+
 typedef struct Exchange Exchange; // see train/exchange.c
 
 struct Training {
-    Tensor progress;   // one Progress
-    Tensor labels;     // for each picture, its Truths or its targets
-    Tensor costs;      // a channel for each loss
+    Tensor progress;     // one Progress
+    Tensor labels;       // for each picture, its Truths or its targets
+    Tensor costs;        // a channel for each loss
+    unsigned loss_parts; // bit i is set if a loss has LossPart i
+    Tensor *part_costs;  // of each loss that has parts
+    int part_cost_count;
     int frozen_layers; // those before this one do not change
     TrainedParameter *parameters;
     int parameter_count;
@@ -52,7 +64,7 @@ struct Training {
 // The tensors of a loss node. It writes all of `delta`, which has its input's shape and is the
 // negative gradient, and the one value of `cost`, summed over the mini-batch.
 enum { LOSS_INPUT, LOSS_LABELS, LOSS_PROGRESS };
-enum { LOSS_DELTA, LOSS_COST };
+enum { LOSS_DELTA, LOSS_COST, LOSS_PARTS };
 
 // A parameter has one storage, however many layers share it.
 Tensor training_parameter(const Training *training, const Parameter *parameter);
@@ -60,6 +72,10 @@ Tensor training_parameter(const Training *training, const Parameter *parameter);
 // For `lower`, if graph->training is set. The op's `is_loss` must be set too.
 Node *graph_add_loss(Graph *graph, const Origin *origin, const Op *op, const void *settings,
                      Tensor input);
+
+// Appends an output with a channel for each LossPart. The loss writes those that `parts` has a bit
+// for, and they add up to its cost.
+void node_add_loss_parts(Graph *graph, Node *node, unsigned parts);
 
 // The row or column, of `cells`, that a box's centre lies in.
 PORTABLE int truth_cell(float centre, int cells) {

@@ -37,7 +37,7 @@ static void run_attention(const Step *step) {
                    view_pixel(output, pixel) + (size_t)head * attention->value_channels);
 }
 
-const Op attention_op = {.name = "attention", .run = run_attention};
+const Op attention_op = {.name = "attention", .run = run_attention, .backward = attention_backward};
 
 double attention_flops(const Attention *attention, Shape shape) {
     double pixels = (double)shape.height * shape.width;

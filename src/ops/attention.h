@@ -11,6 +11,9 @@ typedef struct {
 } Attention;
 
 extern const Op attention_op; // its settings are an Attention
+// Its inputs are the output's gradient, then attention's own input.
+extern const Op attention_gradient_op;
+void attention_backward(Tape *tape, const Node *node, Tensor gradient);
 
 // The pixels that attend to each other. A view is a whole number of such sequences.
 PORTABLE int attention_length(const Attention *attention, const View *view) {

@@ -1,5 +1,6 @@
 #include "ops/deconvolutional.h"
 
+#include "graph/tape.h"
 #include "ops/batchnorm.h"
 #include "ops/convolutional.h"
 #include "ops/layers.h"
@@ -8,7 +9,16 @@ static void run_col2im(const Step *step) {
     compute_elements(step, col2im_value);
 }
 
-const Op col2im_op = {.name = "col2im", .run = run_col2im};
+static void run_im2col(const Step *step) {
+    compute_elements(step, im2col_value);
+}
+
+static void backward(Tape *tape, const Node *node, Tensor gradient) {
+    DERIVE(tape, node, 0, &im2col_op, gradient);
+}
+
+const Op col2im_op = {.name = "col2im", .run = run_col2im, .backward = backward};
+const Op im2col_op = {.name = "im2col", .run = run_im2col};
 
 typedef struct {
     int filters, size, stride, padding;

@@ -11,6 +11,7 @@ typedef struct {
 
 // Its settings are a Col2im, and its input's channels are [size][size][the output's channels].
 extern const Op col2im_op;
+extern const Op im2col_op; // its gradient
 
 // The input rows or columns, from `first` to `last`, that have a tap on this one of the output.
 typedef struct {
@@ -44,4 +45,17 @@ PORTABLE float col2im_value(const void *settings, const View *inputs, const View
         }
     }
     return sum;
+}
+
+PORTABLE float im2col_value(const void *settings, const View *inputs, const View *output,
+                            Element at) {
+    (void)output;
+    const Col2im *window = (const Col2im *)settings;
+    int tap = at.channel / inputs->channels;
+    Element from = {at.picture, at.y * window->stride + tap / window->size - window->padding,
+                    at.x * window->stride + tap % window->size - window->padding,
+                    at.channel % inputs->channels};
+    bool is_inside =
+        from.y >= 0 && from.y < inputs->height && from.x >= 0 && from.x < inputs->width;
+    return is_inside ? element_value(inputs, from) : 0;
 }

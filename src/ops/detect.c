@@ -1,6 +1,7 @@
 #include "ops/detect.h"
 
 #include "ops/layers.h"
+#include "ops/task_aligned.h"
 
 enum { END_TO_END_OBJECTS = 300 };
 
@@ -33,6 +34,10 @@ static const Key keys[] = {
     FLOAT_KEY(DetectSettings, keypoint_scale, "2", -NO_LIMIT, NO_LIMIT),
     FLOAT_KEY(DetectSettings, keypoint_offset, "0", -NO_LIMIT, NO_LIMIT),
     TRAINING_KEYS_FOLLOW,
+    INT_KEY(DetectSettings, top_k, "10", 1, MAX_TOP_K),
+    FLOAT_KEY(DetectSettings, box_gain, "7.5", 0, NO_LIMIT),
+    FLOAT_KEY(DetectSettings, class_gain, ".5", 0, NO_LIMIT),
+    FLOAT_KEY(DetectSettings, dfl_gain, "1.5", 0, NO_LIMIT),
     HEAD_AUGMENTATION_KEYS,
     {0},
 };

@@ -12,6 +12,8 @@ typedef struct {
     int decoding, bins, end_to_end, max_objects, agnostic_nms, keypoint_values;
     FloatList bin_values;
     float nms_thresh, min_confidence, keypoint_scale, keypoint_offset;
+    int top_k;
+    float box_gain, class_gain, dfl_gain;
 } DetectSettings;
 
 // The head's inputs, in the layer's order: see Head.first_input.

@@ -1,6 +1,6 @@
 #include "ops/head_kinds.h"
 
-#include "ops/detect.h"
+#include "ops/detect_loss.h"
 #include "ops/region_loss.h"
 #include "ops/yolo_loss.h"
 
@@ -55,7 +55,7 @@ const HeadMethods head_kinds[] = {
     [HEAD_YOLO] = {decode_darknet_head, add_yolo_loss},
     [HEAD_GAUSSIAN] = {decode_darknet_head, NULL},
     [HEAD_REGION] = {decode_darknet_head, add_region_loss},
-    [HEAD_DISTANCES] = {decode_split_head, NULL},
-    [HEAD_YOLOX] = {decode_split_head, NULL},
-    [HEAD_YOLOV5] = {decode_split_head, NULL},
+    [HEAD_DISTANCES] = {decode_split_head, graph_add_detect_loss},
+    [HEAD_YOLOX] = {decode_split_head, graph_add_detect_loss},
+    [HEAD_YOLOV5] = {decode_split_head, graph_add_detect_loss},
 };

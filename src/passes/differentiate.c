@@ -106,7 +106,9 @@ static void open_adjoints(Tape *tape) {
 
 static bool differentiate_node(Tape *tape, const Node *node, Error *error) {
     if (node->op->is_loss && !node->origin->only_forward) {
-        tape_pass(tape, node->inputs[LOSS_INPUT], node->outputs[LOSS_DELTA]);
+        // A loss with several inputs passes their deltas itself.
+        (node->op->backward ? node->op->backward : pass_gradient)(tape, node,
+                                                                  node->outputs[LOSS_DELTA]);
     } else if (has_gradient(tape, node->outputs[0]) && !node->origin->only_forward) {
         if (!node->op->backward)
             return FAIL(error, "%s: [%s] has no backward pass; freeze it with stopbackward=1",
