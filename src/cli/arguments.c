@@ -33,13 +33,21 @@ static bool parse_shard(const Option *option, const char *text, void *field, Err
 
 static const char *const decoder_names[] = {"auto", "cpu", "gpu", NULL};
 
+static bool parse_optional_float(const Option *option, const char *text, void *field,
+                                 Error *error) {
+    OptionalFloat *number = field;
+    number->is_given = true;
+    return parse_float(option, text, &number->value, error);
+}
+
 const Option shared_options[] = {
     OPTION("--names", "FILE", parse_text, Arguments, names, .path = PATH_READ,
            .help = "Class names, one a line (default: the .names beside the cfg)"),
     OPTION("--thresh", "SCORE", parse_float, Arguments, thresh, .fallback = "0.25", .most = 1,
            .help = "Report objects above this confidence"),
-    OPTION("--nms", "OVERLAP", parse_float, Arguments, nms, .fallback = "0.45", .most = 1,
-           .help = "Suppress boxes that overlap a better one by more; 0 keeps all"),
+    OPTION("--nms", "OVERLAP", parse_optional_float, Arguments, nms, .most = 1,
+           .help = "Suppress boxes that overlap a better one by more; 0 keeps all (default: the "
+                   "model's, or 0.45)"),
     OPTION("--out", "PATH", parse_text, Arguments, out, .path = PATH_WRITE_REPORT,
            .help = "Write the results here instead of to standard output"),
     OPTION("--shard", "I/N", parse_shard, Arguments, shard, .most = INT_MAX,
@@ -99,4 +107,8 @@ ProgramOptions program_options_for(const Arguments *arguments, const Model *mode
 
 long frame_total(InputCount inputs) {
     return inputs.videos || inputs.open_ended ? 0 : inputs.pictures;
+}
+
+float nms_threshold_for(const Arguments *arguments, const Network *network) {
+    return arguments->nms.is_given ? arguments->nms.value : network_nms_threshold(network);
 }

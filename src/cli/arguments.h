@@ -19,6 +19,11 @@ typedef enum {
 extern const char *const format_names[FORMAT_COUNT];
 
 typedef struct {
+    float value;
+    bool is_given;
+} OptionalFloat;
+
+typedef struct {
     TextList operands; // without those that name the model
     ModelSource model;
     const void *own; // the struct that the command's own options fill
@@ -26,7 +31,8 @@ typedef struct {
 
     Format format;
     const char *names, *out, *device, *keep_dir; // NULL if not given
-    float thresh, nms;
+    float thresh;
+    OptionalFloat nms;
     Precision precision;
     Tuning tuning;
     KernelSet kernels;
@@ -73,5 +79,7 @@ ProgramOptions program_options_from(const Arguments *arguments, int automatic_ba
 // The same, with the batch and the tuning that suit so many inputs.
 ProgramOptions program_options_for(const Arguments *arguments, const Model *model,
                                    InputCount inputs);
+// --nms, or else the model's own threshold.
+float nms_threshold_for(const Arguments *arguments, const Network *network);
 // For the progress bar: 0 if it is not known.
 long frame_total(InputCount inputs);

@@ -67,7 +67,7 @@ static bool subject_create(Subject *subject, const Model *model, const Arguments
     Device *device = model->devices[0];
     DetectorOptions options = {.program = program_options_from(arguments, 1, TUNING_FULL),
                                .threshold = arguments->thresh,
-                               .nms_threshold = arguments->nms};
+                               .nms_threshold = nms_threshold_for(arguments, model->network)};
     *subject = (Subject){.feed = feed_create(device)};
     if (((const BenchOptions *)arguments->own)->train)
         return create_trainer(subject, model->network, device, arguments, error) &&

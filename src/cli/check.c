@@ -10,10 +10,10 @@ static const char *const severity_names[] = {[FAULT_WARNING] = "warning", [FAULT
 
 typedef struct {
     Splits splits;
-    long *train_objects, *valid_objects; // by class
-    size_t memory_bytes;                 // that training takes; 0 if it was not tried
+    long *train_objects, *valid_objects, *test_objects; // by class
+    size_t memory_bytes; // that training takes; 0 if it was not tried
     int subdivisions;
-} FrameResults;
+} Findings;
 
 static void check_output_folder(const Arguments *arguments, const DataFile *data, Faults *faults) {
     const char *folder = arguments->out ? arguments->out : data->backup;
@@ -25,7 +25,7 @@ static void check_output_folder(const Arguments *arguments, const DataFile *data
                error.message);
 }
 
-static void try_training(const Arguments *arguments, const Model *model, FrameResults *results) {
+static void try_training(const Arguments *arguments, const Model *model, Findings *results) {
     Splits *splits = &results->splits;
     TrainingSetup setup = {model->network, model->devices[0],
                            splits->faults.errors ? NULL : splits_scored(splits),
@@ -40,18 +40,29 @@ static void try_training(const Arguments *arguments, const Model *model, FrameRe
     trainer_free(setup.trainer);
 }
 
-static void print_text(FILE *stream, const FrameResults *results) {
+static void print_row(FILE *stream, const long *counts, bool has_test, const char *name) {
+    for (int i = 0; i < 2 + has_test; i++)
+        fprintf(stream, "%7ld  ", counts[i]);
+    fprintf(stream, "%s\n", name);
+}
+
+static void print_text(FILE *stream, const Findings *results) {
     const Splits *splits = &results->splits;
     for (int i = 0; i < splits->faults.count; i++) {
         const Fault *fault = &splits->faults.items[i];
         fprintf(stream, fault->line ? "%s:%d: " : "%s: ", fault->file, fault->line);
         fprintf(stream, "%s: %s\n", severity_names[fault->severity], fault->message);
     }
-    fprintf(stream, "%s  train    valid\n%7d  %7d  pictures\n", splits->faults.count ? "\n" : "",
-            splits->train.count, splits->valid.count);
+    bool has_test = splits->test.count > 0;
+    fprintf(stream, "%s  train    valid%s\n", splits->faults.count ? "\n" : "",
+            has_test ? "     test" : "");
+    print_row(stream, (long[]){splits->train.count, splits->valid.count, splits->test.count},
+              has_test, "pictures");
     for (int i = 0; i < splits->names.count; i++)
-        fprintf(stream, "%7ld  %7ld  %s\n", results->train_objects[i], results->valid_objects[i],
-                splits->names.items[i]);
+        print_row(stream,
+                  (long[]){results->train_objects[i], results->valid_objects[i],
+                           results->test_objects[i]},
+                  has_test, splits->names.items[i]);
     if (results->memory_bytes)
         fprintf(stream, "\nTraining takes %.0f MiB with subdivisions=%d.",
                 mebibytes(results->memory_bytes), results->subdivisions);
@@ -80,7 +91,7 @@ static void add_split(cJSON *splits, const char *name, const Dataset *dataset) {
         cJSON_AddNumberToObject(split, "ignored", ignored);
 }
 
-static void print_json(FILE *stream, const FrameResults *results) {
+static void print_json(FILE *stream, const Findings *results) {
     const Splits *splits = &results->splits;
     cJSON *document = cJSON_CreateObject();
     cJSON_AddNumberToObject(document, "errors", (double)splits->faults.errors);
@@ -104,6 +115,8 @@ static void print_json(FILE *stream, const FrameResults *results) {
         cJSON_AddStringToObject(item, "name", splits->names.items[i]);
         cJSON_AddNumberToObject(item, "train_objects", (double)results->train_objects[i]);
         cJSON_AddNumberToObject(item, "valid_objects", (double)results->valid_objects[i]);
+        if (splits->test.count > 0)
+            cJSON_AddNumberToObject(item, "test_objects", (double)results->test_objects[i]);
     }
     cJSON *names = cJSON_AddArrayToObject(document, "class_names");
     for (int i = 0; i < splits->names.count; i++)
@@ -134,7 +147,7 @@ static bool check(const Arguments *arguments, const DataFile *data, const Model 
     unsigned parts = SPLITS_ALL & ~(trains ? 0 : SPLITS_TRAIN) & ~(data->valid ? 0 : SPLITS_SCORED);
     if (data->is_export || data->in_folder)
         parts |= SPLITS_SCORED | SPLITS_TEST;
-    FrameResults results = {.splits = splits_read(data, model->network, parts)};
+    Findings results = {.splits = splits_read(data, model->network, parts)};
     Splits *splits = &results.splits;
     if (trains)
         check_output_folder(arguments, data, &splits->faults);
@@ -142,10 +155,12 @@ static bool check(const Arguments *arguments, const DataFile *data, const Model 
         try_training(arguments, model, &results);
     results.train_objects = count_objects(&splits->train, splits->names.count);
     results.valid_objects = count_objects(&splits->valid, splits->names.count);
+    results.test_objects = count_objects(&splits->test, splits->names.count);
     (arguments->format == FORMAT_JSON ? print_json : print_text)(arguments->stream, &results);
     long errors = splits->faults.errors;
     free(results.train_objects);
     free(results.valid_objects);
+    free(results.test_objects);
     splits_free(splits);
     return errors == 0 ||
            FAIL(error, "%s has %ld error%s", data->path, errors, errors == 1 ? "" : "s");
@@ -170,11 +185,12 @@ const Command check_command = {
     .operands = "DATA [CFG]",
     .summary = "Find every fault of a data set, with its file and line",
     .details =
+        "DATA is a .data file, a data.yaml, a COCO file or the folder of an export.\n"
         "It reads the lists, the pictures and the labels, and changes nothing. With a CFG it\n"
         "also compares the classes, fits training into the device's memory and tries an\n"
         "evaluation. --out is the folder that training is to use, or a .json or .txt file\n"
         "for the results.\n",
-    .examples = "  nn check cells.data\n"
+    .examples = "  nn check aquarium\n"
                 "  nn check cells.data cells.cfg --format json\n",
     .least_operands = 1,
     .most_operands = 2,

@@ -20,7 +20,7 @@ static bool refuse_class(const Names *names, const char *word, Error *error) {
         candidates[i] = names->items[i];
     const char *nearest = nearest_word(word, candidates);
     free(candidates);
-    error_set(error, ERROR_USAGE, "--classes: no class is called \"%s\"; ", word);
+    error_set(error, ERROR_USAGE, "no class is called \"%s\"; ", word);
     if (nearest)
         error_append(error, "did you mean %s?", nearest);
     else
@@ -56,9 +56,41 @@ bool *choose_classes(const Names *names, TextList chosen, Error *error) {
         shown[i] = !name_is_hidden(names->items[i]);
     for (int i = 0; i < chosen.count; i++) {
         if (!show_classes(names, chosen.items[i], shown, error)) {
+            error_prepend(error, "--classes: ");
             free(shown);
             return NULL;
         }
     }
     return shown;
+}
+
+static bool rename_class(Names *names, const Names *old, const char *rename, Error *error) {
+    char *copy = must_strdup(rename), *equals = strrchr(copy, '=');
+    const char *name = equals ? trim_blanks(equals + 1) : "";
+    bool *chosen = NEW_ARRAY(bool, old->count);
+    if (equals)
+        *equals = '\0';
+    bool ok = *name && !strpbrk(name, "\r\n")
+                  ? show_classes(old, copy, chosen, error)
+                  : FAIL_AS(error, ERROR_USAGE, "write OLD=NEW, such as car,bus=vehicle");
+    for (int i = 0; ok && i < old->count; i++) {
+        if (chosen[i]) {
+            free(names->items[i]);
+            names->items[i] = must_strdup(name);
+        }
+    }
+    if (!ok)
+        error_prepend(error, "--rename %s: ", rename);
+    free(chosen);
+    free(copy);
+    return ok;
+}
+
+bool rename_classes(Names *names, TextList renames, Error *error) {
+    Names old = names_copy(names);
+    bool ok = true;
+    for (int i = 0; ok && i < renames.count; i++)
+        ok = rename_class(names, &old, renames.items[i], error);
+    names_free(&old);
+    return ok;
 }

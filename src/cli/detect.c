@@ -9,15 +9,17 @@
 #include "cli/terminal.h"
 #include "image/decode.h"
 #include "input/inputs.h"
+#include "output/prelabels.h"
 #include "output/report.h"
 
 enum { TILES_IN_A_PICTURE = 32 };
 
 typedef struct {
     FrameFiles files;
-    TextList classes;
+    const char *prelabel;
+    TextList classes, renames;
     Lines lines;
-    bool tile, letterbox, track, live;
+    bool tile, letterbox, agnostic_nms, track, live;
 } DetectOptions;
 
 typedef struct {
@@ -29,6 +31,7 @@ typedef struct {
     Frames *frames;
     Pipeline *pipeline;
     Report report;
+    Prelabels *prelabels;
     Sequences sequences;
 } Run;
 
@@ -75,18 +78,21 @@ static bool plan_outputs(Run *run, Error *error) {
     warn_of_folders_named_as_files(&report->files);
     if (run->options->tile && arguments->keep_dir)
         return FAIL_AS(error, ERROR_USAGE, "--keep cannot go with --tile");
+    if (run->options->prelabel && (report->files.resume || report->tracking))
+        return FAIL_AS(error, ERROR_USAGE, "--prelabel cannot go with --resume or with tracking");
     return report_plan(report, error);
 }
 
 static bool find_inputs(Run *run, Error *error) {
     const FrameFiles *files = &run->report.files;
     bool makes_pictures = files->drawings || files->crops;
-    InputOptions options = {.shard = run->arguments->shard,
-                            .names_outputs =
-                                makes_pictures || files->labels || run->arguments->keep_dir,
-                            .output_folders = {files->drawings, files->crops},
-                            .is_done = files->resume ? report_has : NULL,
-                            .context = &run->report};
+    InputOptions options = {
+        .shard = run->arguments->shard,
+        .names_outputs =
+            makes_pictures || files->labels || run->options->prelabel || run->arguments->keep_dir,
+        .output_folders = {files->drawings, files->crops, run->options->prelabel},
+        .is_done = files->resume ? report_has : NULL,
+        .context = &run->report};
     run->inputs =
         inputs_open(run->arguments->operands.items, run->arguments->operands.count, &options);
     run->count = inputs_count(run->inputs);
@@ -108,7 +114,8 @@ static InputCount work_of(const Run *run) {
 
 static bool start_decoding(Run *run, Error *error) {
     FrameOptions options = frame_options_for(run->arguments, &run->model);
-    options.keeps_colour = run->report.files.drawings || run->report.files.crops;
+    options.keeps_colour = run->report.files.drawings || run->report.files.crops ||
+                           (run->options->prelabel && (run->count.videos || run->count.open_ended));
     options.is_live = run->options->live;
     run->frames = frames_open(run->inputs, options, error);
     return run->frames != NULL;
@@ -132,7 +139,8 @@ static bool start_pipeline(Run *run, Error *error) {
                      .threshold = run->report.tracking
                                       ? fminf(arguments->thresh, LOWEST_TRACKED_CONFIDENCE)
                                       : arguments->thresh,
-                     .nms_threshold = arguments->nms},
+                     .nms_threshold = nms_threshold_for(arguments, model->network),
+                     .agnostic_nms = run->options->agnostic_nms},
         .tiles = run->options->tile,
         .keep_folder = arguments->keep_dir};
     if (run->options->live && !arguments->batch && !run->options->tile)
@@ -140,6 +148,13 @@ static bool start_pipeline(Run *run, Error *error) {
     run->pipeline = pipeline_create(model->network, model->devices, model->device_count,
                                     run->frames, &options, error);
     return run->pipeline != NULL;
+}
+
+static bool start_prelabels(Run *run, Error *error) {
+    PrelabelOptions options = {run->options->prelabel, &run->model.names, run->report.shown,
+                               run->arguments->overwrite};
+    run->prelabels = options.path ? prelabels_open(&options, error) : NULL;
+    return !options.path || run->prelabels;
 }
 
 static bool detect_all(Run *run, Error *error) {
@@ -152,7 +167,11 @@ static bool detect_all(Run *run, Error *error) {
         if (!pipeline_next(run->pipeline, &result, error))
             return false;
         if (!result.frame)
-            return true;
+            return !run->prelabels || prelabels_finish(run->prelabels, error);
+        if (run->prelabels && !prelabels_add(run->prelabels, &result, error)) {
+            frame_result_free(&result);
+            return false;
+        }
         if (!report_add(&run->report, result, error) ||
             ((run->options->live || pipeline_is_idle(run->pipeline)) &&
              !report_flush(&run->report, error)))
@@ -169,14 +188,16 @@ static bool run_detect(const Arguments *arguments, Error *error) {
                             .frames = frames_to_weigh(arguments, work_of(&run))};
     bool *shown = NULL;
     ok = ok && model_load(&run.model, arguments, request, error) &&
-         (shown = choose_classes(&run.model.names, run.options->classes, error)) != NULL;
+         (shown = choose_classes(&run.model.names, run.options->classes, error)) != NULL &&
+         rename_classes(&run.model.names, run.options->renames, error);
     run.report.names = &run.model.names;
     run.report.shown = shown;
-    ok = ok && check_labels_have_a_place(&run, error) && start_decoding(&run, error) &&
-         start_pipeline(&run, error) && detect_all(&run, error);
+    ok = ok && check_labels_have_a_place(&run, error) && start_prelabels(&run, error) &&
+         start_decoding(&run, error) && start_pipeline(&run, error) && detect_all(&run, error);
     Error ignored;
     ok = report_finish(&run.report, ok ? error : &ignored) && ok &&
          report_check_failures(&run.report, error);
+    prelabels_free(run.prelabels);
     pipeline_free(run.pipeline);
     frames_close(run.frames);
     inputs_close(run.inputs);
@@ -192,6 +213,12 @@ static const Option detect_options[] = {
            .help = "Save each object as a picture"),
     OPTION("--classes", "CLASS,...", parse_texts, DetectOptions, classes,
            .help = "Report only these classes, by name or number"),
+    OPTION("--rename", "OLD=NEW", parse_texts, DetectOptions, renames,
+           .help = "Give classes another name, as in car,bus=vehicle"),
+    FLAG_OPTION("--agnostic-nms", DetectOptions, agnostic_nms,
+                "Let overlapping boxes suppress each other whatever their classes"),
+    OPTION("--prelabel", "PATH", parse_text, DetectOptions, prelabel, .path = PATH_WRITE_FOLDER,
+           .help = "Save a set for a labelling tool: a YOLO folder, or a COCO .json file"),
     FLAG_OPTION("--track", DetectOptions, track,
                 "Give each object a number that lasts from frame to frame"),
     LINE_OPTION(DetectOptions, lines),
@@ -218,6 +245,7 @@ const Command detect_command = {
     .examples = "  nn detect photo.jpg --draw out\n"
                 "  nn detect yolov4.cfg yolov4.weights photos --format jsonl --out found.jsonl\n"
                 "  nn detect yolov4.cfg yolov4.weights street.mp4 --classes car,bus --draw out\n"
+                "  nn detect --model run photos --classes fish,shark --prelabel labelled\n"
                 "  find . -name '*.jpg' | nn detect - --format csv\n",
     .least_operands = 1,
     .most_operands = INT_MAX,

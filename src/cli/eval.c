@@ -90,7 +90,7 @@ static bool score_detector(const Arguments *arguments, const Model *model, const
     const char *points = own->points ? own->points : own->coco ? "101" : "all";
     EvaluationOptions options =
         evaluation_defaults(model->network, program_options_from(arguments, 0, TUNING_AUTO));
-    options.detector.nms_threshold = arguments->nms;
+    options.detector.nms_threshold = nms_threshold_for(arguments, model->network);
     options.detector.letterbox |= own->letterbox;
     options.score.points = (int)strtol(points, NULL, 10); // "all" gives ALL_POINTS
     options.score.threshold = own->thresh;

@@ -39,7 +39,7 @@ typedef struct {
 typedef struct {
     const char *file;
     int line;
-    const char *picture;  // from collection_find_picture
+    const char *picture;  // its path
     double width, height; // that the file states; anything but a size stands for the picture's
     SplitKind split;      // if it is unnamed, the names of the folders decide
     Outline *outlines;
@@ -60,11 +60,10 @@ Names collection_read_names(Collection *collection, int most_depth);
 // Adds the classes of such a list that lies in the root itself.
 void collection_list_classes(Collection *collection);
 
-// The picture that the annotation's file means by `written`, to be freed. Else it is NULL, after a
-// fault of that severity.
-char *collection_find_picture(Collection *collection, const Annotation *annotation,
-                              const char *written, Severity severity);
+// Adds the annotation for the picture that its file means by `written`, which must be there.
+void collection_add_named(Collection *collection, Annotation *annotation, const char *written);
 // For a file that labels one picture: the picture of its own name, or else the one that it names.
+// To be freed; NULL after a fault.
 char *collection_find_own_picture(Collection *collection, const Annotation *annotation,
                                   const char *written);
 // Frees the annotation's outlines. One with no picture adds nothing.

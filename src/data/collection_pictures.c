@@ -26,26 +26,57 @@ static void decode_address(char *path) {
     *to = '\0';
 }
 
-static char *as_written(const char *file, const char *written) {
-    char *folder = path_folder(file);
-    char *path = written[0] == '/' ? must_strdup(written) : path_join(folder, written);
-    free(folder);
-    if (path_is_file(path) && path_has_extension(path, PICTURE_EXTENSIONS))
+// It also puts eight hexadecimal digits and a dash before the name of an upload.
+static void drop_upload_prefix(char *path) {
+    enum { UPLOAD_DIGITS = 8 };
+    char *name = (char *)path_name(path);
+    if (strspn(name, "0123456789abcdef") == UPLOAD_DIGITS && name[UPLOAD_DIGITS] == '-')
+        memmove(name, name + UPLOAD_DIGITS + 1, strlen(name + UPLOAD_DIGITS));
+}
+
+// Takes `path`.
+static char *if_picture(char *path) {
+    if (path_has_extension(path, PICTURE_EXTENSIONS) && path_is_file(path))
         return path;
     free(path);
     return NULL;
 }
 
+static char *as_written(const char *file, const char *written) {
+    char *folder = path_folder(file);
+    char *path = written[0] == '/' ? must_strdup(written) : path_join(folder, written);
+    free(folder);
+    return if_picture(path);
+}
+
+// Frames of many videos share their names, which makes a search slow. These places need none.
+static char *in_usual_place(const char *root, const char *file, const char *written) {
+    static const char *const folders[] = {"", "images/", "JPEGImages/"};
+    const char *below = strstr(file, "/Annotations/");
+    char *found = NULL;
+    for (int i = 0; i < COUNT_OF(folders) && !found; i++) {
+        if (below && i > 0) {
+            const char *rest = below + strlen("/Annotations/");
+            found = if_picture(must_format("%.*s/%s%.*s%s", (int)(below - file), file, folders[i],
+                                           (int)(path_name(file) - rest), rest, written));
+        } else if (strchr(written, '/') && written[0] != '/') {
+            found = if_picture(must_format("%s/%s%s", root, folders[i], written));
+        }
+    }
+    return found;
+}
+
 static char *search(Collection *collection, const char *file, const char *written,
                     const char **rival) {
     char *tidy = tidy_path(written), *found = as_written(file, tidy);
+    found = found ? found : in_usual_place(collection->root, file, tidy);
     *rival = NULL;
     // The tree's spelling of a path is preferred, since it tells the split.
     if (!found || tidy[0] == '/' || strstr(tidy, "./")) {
         const FileTree *tree = collection_tree(collection);
         const char *inside = file_tree_find(tree, tidy, PICTURE_EXTENSIONS, file, rival);
-        if (!inside && !*rival && !found) {
-            decode_address(tidy);
+        for (int attempt = 0; attempt < 2 && !inside && !*rival && !found; attempt++) {
+            (attempt == 0 ? decode_address : drop_upload_prefix)(tidy);
             inside = file_tree_find(tree, tidy, PICTURE_EXTENSIONS, file, rival);
         }
         if (inside && (!found || same_file(inside, found))) {
@@ -57,13 +88,12 @@ static char *search(Collection *collection, const char *file, const char *writte
     return found;
 }
 
-char *collection_find_picture(Collection *collection, const Annotation *annotation,
-                              const char *written, Severity severity) {
+static char *find_picture(Collection *collection, const Annotation *annotation, const char *written,
+                          Severity severity) {
     const char *rival;
     char *found = search(collection, annotation->file, written, &rival);
-    if (!found && !rival && path_is_file(written) &&
-        path_has_extension(written, PICTURE_EXTENSIONS))
-        return must_strdup(written); // from the working directory, as nn detect writes it
+    if (!found && !rival)
+        found = if_picture(must_strdup(written)); // from the working directory
     if (!found && rival)
         faults_add(collection->faults, FAULT_ERROR, annotation->file, annotation->line,
                    "more than one picture fits \"%s\", such as %s; give the path of the right one, "
@@ -78,6 +108,13 @@ char *collection_find_picture(Collection *collection, const Annotation *annotati
     return found;
 }
 
+void collection_add_named(Collection *collection, Annotation *annotation, const char *written) {
+    char *picture = find_picture(collection, annotation, written, FAULT_ERROR);
+    annotation->picture = picture;
+    collection_add(collection, annotation);
+    free(picture);
+}
+
 char *collection_find_own_picture(Collection *collection, const Annotation *annotation,
                                   const char *written) {
     const char *file = annotation->file, *name = path_name(file), *rival;
@@ -87,8 +124,8 @@ char *collection_find_own_picture(Collection *collection, const Annotation *anno
                             has_extension ? path_extension(written) : ".jpg");
     char *found = search(collection, file, own, &rival);
     if (!found)
-        found = collection_find_picture(collection, annotation, written && *written ? written : own,
-                                        FAULT_WARNING);
+        found = find_picture(collection, annotation, written && *written ? written : own,
+                             FAULT_WARNING);
     free(own);
     return found;
 }

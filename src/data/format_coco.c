@@ -32,10 +32,7 @@ static void add_images(Collection *collection, const CocoFile *coco, const char 
                    (Outline){object->bounds, classes[object->category_index], object->is_crowd,
                              object->line});
         }
-        char *picture = collection_find_picture(collection, &annotation, image->name, FAULT_ERROR);
-        annotation.picture = picture;
-        collection_add(collection, &annotation);
-        free(picture);
+        collection_add_named(collection, &annotation, image->name);
     }
     free(classes);
 }

@@ -33,18 +33,11 @@ static void add_points(Bounds *bounds, const char *points) {
     }
 }
 
-static Bounds ellipse_bounds(const XmlElement *shape, double radians) {
-    double x = xml_number(shape, "cx"), y = xml_number(shape, "cy");
-    double radius_x = xml_number(shape, "rx"), radius_y = xml_number(shape, "ry");
-    double reach_x = hypot(radius_x * cos(radians), radius_y * sin(radians));
-    double reach_y = hypot(radius_x * sin(radians), radius_y * cos(radians));
-    return (Bounds){x - reach_x, y - reach_y, x + reach_x, y + reach_y};
-}
-
 static Bounds shape_bounds(const XmlElement *shape) {
     double radians = xml_value(shape, "rotation") ? xml_number(shape, "rotation") * M_PI / 180 : 0;
     if (xml_is(shape, "ellipse"))
-        return ellipse_bounds(shape, radians);
+        return ellipse_bounds(xml_number(shape, "cx"), xml_number(shape, "cy"),
+                              xml_number(shape, "rx"), xml_number(shape, "ry"), radians);
     if (xml_is(shape, "mask")) {
         double left = xml_number(shape, "left"), top = xml_number(shape, "top");
         return (Bounds){left, top, left + xml_number(shape, "width"),
@@ -93,13 +86,6 @@ static bool read_shape(Reading *reading, const XmlElement *shape, const char *la
     return true;
 }
 
-static void add_picture(Reading *reading, Annotation *annotation, const char *name) {
-    char *picture = collection_find_picture(reading->collection, annotation, name, FAULT_ERROR);
-    annotation->picture = picture;
-    collection_add(reading->collection, annotation);
-    free(picture);
-}
-
 static void read_image(Reading *reading, const XmlElement *image) {
     const char *name = xml_value(image, "name"), *subset = xml_value(image, "subset");
     Annotation annotation = {
@@ -114,7 +100,7 @@ static void read_image(Reading *reading, const XmlElement *image) {
             APPEND(annotation.outlines, annotation.outline_count, outline);
     // A project's pictures lie in images/SUBSET.
     char *path = path_join(subset ? subset : "", name ? name : "");
-    add_picture(reading, &annotation, path);
+    collection_add_named(reading->collection, &annotation, path);
     free(path);
 }
 
@@ -175,7 +161,7 @@ static void add_frames(Reading *reading) {
             APPEND(annotation.outlines, annotation.outline_count, shapes[next].outline);
         char name[32];
         snprintf(name, sizeof name, "frame_%06d", (int)shapes[first].frame);
-        add_picture(reading, &annotation, name);
+        collection_add_named(reading->collection, &annotation, name);
     }
 }
 

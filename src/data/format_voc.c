@@ -152,7 +152,6 @@ static const Member *find_member(const Members *members, const char *picture) {
     return NULL;
 }
 
-// Pictures that no list names stay unnamed, and are trained on.
 static void apply_image_sets(Collection *collection) {
     const FileTree *tree = collection_tree(collection);
     Members members = {0};
@@ -169,6 +168,12 @@ static void apply_image_sets(Collection *collection) {
         APPEND(set->samples, set->count, all.samples[i]);
     }
     free(all.samples);
+    if (collection->sets[SPLIT_UNNAMED].count > 0)
+        faults_add(
+            collection->faults, FAULT_WARNING, collection->sets[SPLIT_UNNAMED].samples[0].path, 0,
+            "%d pictures, from this one on, are in no list of ImageSets/Main, and are trained "
+            "on; if they are not meant, move them away",
+            collection->sets[SPLIT_UNNAMED].count);
     for (int i = 0; i < members.count; i++)
         free(members.items[i].stem);
     free(members.items);

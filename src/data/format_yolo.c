@@ -125,6 +125,9 @@ static void add_split(Collection *collection, const DataYaml *yaml, const char *
     }
     if (sources == 0 && usual)
         add_source(collection, set, usual);
+    if (split == SPLIT_TRAIN && sources > 0 && set->count == 0 && collection->faults->errors == 0)
+        faults_add(collection->faults, FAULT_ERROR, file, 0,
+                   "its training split has no pictures; export again with the pictures");
     free(usual);
     free(root);
 }

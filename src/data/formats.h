@@ -11,3 +11,4 @@ void read_coco(Collection *collection, TextList files);
 void read_voc(Collection *collection, TextList files);
 void read_cvat(Collection *collection, TextList files);
 void read_labelme(Collection *collection, TextList files);
+void read_label_studio(Collection *collection, TextList files);

@@ -23,7 +23,7 @@ typedef struct {
     int label_count;
 } Reader;
 
-typedef enum { LINE_BOXES, LINE_KEYPOINTS, LINE_POLYGON, LINE_WRONG } LineKind;
+typedef enum { LINE_BOXES, LINE_BOX_AND_MORE, LINE_POLYGON, LINE_WRONG } LineKind;
 
 #define REJECT(reader, ...)                                                                        \
     (faults_add((reader)->faults, FAULT_ERROR, (reader)->path, (reader)->line, __VA_ARGS__), false)
@@ -90,8 +90,11 @@ static LineKind classify_line(const Reader *reader) {
     bool may_be_polygon = count > RECORD_FIELDS && count % 2 == 1;
     if (count == 0 || count == RECORD_FIELDS)
         return LINE_BOXES;
-    if (has_keypoints(reader))
-        return LINE_KEYPOINTS;
+    // CVAT puts the number of a track after a box.
+    bool has_track = reader->rules.is_export && count == RECORD_FIELDS + 1 &&
+                     reader->values[RECORD_FIELDS] == floor(reader->values[RECORD_FIELDS]);
+    if (has_track || has_keypoints(reader))
+        return LINE_BOX_AND_MORE;
     if (may_be_records(reader))
         return may_be_polygon ? records_or_polygon(reader) : LINE_BOXES;
     return may_be_polygon && reader->rules.keypoint_numbers == 0 ? LINE_POLYGON : LINE_WRONG;
@@ -180,7 +183,7 @@ static bool read_line(Reader *reader, char *line) {
     LineKind kind = classify_line(reader);
     if (kind == LINE_WRONG || kind == LINE_POLYGON)
         return kind == LINE_WRONG ? reject_count(reader) : read_polygon(reader);
-    int count = kind == LINE_KEYPOINTS ? RECORD_FIELDS : reader->value_count;
+    int count = kind == LINE_BOX_AND_MORE ? RECORD_FIELDS : reader->value_count;
     for (int i = 0; i < count; i += RECORD_FIELDS) {
         const double *record = reader->values + i;
         if (!check_class(reader, record[0]) || !check_box(reader, record + 1))

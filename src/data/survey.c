@@ -12,18 +12,19 @@
 #include "image/decode.h"
 
 // Of two at one depth, the earlier is read.
-typedef enum { YOLO_YAML, COCO, CVAT, VOC, LABELME, YOLO_FOLDER, NO_FORMAT } FormatId;
+typedef enum { YOLO_YAML, COCO, CVAT, LABEL_STUDIO, VOC, LABELME, YOLO_FOLDER, NO_FORMAT } FormatId;
 
 static const ExportFormat formats[] = {
     [YOLO_YAML] = {"YOLO", read_yolo_yaml, false},
     [COCO] = {"COCO", read_coco, true},
     [CVAT] = {"CVAT", read_cvat, false},
+    [LABEL_STUDIO] = {"Label Studio", read_label_studio, false},
     [VOC] = {"Pascal VOC", read_voc, false},
     [LABELME] = {"LabelMe", read_labelme, true},
     [YOLO_FOLDER] = {"YOLO", read_yolo_folder, false},
 };
 
-#define KNOWN_FORMATS "YOLO, COCO JSON, Pascal VOC, CVAT XML or LabelMe"
+#define KNOWN_FORMATS "YOLO, COCO JSON, Pascal VOC, CVAT XML, LabelMe or Label Studio JSON"
 
 static bool tell_json(const JsonItem *item, void *context) {
     FormatId *format = context;
@@ -32,6 +33,9 @@ static bool tell_json(const JsonItem *item, void *context) {
     else if ((strcmp(item->key, "images") == 0 && cJSON_IsObject(item->value)) ||
              (strcmp(item->key, "annotations") == 0 && json_member(item->value, "image_id")))
         *format = COCO;
+    else if (!item->key[0] && json_member(item->value, "data") &&
+             json_member(item->value, "annotations"))
+        *format = LABEL_STUDIO;
     return *format == NO_FORMAT && item->key[0];
 }
 
@@ -55,7 +59,6 @@ static bool describes_data(const char *path) {
     return describes;
 }
 
-// A file that cannot be read may hold labels, so it is a fault.
 static FormatId format_of(const char *path, Faults *faults) {
     FormatId format = NO_FORMAT;
     Error error;
@@ -124,6 +127,20 @@ static FormatId choose(const TextList *found) {
     return chosen;
 }
 
+// A broken file may hold labels, unless the set's are in files of another kind.
+static void report_unreadable(Faults *unreadable, FormatId chosen, Faults *faults) {
+    const char *extensions = chosen == NO_FORMAT               ? "json xml"
+                             : chosen == YOLO_FOLDER           ? ""
+                             : chosen == VOC || chosen == CVAT ? "xml"
+                                                               : "json";
+    for (const Fault *fault = unreadable->items; fault < unreadable->items + unreadable->count;
+         fault++)
+        faults_add(faults,
+                   path_has_extension(fault->file, extensions) ? FAULT_ERROR : FAULT_WARNING,
+                   fault->file, fault->line, "%s", fault->message);
+    faults_free(unreadable);
+}
+
 static void report_nothing(Collection *collection, const FileTree *tree) {
     int pictures = 0;
     const char *archive = NULL;
@@ -144,8 +161,9 @@ const ExportFormat *survey_folder(Collection *collection, TextList *files) {
     if (files->count > 0)
         return &formats[YOLO_YAML];
     TextList found[NO_FORMAT + 1] = {0};
+    Faults unreadable = {0};
     for (int i = 0; i < tree->count; i++) {
-        TextList *list = &found[format_of(tree->paths[i], collection->faults)];
+        TextList *list = &found[format_of(tree->paths[i], &unreadable)];
         APPEND(list->items, list->count, tree->paths[i]);
     }
     FormatId chosen = choose(found);
@@ -162,6 +180,7 @@ const ExportFormat *survey_folder(Collection *collection, TextList *files) {
     }
     if (chosen == NO_FORMAT && has_text_labels(tree))
         chosen = YOLO_FOLDER;
+    report_unreadable(&unreadable, chosen, collection->faults);
     if (chosen == NO_FORMAT && collection->faults->errors == 0)
         report_nothing(collection, tree);
     return chosen == NO_FORMAT ? NULL : &formats[chosen];

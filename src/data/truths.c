@@ -23,6 +23,12 @@ Bounds bounds_rotated(Bounds bounds, double radians) {
     return radians == 0 ? bounds : (Bounds){x - reach_x, y - reach_y, x + reach_x, y + reach_y};
 }
 
+Bounds ellipse_bounds(double x, double y, double radius_x, double radius_y, double radians) {
+    double reach_x = hypot(radius_x * cos(radians), radius_y * sin(radians));
+    double reach_y = hypot(radius_x * sin(radians), radius_y * cos(radians));
+    return (Bounds){x - reach_x, y - reach_y, x + reach_x, y + reach_y};
+}
+
 // Far outside a picture, and still safe to compute with as a float.
 static float fraction(double value) {
     return (float)fmin(fmax(value, -1e6), 1e6);

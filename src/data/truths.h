@@ -23,6 +23,7 @@ typedef struct {
 void bounds_add(Bounds *bounds, double x, double y);
 // Of the rectangle after a turn about its centre.
 Bounds bounds_rotated(Bounds bounds, double radians);
+Bounds ellipse_bounds(double x, double y, double radius_x, double radius_y, double radians);
 // In fractions of a picture.
 Box bounds_box(Bounds bounds, double width, double height);
 

@@ -31,7 +31,7 @@ DetectorOptions detector_options_for(const Network *network, ProgramOptions prog
     return (DetectorOptions){.program = program,
                              .letterbox = network->settings.letter_box,
                              .threshold = 0.25F,
-                             .nms_threshold = 0.45F};
+                             .nms_threshold = network_nms_threshold(network)};
 }
 
 Detector *detector_create(const Network *network, Device *device, const DetectorOptions *options,

@@ -31,7 +31,7 @@ typedef struct {
 typedef struct {
     Shard shard;
     bool names_outputs;
-    const char *output_folders[2]; // a search does not enter them; each may be NULL
+    const char *output_folders[3]; // a search does not enter them; each may be NULL
     // Picks the inputs to pass over. May be NULL.
     bool (*is_done)(const Input *input, void *context);
     void *context;

@@ -65,7 +65,10 @@ void print_confusion(FILE *svg, SvgKind kind, const Scores *scores, const Names 
     int *places = NEW_ARRAY(int, scores->class_count + 1);
     for (int i = 0; i <= scores->class_count; i++) {
         bool is_class = i < scores->class_count;
-        places[i] = !is_class || scores->classes[i].score.counts.objects > too_few ? size : -1;
+        const Counts *counts = is_class ? &scores->classes[i].score.counts : NULL;
+        bool is_unused =
+            is_class && kind == SVG_INLINE && !counts->objects && !counts->false_positives;
+        places[i] = !is_class || (counts->objects > too_few && !is_unused) ? size : -1;
         if (places[i] >= 0)
             shown[size++] = is_class ? names->items[i] : "(nothing)";
     }
