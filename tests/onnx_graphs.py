@@ -193,13 +193,14 @@ def yolov8(g, bin_values=(0.0, 1.0, 2.0, 3.0), style=None, extra=None, choice=No
     return [g.Concat(*parts, axis=1), *others], metadata
 
 
-def yolov5(g, assigns=False):
+def yolov5(g, assigns=False, masks=0):
     """With `assigns` it decodes in place, as before version 6."""
-    scales = []
-    for x, stride in zip(pyramid(g), STRIDES, strict=True):
+    scales, levels = [], pyramid(g)
+    for x, stride in zip(levels, STRIDES, strict=True):
         side, values = SIDE // stride, 5 + CLASSES
-        x = g.Reshape(g.conv(x, 16, 3 * values), [1, 3, values, side, side])
-        x = g.Sigmoid(g.Transpose(x, perm=[0, 1, 3, 4, 2]))
+        raw = g.Reshape(g.conv(x, 16, 3 * (values + masks), bias=-0.5), [1, 3, -1, side, side])
+        raw = g.Transpose(raw, perm=[0, 1, 3, 4, 2])
+        x = g.Sigmoid(g.cut(raw, 4, 0, values))
         cells = np.stack(np.meshgrid(range(side), range(side)), 2) - 0.5
         anchors = g.random.integers(5, 40, (3, 1, 1, 2)).astype(float)
         centres = g.Mul(g.Add(g.Mul(g.cut(x, 4, 0, 2), 2.0), cells), float(stride))
@@ -207,9 +208,10 @@ def yolov5(g, assigns=False):
         if assigns:
             x = g.ScatterND(x, np.moveaxis(np.indices((1, 3, side, side, 4)), 0, -1), boxes)
         else:
-            x = g.Concat(boxes, g.cut(x, 4, 4, values), axis=4)
-        scales.append(g.Reshape(x, [1, -1, values]))
-    return [g.Concat(*scales, axis=1)], {}
+            x = g.Concat(boxes, g.cut(x, 4, 4, values), g.cut(raw, 4, values, 99), axis=4)
+        scales.append(g.Reshape(x, [1, -1, values + masks]))
+    prototypes = [g.conv(levels[0], 16, masks)] if masks else []
+    return [g.Concat(*scales, axis=1), *prototypes], {}
 
 
 def yolox(g, decodes=False):
@@ -248,6 +250,7 @@ MODELS = {
     "agnostic nms": (yolov8, {"choice": "agnostic"}),
     "yolov5": (yolov5, {}),
     "yolov5 in place": (yolov5, {"assigns": True}),
+    "yolov5 masks": (yolov5, {"masks": 4}),
     "yolox": (yolox, {}),
     "yolox decoded": (yolox, {"decodes": True}),
     "classifier": (classifier, {}),

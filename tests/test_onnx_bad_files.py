@@ -86,7 +86,7 @@ BAD_GRAPHS = {
     "operations in a row": long_chain,
     "take too long": doubling_constant,
     "limit of 2^36": lambda g: g.Expand("images", [1 << 30, 1, 1, 1]),
-    "far more weights": lambda g: g.Conv("images", g.Expand(1.0, [9999, 3, 64, 63])),
+    "far more weights": lambda g: g.Conv("images", g.Expand(1.0, [9999, 3, 63, 63])),
     "infinite or NaN": lambda g: g.Conv("images", np.full((2, 3, 1, 1), np.nan)),
     "none of nn's activations": lambda g: g.LeakyRelu("images", alpha=0.2),
     "moves pixels": lambda g: g.conv(g.Transpose("images", perm=[0, 1, 3, 2]), 3, 2),

@@ -89,14 +89,24 @@ static bool reads_one_cell(BoxTable *table, Value *tensor, int64_t index) {
     return table->reading.count > 0 && !table->reading.is_mixed;
 }
 
-bool table_add_columns(BoxTable *table, Value *tensor) {
-    const Dims *dims = &tensor->dims;
-    int64_t sides[MAX_RANK + 2] = {1, 1};
+// The sizes of the axes of one picture, without those of size 1. Gives their number.
+static int picture_sides(const Dims *dims, int64_t sides[MAX_RANK]) {
     int count = 0;
-    for (int i = dims->rank > 2 && dims->size[0] == table->import->batch; i < dims->rank; i++)
+    sides[0] = sides[1] = 1;
+    for (int i = dims->rank > 2; i < dims->rank; i++)
         if (dims->size[i] != 1)
             sides[count++] = dims->size[i];
-    if (count > 2 || tensor->count == 0 || !reads_one_cell(table, tensor, 0))
+    return count;
+}
+
+bool table_add_columns(BoxTable *table, Value *tensor) {
+    int64_t sides[MAX_RANK];
+    // Scores are flattened for a top-k over all pairs of box and class.
+    for (Value *x = tensor; x->kind == KIND_RESHAPE && picture_sides(&tensor->dims, sides) == 1;) {
+        x = x->inputs[0];
+        tensor = picture_sides(&x->dims, sides) == 2 && x->dims.rank == 3 ? x : tensor;
+    }
+    if (picture_sides(&tensor->dims, sides) > 2 || tensor->count == 0 || !reads_one_cell(table, tensor, 0))
         return false;
     Cell first = table->reading.cell;
     bool rows_come_first = reads_one_cell(table, tensor, (sides[0] - 1) * sides[1]) &&

@@ -3,9 +3,9 @@
 #include <stdarg.h>
 #include <string.h>
 
-// Real files use under a tenth of each allowance.
+// Real files stay far below each allowance.
 enum { BASE_BYTES = 256 << 20, BYTES_PER_SOURCE_BYTE = 12 };
-enum { BASE_STEPS = 50000000, STEPS_PER_SOURCE_BYTE = 8 };
+enum { BASE_STEPS = 20000000, STEPS_PER_SOURCE_BYTE = 8 };
 enum { BLOCK_OVERHEAD = 32 };
 
 bool import_fail(Import *import, const OnnxNode *node, const char *format, ...) {

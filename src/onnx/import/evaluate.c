@@ -236,9 +236,9 @@ double value_evaluate(Import *import, Value *value, int64_t index) {
     }
 }
 
-// Dequantising applies one number to a long run of weights.
+// Quantising and dequantising apply one number to a long run of weights.
 static void read_in_runs(Import *import, const Value *value, float *numbers) {
-    Value *operand = value->inputs[1];
+    Value *operand = value->input_count > 1 ? value->inputs[1] : value_scalar(import, 0);
     int64_t run = 1;
     for (int i = 1; i <= value->dims.rank; i++) {
         if (i <= operand->dims.rank && operand->dims.size[operand->dims.rank - i] != 1)
@@ -261,7 +261,7 @@ void value_read(Import *import, Value *constant, float *numbers) {
     } else if (constant->kind == KIND_STORED) {
         for (int64_t i = 0; i < constant->count; i++)
             numbers[i] = (float)stored_number(constant, i);
-    } else if (constant->kind == KIND_POINTWISE && constant->function <= FUNCTION_DIV &&
+    } else if (constant->kind == KIND_POINTWISE && constant->input_count <= 2 &&
                !constant->is_integer && constant->inputs[0]->count == constant->count) {
         read_in_runs(import, constant, numbers);
     } else {

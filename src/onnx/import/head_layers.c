@@ -1,4 +1,5 @@
 // Finds a detector's head, and adds it to the plan as [detect] or as a [yolo] for each scale.
+#include "onnx/import/file.h"
 #include "onnx/import/head.h"
 #include "onnx/import/lower.h"
 
@@ -189,7 +190,7 @@ static void add_selection_keys(const HeadBuilder *builder, Draft *draft) {
         draft_add_keys(plan, draft, "nms_thresh=%g\n", selection->overlap);
     if (selection->min_confidence > 0)
         draft_add_keys(plan, draft, "min_confidence=%g\n", selection->min_confidence);
-    if (selection->ignores_classes && builder->head->sizes[PART_SCORES] > 1)
+    if (selection->ignores_classes && selection->takes_best_class && builder->head->sizes[PART_SCORES] > 1)
         draft_add_keys(plan, draft, "agnostic_nms=1\n");
 }
 
@@ -267,8 +268,9 @@ bool lower_detector(Plan *plan, Value *const *outputs, int count, bool *takes_yo
                     "nn does not know the head that gives this output. It reads the upright boxes "
                     "of YOLOv5 to YOLO26 and of YOLOX, exported with their decoding; see "
                     "docs/onnx.md");
-    // With the objectness in its scores, it is in Ultralytics' layout, and takes that input.
-    *takes_yolox_input = head->decoding == BOXES_YOLOX && !head->scores_include_objectness;
+    // nn's own exports of YOLOX take the same input as any other of its exports.
+    bool is_own_export = head->scores_include_objectness && onnx_file_metadata(import, "imgsz");
+    *takes_yolox_input = head->decoding == BOXES_YOLOX && !is_own_export;
     free(builder->selection.candidates);
     free(head->table.columns);
     return !import->failed;

@@ -12,9 +12,12 @@ static double constant_input(Import *import, const Value *value, int input) {
     return number > 0 ? fmin(number, INT32_MAX) : 0;
 }
 
-// Per-class NMS on one list of boxes first shifts each box by its class.
-static bool holds_class(const Value *value) {
+// Per-class NMS on one list of boxes first shifts each box by a multiple of its class.
+static bool holds_class(Import *import, const Value *value) {
     const OnnxNode *node = value->node;
+    if (node_is(node, "Mul") && value->input_count == 2 && value->inputs[1]->is_constant &&
+        value->inputs[1]->count == 1 && value_evaluate(import, value->inputs[1], 0) == 0)
+        return false;
     if (node_is(node, "Shape") || node_is(node, "NonZero") || node_is(node, "NonMaxSuppression"))
         return false;
     bool only_first_is_data =
@@ -47,6 +50,7 @@ static void note_settings(Import *import, Selection *selection, const Value *val
         confidence = real_attribute(node, "score_threshold", 0);
         selection->max_objects = integer_attribute(node, "max_output_boxes", 0);
         selection->ignores_classes = integer_attribute(node, "class_agnostic", 0);
+        selection->takes_best_class |= selection->ignores_classes;
     }
     if (confidence < 1)
         selection->min_confidence = fmax(selection->min_confidence, confidence);
@@ -62,6 +66,6 @@ void selection_add(Import *import, Selection *selection, Value *output) {
     }
     for (int i = 0; i < output->input_count; i++)
         selection_add(import, selection, output->inputs[i]);
-    output->holds_class = holds_class(output);
+    output->holds_class = holds_class(import, output);
     note_settings(import, selection, output);
 }

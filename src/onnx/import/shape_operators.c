@@ -61,6 +61,19 @@ static Value *range(const Call *call) {
     return value;
 }
 
+static Value *running_sum(const Call *call) {
+    Value *x = call->in[0];
+    if (!require_constant(call, x) || x->dims.rank != 1 || x->count > MAX_RANGE_LENGTH ||
+        integer_attribute(call->node, "exclusive", 0) || integer_attribute(call->node, "reverse", 0))
+        return value_fail(call->import, "nn takes only the plain running sum of a constant vector");
+    double *sums = import_allocate(call->import, (size_t)x->count, sizeof *sums);
+    for (int i = 0; i < x->count; i++)
+        sums[i] = value_evaluate(call->import, x, i) + (i ? sums[i - 1] : 0);
+    Value *value = value_stored(call->import, ONNX_TYPE(DOUBLE), sums, x->dims);
+    value->is_integer = x->is_integer;
+    return value;
+}
+
 static Value *identity(const Call *call) {
     return call->in[0];
 }
@@ -269,6 +282,7 @@ const Operator shape_operators[] = {
     {"Concat", ALL_INPUTS, concat, 0},
     {"Constant", 0, constant, 0},
     {"ConstantOfShape", 1, constant_of_shape, 0},
+    {"CumSum", 2, running_sum, 0},
     {"Dropout", 1, identity, 0},
     {"Expand", 2, expand, 0},
     {"Flatten", 1, flatten, 0},

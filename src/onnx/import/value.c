@@ -147,6 +147,11 @@ Value *value_transpose(Import *import, Value *x, const int64_t *order) {
         dims.size[i] = x->dims.size[order[i]];
         strides[i] = stride_of(x, (int)order[i]);
     }
+    // Transposing a matrix twice, as a dense layer's weights are, costs nothing.
+    if (x->kind == KIND_STRIDED && dims.rank == 2 && order[0] == 1 && x->strided.offset == 0 &&
+        same_dims(&dims, &x->inputs[0]->dims) && x->strided.strides[0] == 1 &&
+        x->strided.strides[1] == dims.size[1])
+        return x->inputs[0];
     return strided(import, x, dims, 0, strides);
 }
 
