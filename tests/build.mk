@@ -3,6 +3,7 @@ TEST_JOBS ?= $(shell nproc | awk '{ print ($$1 < 4 ? $$1 : 4) }')
 TEST_VENV := $(BUILD)/test-venv
 # Set it to a Python that has tests/requirements.txt, and nothing is installed.
 TEST_PYTHON ?= $(TEST_VENV)/bin/python
+TEST_PYTHON_READY := $(if $(filter $(TEST_VENV)/%,$(TEST_PYTHON)),$(TEST_VENV)/installed)
 TEST_ENVIRONMENT = NN_PROGRAM=$(abspath $(PROGRAM)) OMP_WAIT_POLICY=passive
 
 .PHONY: test test-c test-python sanitize
@@ -15,7 +16,7 @@ test-c: deps
 	@$(MAKE) --no-print-directory $(JOBS) $(PROGRAM) $(TESTS)
 	$(TEST_ENVIRONMENT) $(TESTS) --jobs=$(TEST_JOBS) $(if $(ONLY),'$(ONLY)')
 
-test-python: deps $(if $(filter $(TEST_VENV)/%,$(TEST_PYTHON)),$(TEST_VENV)/installed)
+test-python: deps $(TEST_PYTHON_READY)
 	@$(MAKE) --no-print-directory $(JOBS) all
 	$(TEST_ENVIRONMENT) $(TEST_PYTHON) -m pytest --numprocesses=$(TEST_JOBS) tests
 

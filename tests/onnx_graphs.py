@@ -262,3 +262,21 @@ def write_model(name, path="model.onnx", **more):
     g = Graph()
     outputs, metadata = family(g, **options)
     return g.save(*outputs, path=path, **{**metadata, **more})
+
+
+class HollowGraph(Graph):
+    """Its weights take no room, so a fuzzer's edits fall on the structure."""
+
+    def normal(self, *shape, gain=1.0):
+        return self.Expand(gain / 8, list(shape)) if len(shape) > 1 else np.zeros(shape)
+
+
+def write_fuzz_seeds(folder):
+    for index, (family, options) in enumerate(MODELS.values()):
+        g = HollowGraph()
+        outputs, metadata = family(g, **options)
+        g.save(*outputs, path=f"{folder}/seed{index}", **metadata)
+
+
+if __name__ == "__main__":
+    write_fuzz_seeds(sys.argv[1])

@@ -23,6 +23,12 @@ $(BUILD)/%.fuzzer: $(call objects,tests/fuzz/%.c tests/fuzz/input.c) $(BUILD)/pa
 $(BUILD)/words.dict: docs/cfg.md
 	grep -oE '`\[?[A-Za-z_0-9]+\]?`' $< | tr '`' '"' | sort -u > $@
 
+$(BUILD)/corpus/onnx/seed0: tests/onnx_graphs.py $(TEST_PYTHON_READY)
+	@mkdir -p $(@D)
+	$(TEST_PYTHON) $< $(@D)
+
+fuzz-onnx: $(BUILD)/corpus/onnx/seed0
+
 fuzz-%: $(BUILD)/%.fuzzer $(BUILD)/words.dict
 	@mkdir -p $(BUILD)/corpus/$*
 	OMP_NUM_THREADS=1 $< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=$(BUILD)/$*- \

@@ -106,7 +106,8 @@ bool table_add_columns(BoxTable *table, Value *tensor) {
         x = x->inputs[0];
         tensor = picture_sides(&x->dims, sides) == 2 && x->dims.rank == 3 ? x : tensor;
     }
-    if (picture_sides(&tensor->dims, sides) > 2 || tensor->count == 0 || !reads_one_cell(table, tensor, 0))
+    if (picture_sides(&tensor->dims, sides) > 2 || tensor->count == 0 ||
+        !reads_one_cell(table, tensor, 0))
         return false;
     Cell first = table->reading.cell;
     bool rows_come_first = reads_one_cell(table, tensor, (sides[0] - 1) * sides[1]) &&

@@ -190,7 +190,8 @@ static void add_selection_keys(const HeadBuilder *builder, Draft *draft) {
         draft_add_keys(plan, draft, "nms_thresh=%g\n", selection->overlap);
     if (selection->min_confidence > 0)
         draft_add_keys(plan, draft, "min_confidence=%g\n", selection->min_confidence);
-    if (selection->ignores_classes && selection->takes_best_class && builder->head->sizes[PART_SCORES] > 1)
+    if (selection->ignores_classes && selection->takes_best_class &&
+        builder->head->sizes[PART_SCORES] > 1)
         draft_add_keys(plan, draft, "agnostic_nms=1\n");
 }
 

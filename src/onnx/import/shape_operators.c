@@ -64,7 +64,8 @@ static Value *range(const Call *call) {
 static Value *running_sum(const Call *call) {
     Value *x = call->in[0];
     if (!require_constant(call, x) || x->dims.rank != 1 || x->count > MAX_RANGE_LENGTH ||
-        integer_attribute(call->node, "exclusive", 0) || integer_attribute(call->node, "reverse", 0))
+        integer_attribute(call->node, "exclusive", 0) ||
+        integer_attribute(call->node, "reverse", 0))
         return value_fail(call->import, "nn takes only the plain running sum of a constant vector");
     double *sums = import_allocate(call->import, (size_t)x->count, sizeof *sums);
     for (int i = 0; i < x->count; i++)
