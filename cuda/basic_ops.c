@@ -3,7 +3,7 @@
 #include "ops.h"
 #include "ops/batchnorm.h"
 #include "ops/layers.h"
-#include "ops/maxpool.h"
+#include "ops/local_avgpool.h"
 #include "ops/shortcut.h"
 #include "ops/upsample.h"
 #include "ops/yolo.h"
@@ -15,6 +15,7 @@ const GpuOp basic_ops[] = {
     {.op = &batchnorm_op, .kernel = launch_batchnorm},
     {.op = &bias_op, .kernel = launch_bias},
     {.op = &copy_op, .kernel = launch_copy},
+    {.op = &local_avgpool_op, .kernel = launch_local_avgpool},
     {.op = &maxpool_op, .kernel = launch_maxpool},
     {.op = &multiply_op, .kernel = launch_multiply},
     {.op = &upsample_op, .kernel = launch_upsample},

@@ -12,6 +12,7 @@ C_LINKAGE cudaError_t launch_avgpool(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_batchnorm(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_bias(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_copy(Queue queue, const Step *step);
+C_LINKAGE cudaError_t launch_local_avgpool(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_maxpool(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_multiply(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_upsample(Queue queue, const Step *step);

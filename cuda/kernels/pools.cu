@@ -1,7 +1,7 @@
 // Max and average pooling.
 #include "kernels/kernels.h"
 #include "kernels/lanes.cuh"
-#include "ops/maxpool.h"
+#include "ops/local_avgpool.h"
 
 namespace {
 
@@ -28,6 +28,29 @@ struct Maxpool {
             }
         }
         return largest;
+    }
+};
+
+struct LocalAvgpool {
+    View input;
+    PoolWindow window;
+
+    __device__ Lanes operator()(Site site) const {
+        Span rows = pooled_span(&window, site.y, window.stride_y, input.height);
+        Span columns = pooled_span(&window, site.x, window.stride_x, input.width);
+        float share = 1 / cell_count(rows, columns);
+        Lanes mean = {};
+#pragma unroll 1
+        for (int y = rows.first; y < rows.end; y++) {
+#pragma unroll 2
+            for (int x = columns.first; x < columns.end; x++) {
+                Lanes lanes =
+                    load_lanes(input, view_pixel_index(&input, site.picture, y, x), site.channel);
+                FOR_LANES (i)
+                    mean.at[i] += share * lanes.at[i];
+            }
+        }
+        return mean;
     }
 };
 
@@ -76,9 +99,15 @@ __device__ uint4 largest_in_line(const uint4 *line, int step, int extent, int po
     return largest;
 }
 
+// Each output pools the one before it.
+struct Chain {
+    View outputs[MAX_CHAINED_POOLS];
+    int count;
+};
+
 // The large windows of SPP, at stride 1. A block takes eight channels of a picture, and pools the
 // rows and then the columns in shared memory.
-__global__ void maxpool_plane(View input, View output, PoolWindow window) {
+__global__ void maxpool_plane(View input, IN_PLACE Chain chain, PoolWindow window) {
     extern __shared__ uint4 plane[];
     int width = input.width, pixels = width * input.height, channel = (int)blockIdx.x * LANES;
     size_t first_pixel = (size_t)blockIdx.y * pixels;
@@ -86,13 +115,16 @@ __global__ void maxpool_plane(View input, View output, PoolWindow window) {
     await_earlier_kernels();
     for (int i = threadIdx.x; i < pixels; i += blockDim.x)
         plane[i] = ordered(vector_at(input, first_pixel + i, channel));
-    __syncthreads();
-    for (int i = threadIdx.x; i < pixels; i += blockDim.x)
-        rows[i] = largest_in_line(plane + i / width * width, 1, width, i % width, window);
-    __syncthreads();
-    for (int i = threadIdx.x; i < pixels; i += blockDim.x)
-        vector_at(output, first_pixel + i, channel) =
-            ordered(largest_in_line(rows + i % width, width, input.height, i / width, window));
+    for (int link = 0; link < chain.count; link++) {
+        __syncthreads();
+        for (int i = threadIdx.x; i < pixels; i += blockDim.x)
+            rows[i] = largest_in_line(plane + i / width * width, 1, width, i % width, window);
+        __syncthreads();
+        for (int i = threadIdx.x; i < pixels; i += blockDim.x) {
+            plane[i] = largest_in_line(rows + i % width, width, input.height, i / width, window);
+            vector_at(chain.outputs[link], first_pixel + i, channel) = ordered(plane[i]);
+        }
+    }
 }
 
 // A block takes eight channels of a picture.
@@ -122,27 +154,60 @@ dim3 block_for_each_vector(const View &view) {
     return dim3(divide_up(view.channels, LANES), view.batch);
 }
 
-} // namespace
+bool is_packed(const View &view) {
+    return view.type != VALUE_FP32 && view_is_vectorized(&view);
+}
 
-cudaError_t launch_maxpool(Queue queue, const Step *step) {
-    const View &input = step->inputs[0], &output = step->outputs[0];
-    PoolWindow window = *(const PoolWindow *)step->settings;
-    bool packed =
-        input.type != VALUE_FP32 && view_is_vectorized(&input) && view_is_vectorized(&output);
-    if (packed && (window.size == 2 || window.size == 3)) {
+size_t plane_bytes(const View &input) {
+    return 2 * sizeof(uint4) * input.width * input.height;
+}
+
+bool suits_planes(const View &input, const Chain &chain, PoolWindow window) {
+    bool suits = is_packed(input) && window.stride_x == 1 && window.stride_y == 1 &&
+                 input.width == chain.outputs->width && input.height == chain.outputs->height &&
+                 plane_bytes(input) <= PLANE_SHARED_BYTES;
+    for (int i = 0; i < chain.count; i++)
+        suits &= is_packed(chain.outputs[i]);
+    return suits;
+}
+
+cudaError_t launch_planes(Queue queue, const View &input, const Chain &chain, PoolWindow window) {
+    unsigned threads = min_int(round_up(input.width * input.height, WARP), 512);
+    return launch(queue, maxpool_plane, {block_for_each_vector(input), threads, plane_bytes(input)},
+                  input, chain, window);
+}
+
+cudaError_t launch_one_maxpool(Queue queue, const View &input, const View &output,
+                               PoolWindow window) {
+    if (is_packed(input) && is_packed(output) && (window.size == 2 || window.size == 3)) {
         Sites sites(output);
         return launch(queue, window.size == 2 ? maxpool_small<2> : maxpool_small<3>,
                       grid_for(sites.count), input, output, sites, window);
     }
-    bool keeps_size = window.stride_x == 1 && window.stride_y == 1 && input.width == output.width &&
-                      input.height == output.height;
-    size_t pixels = (size_t)input.width * input.height, shared_bytes = 2 * pixels * sizeof(uint4);
-    if (packed && keeps_size && shared_bytes <= PLANE_SHARED_BYTES) {
-        Grid grid = {block_for_each_vector(input),
-                     (unsigned)min_int(round_up((int)pixels, WARP), 512), shared_bytes};
-        return launch(queue, maxpool_plane, grid, input, output, window);
-    }
-    return launch_map(queue, output, Maxpool{input, window});
+    Chain chain = {{output}, 1};
+    return suits_planes(input, chain, window) ? launch_planes(queue, input, chain, window)
+                                              : launch_map(queue, output, Maxpool{input, window});
+}
+
+} // namespace
+
+cudaError_t launch_maxpool(Queue queue, const Step *step) {
+    PoolWindow window = *(const PoolWindow *)step->settings;
+    Chain chain = {{}, step->node->output_count};
+    for (int i = 0; i < chain.count; i++)
+        chain.outputs[i] = step->outputs[i];
+    if (chain.count > 1 && suits_planes(step->inputs[0], chain, window))
+        return launch_planes(queue, step->inputs[0], chain, window);
+    cudaError_t status = cudaSuccess;
+    for (int i = 0; !status && i < chain.count; i++)
+        status = launch_one_maxpool(queue, i ? chain.outputs[i - 1] : step->inputs[0],
+                                    chain.outputs[i], window);
+    return status;
+}
+
+cudaError_t launch_local_avgpool(Queue queue, const Step *step) {
+    return launch_map(queue, step->outputs[0],
+                      LocalAvgpool{step->inputs[0], *(const PoolWindow *)step->settings});
 }
 
 cudaError_t launch_avgpool(Queue queue, const Step *step) {

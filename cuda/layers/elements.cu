@@ -34,7 +34,6 @@ ELEMENT_KERNEL(launch_depth_maxpool_gradient, NoSettings, depth_maximum_gradient
 ELEMENT_KERNEL(launch_head_output, Head, head_output)
 ELEMENT_KERNEL(launch_implicit, NoSettings, implicit_value)
 ELEMENT_KERNEL(launch_implicit_gradient, NoSettings, implicit_gradient)
-ELEMENT_KERNEL(launch_local_avgpool, PoolWindow, window_mean)
 ELEMENT_KERNEL(launch_local_avgpool_gradient, PoolWindow, window_mean_gradient)
 ELEMENT_KERNEL(launch_normalization, LrnSettings, lrn_value)
 ELEMENT_KERNEL(launch_normalization_gradient, LrnSettings, lrn_gradient)

@@ -7,13 +7,14 @@
 // Inputs travel as kernel arguments, so their number has a limit.
 enum { MAX_ELEMENT_INPUTS = 18 };
 
+C_LINKAGE cudaError_t launch_attention(Queue queue, const Step *step, bool has_mma);
+C_LINKAGE cudaError_t launch_col2im(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_crop(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_depth_maxpool(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_depth_maxpool_gradient(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_head_output(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_implicit(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_implicit_gradient(Queue queue, const Step *step);
-C_LINKAGE cudaError_t launch_local_avgpool(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_local_avgpool_gradient(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_normalization(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_normalization_gradient(Queue queue, const Step *step);

@@ -1,8 +1,10 @@
-// The GPU ops of the layers that YOLO's own networks do without.
+// The GPU ops of the layers that Darknet's YOLO networks do without.
 #include "layers/kernels.h"
 #include "layers/library_ops.h"
+#include "ops/attention.h"
 #include "ops/connected.h"
 #include "ops/crop.h"
+#include "ops/deconvolutional.h"
 #include "ops/implicit.h"
 #include "ops/local_avgpool.h"
 #include "ops/lrn.h"
@@ -34,12 +36,20 @@ static bool launch_sums(Gpu *gpu, GpuStream *stream, const Step *step, Error *er
     return CUDA_OK(launch_sum(stream->queue, step, stream->workspace), error);
 }
 
+static bool attend(Gpu *gpu, GpuStream *stream, const Step *step, Error *error) {
+    return CUDA_OK(
+        launch_attention(stream->queue, step, has_features(&gpu->capabilities, FEATURE_MMA)),
+        error);
+}
+
 #define IN_TWO_STAGES .prepare = reserve_partial_sums, .launch = launch_sums
 #define ON_LIBRARY(name)                                                                           \
     .prepare = name##_prepare, .discard = name##_discard, .launch = name##_launch,                 \
     .kernel_name = name##_kernel_name
 
 const GpuOp layer_ops[] = {
+    {.op = &attention_op, .launch = attend},
+    {.op = &col2im_op, .kernel = launch_col2im},
     {.op = &connected_op, ON_LIBRARY(connected)},
     {.op = &connected_input_gradient_op, ON_LIBRARY(connected)},
     {.op = &connected_weight_gradient_op, ON_LIBRARY(connected)},
@@ -50,7 +60,6 @@ const GpuOp layer_ops[] = {
     {.op = &head_output_op, .kernel = launch_head_output},
     {.op = &implicit_op, .kernel = launch_implicit},
     {.op = &implicit_gradient_op, .kernel = launch_implicit_gradient},
-    {.op = &local_avgpool_op, .kernel = launch_local_avgpool},
     {.op = &local_avgpool_gradient_op, .kernel = launch_local_avgpool_gradient},
     {.op = &normalization_op, .kernel = launch_normalization},
     {.op = &normalization_gradient_op, .kernel = launch_normalization_gradient},

@@ -146,6 +146,11 @@ PORTABLE float triangle_weight(Triangle triangle, int source) {
     return fmaxf(1 - fabsf((float)source - triangle.centre) * triangle.slope, 1e-9F);
 }
 
+// Halves are common, and go up whatever rounding errors a device has made.
+PORTABLE float nearest_level(float level) {
+    return floorf(level + 0.5005F);
+}
+
 // Pillow rounds to bytes after each of its two passes.
 PORTABLE void sample_antialiased(const Placement *placement, int channels, int y, int x,
                                  float *levels) {
@@ -165,10 +170,10 @@ PORTABLE void sample_antialiased(const Placement *placement, int channels, int y
         float weight = triangle_weight(rows, row);
         total += weight;
         for (int c = 0; c < channels; c++)
-            sums[c] += weight * floorf(row_sums[c] / row_total + 0.5F);
+            sums[c] += weight * nearest_level(row_sums[c] / row_total);
     }
     for (int c = 0; c < channels; c++)
-        levels[c] = floorf(sums[c] / total + 0.5F);
+        levels[c] = nearest_level(sums[c] / total);
 }
 
 // From one pixel's RGB levels, 0 to 255, to the values of the network's input.

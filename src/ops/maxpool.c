@@ -19,14 +19,17 @@ static void pool_at(const PoolWindow *window, const View *input, int picture, in
     }
 }
 
-static void run_maxpool(const Step *step) {
-    const View *output = &step->outputs[0];
+static void pool(const PoolWindow *window, const View *input, const View *output) {
 #pragma omp parallel for collapse(2)
     for (int picture = 0; picture < output->batch; picture++)
         for (int y = 0; y < output->height; y++)
             for (int x = 0; x < output->width; x++)
-                pool_at(step->settings, &step->inputs[0], picture, y, x,
-                        view_at(output, picture, y, x));
+                pool_at(window, input, picture, y, x, view_at(output, picture, y, x));
+}
+
+static void run_maxpool(const Step *step) {
+    for (int i = 0; i < step->node->output_count; i++)
+        pool(step->settings, i ? &step->outputs[i - 1] : &step->inputs[0], &step->outputs[i]);
 }
 
 static void run_depth_maxpool(const Step *step) {

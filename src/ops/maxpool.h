@@ -27,6 +27,9 @@ typedef struct {
 // clang-format on
 bool configure_pool(Layer *layer, const Network *network, Error *error);
 
+// In inference on a GPU a max pool may have several outputs, each of which pools the one before it.
+enum { MAX_CHAINED_POOLS = 4 };
+
 extern const Op maxpool_op;       // its settings are a PoolWindow
 extern const Op depth_maxpool_op; // output channel g is the largest of the channels g, g + G, ...
 

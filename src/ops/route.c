@@ -78,12 +78,26 @@ static Tensor chosen_channels(const RouteSettings *settings, const Tensor *input
     return source;
 }
 
+// Source `*next`, and those after it that continue it in its storage: the parts of a split tensor
+// are then whole again, and can move into the concatenation.
+static Tensor take_sources(const Layer *layer, const Tensor *inputs, int *next) {
+    Tensor run = chosen_channels(layer->settings, inputs, (*next)++);
+    for (; *next < layer->input_count; ++*next) {
+        Tensor source = chosen_channels(layer->settings, inputs, *next);
+        if (source.storage != run.storage ||
+            source.first_channel != run.first_channel + run.channels)
+            break;
+        run.channels += source.channels;
+    }
+    return run;
+}
+
 static Tensor lower(Graph *graph, const Layer *layer, const Tensor *inputs) {
     if (layer->input_count == 1)
         return chosen_channels(layer->settings, inputs, 0);
     Tensor joined = graph_add_tensor(graph, layer->shape);
-    for (int i = 0, first_channel = 0; i < layer->input_count; i++) {
-        Tensor source = chosen_channels(layer->settings, inputs, i);
+    for (int next = 0, first_channel = 0; next < layer->input_count;) {
+        Tensor source = take_sources(layer, inputs, &next);
         Node *copy = graph_add_node(graph, layer->origin, &copy_op, NULL);
         node_add_input(copy, source);
         node_add_output(copy, (Tensor){joined.storage, first_channel, source.channels});

@@ -1,7 +1,7 @@
 #include "output/annotate.h"
 
 #include "base/alloc.h"
-#include "image/draw.h"
+#include "output/draw_geometry.h"
 
 // Pixels along the picture's diagonal for each step in the size of text and lines.
 #define PIXELS_PER_SCALE 600.0F
@@ -83,6 +83,9 @@ void annotate_tracked(Image *image, const Detection *objects, int count, const N
                       const FrameTracks *tracks) {
     float diagonal = hypotf((float)image->width, (float)image->height);
     int scale = max_int((int)lroundf(diagonal / PIXELS_PER_SCALE), 1);
+    for (int i = count - 1; i >= 0; i--)
+        draw_geometry(image, objects[i].geometry, scale,
+                      object_colour(&objects[i], track_number(tracks, i)));
     for (int i = count - 1; i >= 0; i--)
         draw_outline(image, box_area(objects[i].box, image), scale + 1,
                      object_colour(&objects[i], track_number(tracks, i)));

@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "base/json.h"
 #include "base/path.h"
+#include "output/geometry_records.h"
 #include "output/track_results.h"
 
 enum { COCO_CLASSES = 80, MAX_ID_DIGITS = 15 };
@@ -116,6 +117,8 @@ static void print_jsonl(FILE *stream, const FrameResult *result, const Names *na
         fputs(",\"box\":[", stream);
         print_box(stream, result, &result->objects[i]);
         fputc(']', stream);
+        print_json_geometry(stream, result->objects[i].geometry, frame->image.width,
+                            frame->image.height);
         print_track(stream, ",\"track\":", result, &result->objects[i]);
         fputc('}', stream);
     }
@@ -171,6 +174,8 @@ static void print_coco(FILE *stream, const FrameResult *result, const Names *nam
         fputs(",\"bbox\":[", stream);
         print_box(stream, result, at);
         fprintf(stream, "],\"score\":%.6f", at->confidence);
+        print_coco_geometry(stream, at->geometry, result->frame->image.width,
+                            result->frame->image.height);
         print_track(stream, ",\"track\":", result, at);
         fputs("}\n", stream);
     }

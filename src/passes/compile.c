@@ -37,6 +37,10 @@ bool graph_compile(Graph *graph, const Target *target, const CompileOptions *opt
     if (!options->unfused) {
         if (target->merges_convolutions && !graph_names_streams(graph))
             graph_merge_siblings(graph);
+        if (target->merges_convolutions && !graph->training)
+            graph_split_outputs(graph);
+        if (target->is_gpu && !graph->training && !graph_names_streams(graph))
+            graph_chain_pools(graph);
         if (graph->training && target->is_gpu)
             graph_accumulate_in_place(graph, target);
         graph_elide_copies(graph, target);

@@ -7,7 +7,7 @@
 // Siblings stand close together in a cfg; a bound keeps the pass linear.
 enum { SEARCH_DISTANCE = 8 };
 
-static bool is_mergeable(const Node *node) {
+bool can_have_two_outputs(const Node *node) {
     if (node->op != &fused_convolution_op || node->output_count > 1 || has_residual(node))
         return false;
     const Window *window = &((const FusedConvolution *)node->settings)->window;
@@ -16,7 +16,7 @@ static bool is_mergeable(const Node *node) {
 }
 
 static bool are_siblings(const Node *a, const Node *b) {
-    return is_mergeable(b) && same_tensor(a->inputs[0], b->inputs[0]) &&
+    return can_have_two_outputs(b) && same_tensor(a->inputs[0], b->inputs[0]) &&
            memcmp(a->settings, b->settings, sizeof(FusedConvolution)) == 0;
 }
 
@@ -47,7 +47,7 @@ void graph_merge_siblings(Graph *graph) {
     for (int i = 0; i < graph->node_count; i++) {
         Node *first = &graph->nodes[i];
         int end = min_int(graph->node_count, i + 1 + SEARCH_DISTANCE);
-        for (int j = i + 1; j < end && is_mergeable(first); j++)
+        for (int j = i + 1; j < end && can_have_two_outputs(first); j++)
             if (are_siblings(first, &graph->nodes[j]))
                 merge(graph, first, &graph->nodes[j]);
     }

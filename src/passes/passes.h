@@ -42,6 +42,13 @@ bool graph_differentiate(Graph *graph, Error *error);
 
 // Joins two fused convolutions of one input into one with two outputs.
 void graph_merge_siblings(Graph *graph);
+// Makes two outputs of a fused convolution's one, where a part of it is copied.
+void graph_split_outputs(Graph *graph);
+// For both of those.
+bool can_have_two_outputs(const Node *node);
+
+// Joins max pools that follow one another into one node.
+void graph_chain_pools(Graph *graph);
 
 // Gives each node a device and a precision, and inserts each copy and cast once.
 bool graph_place(Graph *graph, const Target *target, Precision precision, Error *error);

@@ -2,8 +2,9 @@
 #include "base/alloc.h"
 #include "cpu/vector/activate.h"
 #include "cpu/vector/kernels.h"
+#include "ops/deconvolutional.h"
 #include "ops/layers.h"
-#include "ops/maxpool.h"
+#include "ops/local_avgpool.h"
 #include "ops/shortcut.h"
 #include "ops/upsample.h"
 
@@ -130,6 +131,44 @@ static void avgpool_row(const void *context, int item, float *scratch) {
     }
 }
 
+static void local_avgpool_row(const void *context, int item, float *scratch) {
+    (void)scratch;
+    const Row row = row_of(context, item);
+    const PoolWindow window = *(const PoolWindow *)row.step->settings;
+    Span rows = pooled_span(&window, row.y, window.stride_y, row.input.height);
+    for (int x = 0; x < row.output.width; x++) {
+        Span columns = pooled_span(&window, x, window.stride_x, row.input.width);
+        float share = 1 / cell_count(rows, columns);
+        FOR_VECTORS (c, count, row.output.channels) {
+            Vector sum = splat(0);
+            for (int v = rows.first; v < rows.end; v++)
+                for (int u = columns.first; u < columns.end; u++)
+                    sum += load_first(view_at(&row.input, row.picture, v, u) + c, count);
+            store_first(pixel_in(&row, &row.output, x) + c, share * sum, count);
+        }
+    }
+}
+
+static void col2im_row(const void *context, int item, float *scratch) {
+    (void)scratch;
+    const Row row = row_of(context, item);
+    const Col2im window = *(const Col2im *)row.step->settings;
+    size_t channels = (size_t)row.output.channels;
+    Contributors rows = col2im_contributors(&window, row.y, row.input.height);
+    for (int x = 0; x < row.output.width; x++) {
+        Contributors columns = col2im_contributors(&window, x, row.input.width);
+        FOR_VECTORS (c, count, row.output.channels) {
+            Vector sum = splat(0);
+            for (int v = rows.first; v <= rows.last; v++)
+                for (int u = columns.first; u <= columns.last; u++)
+                    sum += load_first(view_at(&row.input, row.picture, v, u) +
+                                          col2im_tap(&window, row.y, x, v, u) * channels + c,
+                                      count);
+            store_first(pixel_in(&row, &row.output, x) + c, sum, count);
+        }
+    }
+}
+
 static bool works_by_value(const Step *step) {
     return activation_is_fusable(*(const Activation *)step->settings);
 }
@@ -151,7 +190,9 @@ static const struct {
     {&activation_op, activate_row, works_by_value},
     {&add_op, add_row, has_one_plane},
     {&avgpool_op, avgpool_row, NULL},
+    {&col2im_op, col2im_row, NULL},
     {&copy_op, activate_row, NULL},
+    {&local_avgpool_op, local_avgpool_row, NULL},
     {&maxpool_op, maxpool_row, NULL},
     {&multiply_op, multiply_row, NULL},
     {&upsample_op, upsample_row, enlarges},
