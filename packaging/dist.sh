@@ -32,7 +32,7 @@ Section: science
 Priority: optional
 Installed-Size: $(du -sk usr | cut -f1)
 Depends: ${depends#shlibs:Depends=}
-Recommends: ffmpeg, libdnnl3 | libdnnl2, libtiff6 | libtiff5, libwebp7, unifont
+Recommends: ffmpeg, libdnnl3.6 | libdnnl3 | libdnnl2, libtiff6 | libtiff5, libwebp7, unifont
 Conflicts: nn
 Description: train and run neural networks from Darknet cfg files
  nn detects objects in pictures and video, classifies, trains and scores, on the

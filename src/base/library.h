@@ -13,3 +13,5 @@ typedef struct {
 
 // The library stays for as long as the process.
 bool load_library(const char *file, const Symbol *symbols, int count, Error *error);
+// The same, for one whose plugins look for its symbols in the process, as Open MPI's components do.
+bool load_library_with_plugins(const char *file, const Symbol *symbols, int count, Error *error);

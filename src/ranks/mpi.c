@@ -56,7 +56,7 @@ static bool load_mpi(Error *error) {
         {"ompi_mpi_comm_world", &mpi.world}, {"ompi_mpi_byte", &mpi.bytes},
         {"ompi_mpi_float", &mpi.floats},     {"ompi_mpi_info_null", &mpi.no_info},
         {"ompi_mpi_op_sum", &mpi.sum},       MPI_FUNCTIONS(SYMBOL)};
-    if (load_library(LIBRARY, symbols, COUNT_OF(symbols), error))
+    if (load_library_with_plugins(LIBRARY, symbols, COUNT_OF(symbols), error))
         return true;
     error_prepend(error, "training on several processes needs Open MPI: ");
     return false;
@@ -74,6 +74,10 @@ bool ranks_join_processes(Ranks *ranks, Error *error) {
     static const Transport transport = {gather, sum, leave};
     if (!load_mpi(error))
         return false;
+    // Open MPI then aborts, unless it was built for Slurm's old PMI, and advises rebuilding it.
+    if (!getenv("OMPI_COMM_WORLD_SIZE") && !getenv("PMIX_RANK") && !getenv("PMI_SIZE"))
+        warning("srun has started these tasks without MPI; if they cannot connect, use srun "
+                "--mpi=pmix, or srun -n 1 to train alone");
     int provided;
     mpi.Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
     ranks->transport = &transport;

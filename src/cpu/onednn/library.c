@@ -10,11 +10,20 @@
 OneDnn dnnl;
 static bool is_loaded;
 
-static void load(void) {
+#define LIBRARY "libdnnl.so." NUMBER_TEXT(DNNL_VERSION_MAJOR)
+
+// Debian 13 has the minor version in the name, as in libdnnl.so.3.6, and no libdnnl.so.3.
+static bool load_symbols(Error *error) {
     static const Symbol symbols[] = {ONEDNN_FUNCTIONS(SYMBOL)};
+    Error other;
+    return load_library(LIBRARY, symbols, COUNT_OF(symbols), error) ||
+           load_library(LIBRARY "." NUMBER_TEXT(DNNL_VERSION_MINOR), symbols, COUNT_OF(symbols),
+                        &other);
+}
+
+static void load(void) {
     Error error;
-    is_loaded = load_library("libdnnl.so." NUMBER_TEXT(DNNL_VERSION_MAJOR), symbols,
-                             COUNT_OF(symbols), &error) &&
+    is_loaded = load_symbols(&error) &&
                 onednn_check(dnnl.engine_create(&dnnl.engine, dnnl_cpu, 0), &error) &&
                 onednn_check(dnnl.primitive_attr_create(&dnnl.own_scratchpad), &error) &&
                 onednn_check(dnnl.primitive_attr_set_scratchpad_mode(dnnl.own_scratchpad,
