@@ -69,6 +69,17 @@ TEST(a_bad_label_gets_its_line_and_its_fix) {
     }
 }
 
+TEST(a_polygon_on_the_edge_is_not_three_boxes) {
+    Faults faults = {0};
+    const char *line = "0 0.4 0.5 0.2 0.6 0 0.4 0.05 0.15 0.2 0 0.45 0.1 0.5 0.3";
+    Truths truths = labels_read(write_text("a.txt", line), 1, &faults);
+    CHECK(truths.count == 1 && faults.warnings == 1 && faults.errors == 0);
+    CHECK_NEAR(truths.items[0].box.width, 0.5, 1e-6);
+    CHECK_NEAR(truths.items[0].box.height, 0.6, 1e-6);
+    free(truths.items);
+    faults_free(&faults);
+}
+
 TEST(labels_lie_beside_their_pictures_or_in_a_sibling_folder) {
     static const char *const layouts[][2] = {
         {"a/my images/images_1.JPG", "a/my images/images_1.txt"},

@@ -63,3 +63,32 @@ TEST(coco_ap_averages_over_overlaps) {
     CHECK_NEAR(score.ap, 0.4, 1e-9);
     CHECK_NEAR(score.ap75, 0, 1e-9);
 }
+
+// The cat comes first, and must not take the dog's label from the dog.
+TEST(outcomes_of_one_class_are_the_true_positives) {
+    Detection found[] = {FOUND(0.1F, 0.9F),
+                         {.box = AT(0.1F), .confidence = 0.8F, .class_id = 1},
+                         FOUND(0.5F, 0.7F),
+                         FOUND(0.7F, 0.6F)};
+    Scorer scorer = scorer_create(2, &(ScoreOptions){.iou_threshold = 0.5F, .threshold = 0.25F});
+    scorer_add(&scorer, found, 4, TRUTHS({AT(0.9F), 0}, {AT(0.5F), 1}, {AT(0.1F), 1}), (Truths){0});
+    Scores scores = scorer_finish(&scorer);
+    static const int expected[][3] = {{2, 0, 0}, {1, 1, 0}, {1, 0, 0}, {2, 0, 1}, {0, 2, 0}};
+    CHECK(scores.outcome_count == COUNT_OF(expected));
+    for (int i = 0; i < COUNT_OF(expected); i++) {
+        const Outcome *outcome = &scores.outcomes[i];
+        CHECK(outcome->labelled == expected[i][0] && outcome->found == expected[i][1] &&
+              outcome->is_isolated == expected[i][2]);
+    }
+    scores_free(&scores);
+}
+
+// The search looks only at labels whose centres lie near.
+TEST(a_low_iou_threshold_reaches_a_much_wider_label) {
+    Scorer scorer = scorer_create(1, &(ScoreOptions){.iou_threshold = 0.1F});
+    scorer_add(&scorer, &FOUND(0.05F, 0.9F), 1, TRUTHS({{0.45F, 0.05F, 0.9F, 0.1F}, 0}),
+               (Truths){0});
+    Scores scores = scorer_finish(&scorer);
+    CHECK(scores.overall.counts.true_positives == 1);
+    scores_free(&scores);
+}

@@ -278,3 +278,20 @@ def test_real_exports_give_every_picture_and_box(nn):
     for name, expected in ("bccd", [20, 349]), ("cvat", [12, 125]), ("labelme", [13, 47]):
         splits = sizes(check(nn, f"exports/{name}")).values()
         assert [sum(column) for column in zip(*splits, strict=True)] == expected
+
+
+def test_pictures_that_are_left_out_or_share_labels_are_named(nn):
+    write("coco/x.json", coco(["a.png"], [BBOX]))
+    for name in "images/a.png", "drawn/a.png":
+        picture(f"coco/{name}")
+    assert [fault["file"] for fault in check(nn, "coco")["faults"]][:1] == ["coco/drawn/a.png"]
+
+    for name in "a.png", "a.jpg":
+        picture(name)
+    write("a.txt", DOG)
+    write("train.txt", "a.jpg\n")
+    write("valid.txt", "a.png\na.png\n")
+    write("set.data", "classes=1\ntrain=train.txt\nvalid=valid.txt\n")
+    faults = str(check(nn, "set.data")["faults"])
+    assert "same label file as a.jpg" in faults
+    assert "a.png is listed twice" in faults

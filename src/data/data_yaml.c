@@ -188,6 +188,10 @@ bool data_yaml_read(DataYaml *yaml, const char *path, Error *error) {
     char *text = text_read(path, MAX_YAML_BYTES, &size, error);
     if (!text)
         return false;
+    // Web pages give no-break spaces for the blanks that YAML needs.
+    for (char *at = text; (at = strstr(at, "\u00a0")); at++)
+        if (at == text || strchr(":-,\n ", at[-1]))
+            at[0] = at[1] = ' ';
     Reading reading = {yaml, .path = path, .error = error};
     yaml_parser_t parser;
     start_parser(&parser, text, size);

@@ -126,26 +126,6 @@ static bool read_boxes(Sample *sample, const Context *context, Faults *faults) {
     return found;
 }
 
-static int compare_stems(const void *first, const void *second) {
-    const char *a = *(const char *const *)first, *b = *(const char *const *)second;
-    size_t length_a = (size_t)(path_extension(a) - a), length_b = (size_t)(path_extension(b) - b);
-    int order = strncmp(a, b, min_size(length_a, length_b));
-    return order ? order : (length_a > length_b) - (length_a < length_b);
-}
-
-void dataset_check_shared_labels(const Dataset *dataset, Faults *faults) {
-    const char **paths = NEW_ARRAY(const char *, dataset->count);
-    for (int i = 0; i < dataset->count; i++)
-        paths[i] = dataset->samples[i].path;
-    qsort(paths, (size_t)dataset->count, sizeof *paths, compare_stems);
-    for (int i = 1; i < dataset->count; i++)
-        if (compare_stems(&paths[i - 1], &paths[i]) == 0 && strcmp(paths[i - 1], paths[i]) != 0)
-            faults_add(faults, FAULT_WARNING, paths[i], 0,
-                       "it takes its boxes from the same label file as %s; rename one of them",
-                       paths[i - 1]);
-    free(paths);
-}
-
 int dataset_read_labels(Dataset *dataset, LabelRules rules, Faults *faults) {
     int labelled = visit_samples(dataset, read_boxes, rules, faults);
     if (labelled == 0 && dataset->count > 0)
@@ -153,7 +133,6 @@ int dataset_read_labels(Dataset *dataset, LabelRules rules, Faults *faults) {
                    "no picture of the list, from %s on, has a label file; put NAME.txt beside each "
                    "picture, or in a labels folder beside its images folder",
                    dataset->samples[0].path);
-    dataset_check_shared_labels(dataset, faults);
     return labelled;
 }
 

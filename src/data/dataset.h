@@ -36,8 +36,6 @@ void dataset_free(Dataset *dataset);
 int dataset_read_labels(Dataset *dataset, LabelRules rules, Faults *faults);
 // The same by Darknet's rules. `classes` is 0 if it is not known.
 void dataset_read_boxes(Dataset *dataset, int classes, Faults *faults);
-// Warns of pictures such as a.jpg and a.png, which have one label file.
-void dataset_check_shared_labels(const Dataset *dataset, Faults *faults);
 // Decodes every picture.
 void dataset_check_pictures(Dataset *dataset, Faults *faults);
 

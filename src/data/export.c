@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/random.h"
 #include "data/survey.h"
+#include "image/decode.h"
 
 // COCO keeps its files in annotations/, beside the pictures' folders.
 static char *root_of(const char *path) {
@@ -59,7 +60,8 @@ static void drop_repeats(Dataset *set, Faults *faults) {
     set->count = kept;
 }
 
-// Pictures of no split are trained on, unless a split has them too, as beside an all.json.
+// Pictures of no split are trained on, unless a split has them too, as beside an all.json. In a
+// folder that is itself called valid or test, they are that split.
 static void place_unnamed(Collection *collection) {
     Dataset *sets = collection->sets, *unnamed = &sets[SPLIT_UNNAMED];
     int counts[SPLIT_UNNAMED], named = 0;
@@ -83,6 +85,32 @@ static void place_unnamed(Collection *collection) {
             APPEND(target->samples, target->count, *sample);
     }
     unnamed->count = 0;
+    drop_repeats(target, collection->faults);
+}
+
+static bool is_in_a_split(const Collection *collection, const char *path) {
+    for (const Dataset *set = collection->sets; set < &collection->sets[SPLIT_UNNAMED]; set++)
+        if (set->count > 0 && bsearch(&(Sample){.path = (char *)path}, set->samples,
+                                      (size_t)set->count, sizeof(Sample), compare_samples))
+            return true;
+    return false;
+}
+
+static void report_unused_pictures(const Collection *collection) {
+    const char *first = NULL;
+    int count = 0;
+    for (int i = 0; i < collection->tree.count; i++) {
+        const char *path = collection->tree.paths[i];
+        if (path_has_extension(path, PICTURE_EXTENSIONS " " UNREAD_PICTURE_EXTENSIONS) &&
+            !is_mask(path + strlen(collection->root)) && !is_in_a_split(collection, path) &&
+            count++ == 0)
+            first = path;
+    }
+    if (count > 0 && collection->faults->errors == 0)
+        faults_add(collection->faults, FAULT_WARNING, first, 0,
+                   "%d of the folder's pictures, from this one on, have no labels that nn reads, "
+                   "and are left out",
+                   count);
 }
 
 void export_read(Splits *splits, const char *path) {
@@ -100,6 +128,8 @@ void export_read(Splits *splits, const char *path) {
     for (int i = 0; i < collection.class_count; i++)
         splits->group_class = collection.classes[i]->is_group ? i : splits->group_class;
     place_unnamed(&collection);
+    if (format && format->read != read_yolo_yaml && path_is_folder(path))
+        report_unused_pictures(&collection);
     int pictures = 0;
     for (SplitKind split = 0; split < SPLIT_UNNAMED; split++) {
         Dataset *set = splits_get(splits, split);

@@ -140,6 +140,10 @@ static int shared_first_folders(const char *a, const char *b) {
     return folders;
 }
 
+bool is_mask(const char *path) {
+    return strstr(path, "/Segmentation") || strcasestr(path, "/masks/");
+}
+
 // Larger is better. Each criterion outweighs all that follow it.
 static long fitness(const char *path, const char *written, const char *near) {
     const char *name = path_name(path);
@@ -147,7 +151,8 @@ static long fitness(const char *path, const char *written, const char *near) {
         shared_first_folders(path, near),
         shared_last_folders(path, written),
         split_in_text(path, (size_t)(name - path)) == split_in_text(near, strlen(near)),
-        !strcasestr(path, "/Segmentation") && !strcasestr(path, "/masks/"),
+        !is_mask(path),
+        strcasestr(path, "images/") != NULL,
         strcmp(name, path_name(written)) == 0,
         strncmp(name, path_name(written), stem_length(path)) == 0,
         shared_last_folders(path, near),

@@ -21,3 +21,5 @@ const char *file_tree_find(const FileTree *tree, const char *written, const char
                            const char *near, const char **rival);
 // The slashes in a path.
 int path_depth(const char *path);
+// Whether the picture lies where exports keep segmentation masks.
+bool is_mask(const char *path);

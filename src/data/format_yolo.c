@@ -215,8 +215,6 @@ void read_yolo_folder(Collection *collection, TextList files) {
             add_labelled(collection, picture, labels, names.count);
     }
     collection_add_unlabelled(collection, "txt");
-    for (int split = 0; split <= SPLIT_UNNAMED; split++)
-        dataset_check_shared_labels(&collection->sets[split], collection->faults);
     if (names.count == 0 && highest_class(collection) >= 0) {
         faults_add(collection->faults, FAULT_WARNING, collection->root, 0,
                    "it has no data.yaml or classes.txt, so the classes are known by their numbers; "

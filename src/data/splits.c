@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "data/class_labels.h"
 #include "data/export.h"
-#include "ops/yolo.h"
+#include "data/split_checks.h"
 
 typedef struct {
     const DataFile *data;
@@ -60,6 +60,13 @@ static Names read_names(Reading *reading, const char *key) {
                    names.count, reading->network->cfg->path, reading->classes);
         while (names.count > reading->classes)
             free(names.items[--names.count]);
+    } else if (path && names.count != reading->classes && !reading->network &&
+               !(reading->parts & SPLITS_SCORED) && !(reading->parts & SPLITS_PICTURES)) {
+        // Anchors need only the boxes.
+        DATA_FAULT(reading, FAULT_WARNING, "classes",
+                   "classes=%d, but %s has %d names; make them agree", reading->classes, path,
+                   names.count);
+        reading->classes = names.count;
     } else if (path && names.count != reading->classes) {
         faults_add(faults, FAULT_ERROR, path, 0,
                    "it has %d names, but %s has %d classes; write one name a line for each class",
@@ -146,57 +153,6 @@ static void read_difficult(Reading *reading, Dataset *scored) {
     dataset_free(&difficult);
 }
 
-static void check_coverage(Reading *reading) {
-    Splits *splits = &reading->splits;
-    long *counts = NEW_ARRAY(long, reading->classes), total = 0;
-    dataset_count_objects(&splits->train, reading->classes, counts);
-    for (int i = 0; i < reading->classes; i++)
-        total += counts[i];
-    if (total == 0 && reading->classes > 0 && splits->faults.errors == 0)
-        faults_add(&splits->faults, FAULT_ERROR, splits->train.list, 0,
-                   "every label file is empty, so there is nothing to learn; label the pictures");
-    for (int i = 0; total > 0 && i < reading->classes; i++)
-        if (counts[i] == 0 && i != splits->group_class)
-            faults_add(&splits->faults, FAULT_WARNING, splits->train.list, 0,
-                       "no label has class %d (%s), so it cannot be learnt; add pictures of it", i,
-                       splits->names.items[i]);
-    free(counts);
-}
-
-static void check_crowding(Reading *reading, const YoloSettings *head) {
-    const Dataset *train = &reading->splits.train;
-    for (const Sample *sample = train->samples; sample < train->samples + train->count; sample++)
-        if (sample->truths.count > head->max)
-            faults_add(&reading->splits.faults, FAULT_WARNING, train->list, sample->line,
-                       "%s has %d boxes, of which training sees %d at a time; raise max= in the "
-                       "cfg's last head",
-                       sample->path, sample->truths.count, head->max);
-}
-
-static int compare_paths(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-static void check_leaks(Splits *splits) {
-    size_t count = (size_t)splits->train.count;
-    const char **trained = NEW_ARRAY(const char *, count);
-    for (size_t i = 0; i < count; i++)
-        trained[i] = splits->train.samples[i].path;
-    qsort(trained, count, sizeof *trained, compare_paths);
-    int leaks = 0, first = 0;
-    for (int i = 0; i < splits->valid.count; i++)
-        if (bsearch(&splits->valid.samples[i].path, trained, count, sizeof *trained,
-                    compare_paths) &&
-            leaks++ == 0)
-            first = splits->valid.samples[i].line;
-    if (leaks > 0)
-        faults_add(&splits->faults, FAULT_WARNING, splits->valid.list, first,
-                   "%d of its pictures, from this one on, are also in %s, which flatters the "
-                   "score; keep each in one list",
-                   leaks, splits->train.list);
-    free(trained);
-}
-
 static void read_lists(Reading *reading) {
     const DataFile *data = reading->data;
     Splits *splits = &reading->splits;
@@ -257,11 +213,15 @@ Splits splits_read(const DataFile *data, const Network *network, unsigned parts)
         splits->valid.count == 0 && !(parts & SPLITS_WHOLE))
         hold_out(&reading);
     if ((parts & SPLITS_TRAIN) && (parts & SPLITS_LABELS) && splits->train.count > 0) {
-        check_coverage(&reading);
+        check_coverage(splits);
         check_leaks(splits);
         if (network && network_last_head(network))
-            check_crowding(&reading, network_last_head(network)->settings);
+            check_crowding(splits, network_box_limit(network));
     }
+    bool has_label_files = data->is_export ? strcmp(splits->format, "YOLO") == 0
+                                           : (parts & SPLITS_LABELS) && !reading.is_classifier;
+    if (has_label_files)
+        check_shared_labels(splits);
     names_free(&reading.labels);
     return *splits;
 }

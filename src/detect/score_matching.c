@@ -21,6 +21,12 @@ typedef struct {
     int object; // that the chosen matching gave it, or -1
 } Prepared;
 
+// An object's place among those of its picture, from left to right.
+typedef struct {
+    float x;
+    int object;
+} Column;
+
 typedef struct {
     const ScoreOptions *options;
     const Detection *detections;
@@ -29,7 +35,8 @@ typedef struct {
     ScoredDetection *scored;
     Prepared *prepared;
     Match *candidates; // the objects of a detection's class that overlap it enough to match
-    bool *taken;       // by object
+    Column *columns;
+    bool *taken; // by object
 } Matcher;
 
 // Most pairs lie apart, which this sees sooner than box_iou does.
@@ -37,6 +44,36 @@ static float quick_iou(Box a, Box b) {
     bool is_apart =
         2 * fabsf(a.x - b.x) > a.width + b.width || 2 * fabsf(a.y - b.y) > a.height + b.height;
     return is_apart ? 0 : box_iou(a, b);
+}
+
+static int compare_columns(const void *first, const void *second) {
+    const Column *a = first, *b = second;
+    return (a->x > b->x) - (a->x < b->x);
+}
+
+static const Column *first_column_from(const Matcher *matcher, float x) {
+    int low = 0, high = matcher->objects.count;
+    while (low < high) {
+        int middle = low + (high - low) / 2;
+        if (matcher->columns[middle].x < x)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return matcher->columns + low;
+}
+
+// The objects that may have that IoU with the box: none is wider than it by more than 1 / IoU.
+static const Column *columns_near(const Matcher *matcher, Box box, float iou, const Column **end) {
+    float reach = iou > 0 ? box.width * (1 + 1 / iou) / 2 : INFINITY;
+    *end = first_column_from(matcher, box.x + reach);
+    return first_column_from(matcher, box.x - reach);
+}
+
+// Of two equal overlaps, the earlier label wins.
+static bool is_better(Match candidate, Match best) {
+    return candidate.iou > best.iou ||
+           (candidate.iou == best.iou && candidate.object < best.object);
 }
 
 // A region is met by the share of the detection that lies inside it.
@@ -57,16 +94,20 @@ static void prepare(Matcher *matcher, int classes) {
     float least = fminf(matcher->options->iou_threshold, LEAST_COCO_IOU);
     int *seen = NEW_ARRAY(int, classes);
     size_t count = 0;
+    for (int i = 0; i < matcher->objects.count; i++)
+        matcher->columns[i] = (Column){matcher->objects.items[i].box.x, i};
+    qsort(matcher->columns, (size_t)matcher->objects.count, sizeof(Column), compare_columns);
     for (int i = 0; i < matcher->count; i++) {
         const Detection *detection = &matcher->detections[i];
         size_t first = count;
-        for (int j = 0; j < matcher->objects.count; j++) {
-            const Truth *object = &matcher->objects.items[j];
+        for (const Column *end, *at = columns_near(matcher, detection->box, least, &end); at < end;
+             at++) {
+            const Truth *object = &matcher->objects.items[at->object];
             float iou = object->class_id == detection->class_id
                             ? quick_iou(detection->box, object->box)
                             : 0;
             if (iou > 0 && iou >= least)
-                APPEND(matcher->candidates, count, (Match){j, iou});
+                APPEND(matcher->candidates, count, (Match){at->object, iou});
         }
         matcher->prepared[i] = (Prepared){first, count, ignored_overlap(matcher, detection),
                                           seen[detection->class_id]++, -1};
@@ -87,7 +128,7 @@ static void match(Matcher *matcher, int matching, float threshold, bool as_coco)
         Match best = {-1, 0};
         for (size_t j = prepared->first; j < prepared->end; j++) {
             Match candidate = matcher->candidates[j];
-            if (candidate.iou > best.iou && !(as_coco && matcher->taken[candidate.object]))
+            if (is_better(candidate, best) && !(as_coco && matcher->taken[candidate.object]))
                 best = candidate;
         }
         if (best.object < 0 || (as_coco ? best.iou < threshold : best.iou <= threshold)) {
@@ -107,11 +148,15 @@ static void match(Matcher *matcher, int matching, float threshold, bool as_coco)
 static int confused_object(const Matcher *matcher, const Detection *detection, bool *is_isolated) {
     Match best = {-1, matcher->options->iou_threshold};
     *is_isolated = true;
-    for (int i = 0; i < matcher->objects.count; i++) {
+    float least = fminf(best.iou, ISOLATED_IOU);
+    for (const Column *end, *at = columns_near(matcher, detection->box, least, &end); at < end;
+         at++) {
+        int i = at->object;
         const Truth *object = &matcher->objects.items[i];
         float iou = quick_iou(detection->box, object->box);
         *is_isolated &= iou < ISOLATED_IOU;
-        if (iou > best.iou && !matcher->taken[i] && object->class_id != detection->class_id)
+        if (is_better((Match){i, iou}, best) && !matcher->taken[i] &&
+            object->class_id != detection->class_id)
             best = (Match){i, iou};
     }
     return best.object;
@@ -164,6 +209,7 @@ void scorer_add(Scorer *scorer, const Detection *detections, int count, Truths o
                        ignored,
                        .scored = count ? scorer->scored + scores->detections - count : NULL,
                        .prepared = NEW_ARRAY(Prepared, count),
+                       .columns = NEW_ARRAY(Column, objects.count),
                        .taken = NEW_ARRAY(bool, objects.count)};
     prepare(&matcher, scores->class_count);
     for (int i = 0; i < COCO_MATCHINGS; i++)
@@ -175,5 +221,6 @@ void scorer_add(Scorer *scorer, const Detection *detections, int count, Truths o
     scores->pictures++;
     free(matcher.prepared);
     free(matcher.candidates);
+    free(matcher.columns);
     free(matcher.taken);
 }
