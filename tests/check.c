@@ -3,13 +3,9 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "model/network.h"
-#include "support/fake_device.h"
-#include "support/networks.h"
 #include "support/spawn.h"
 #include "support/test.h"
 #include "support/toy.h"
-#include "train/setup.h"
 
 TEST(a_sound_data_set_passes_and_nothing_is_written) {
     write_toy_data();
@@ -47,46 +43,4 @@ TEST(the_cfg_must_agree_with_the_data) {
     Outcome outcome =
         NN("check", "toy.data", write_toy_cfg("", "classes=3\n"), "--set=4.filters=8");
     CHECK_CONTAINS(CHECK_STATUS(outcome, 1).out, "toy.data:1: error: classes=2, but toy.cfg has 3");
-}
-
-// Gives the device's peak.
-static size_t build_setup(size_t memory_bytes, int subdivisions) {
-    FakeDevice *fake = fake_device(1);
-    fake->device.memory_bytes = memory_bytes;
-    TrainingSetup setup = {network_from_file(write_toy_cfg("batch=12\n", "random=2\n")),
-                           .device = &fake->device};
-    bool fits = setup_build(&setup, &failure);
-    CHECK(setup.largest.width == 80);
-    CHECK(fits ? setup.subdivisions == subdivisions : subdivisions == 0);
-    CHECK(!fits || setup.mini_batch * subdivisions == 12);
-    trainer_free(setup.trainer);
-    network_free(setup.network);
-    check_all_released(fake);
-    return fake->device.peak_bytes;
-}
-
-TEST(subdivisions_rise_until_the_largest_size_fits) {
-    build_setup(build_setup(1 << 30, 1) - 1, 2);
-    CHECK_CONTAINS(messages(), "subdivisions is 2 instead of 1");
-    build_setup(1000, 0);
-    CHECK_CONTAINS(failure.message, "not even one picture of 80 x 80 fits");
-}
-
-TEST(a_validation_that_would_not_fit_fails_before_the_first_step) {
-    write_toy_data();
-    Faults faults = {0};
-    Dataset valid = dataset_read_list("valid.txt", &faults);
-    FakeDevice *fake = fake_device(1);
-    TrainingSetup setup = {network_from_file(write_toy_cfg("batch=1\n", "")),
-                           .device = &fake->device};
-    MUST(setup_build(&setup, &failure));
-    trainer_free(setup.trainer);
-
-    fake->device.memory_bytes = fake->device.peak_bytes;
-    setup.scored = &valid;
-    CHECK(!setup_build(&setup, &failure));
-    CHECK_CONTAINS(failure.message, "the trial evaluation failed");
-    network_free(setup.network);
-    dataset_free(&valid);
-    check_all_released(fake);
 }

@@ -14,6 +14,8 @@ enum { PICTURES = 24, PITCH = 4, AMPLE_CACHE = 1 << 20 };
 #define EVERY_EFFECT                                                                               \
     "mosaic=1\nmixup=1\nhue=.3\nsaturation=2\nexposure=2\nblur=5\ngaussian_noise=9\n"
 
+#define AFFINE "augmentation=affine\nzoom=.4\ntranslate=.1\n"
+
 typedef struct {
     View pictures; // on the host
     Truth *truths;
@@ -74,7 +76,7 @@ static Batch load_batch(const char *cfg, Way way) {
                    scratch((size_t)PICTURES * limit, sizeof(Truth)),
                    scratch(PICTURES, sizeof(int)),
                    limit};
-    LoaderOptions options = {7, way.mini_batch, shape, way.cache_bytes};
+    LoaderOptions options = {7, way.mini_batch, shape, .cache_bytes = way.cache_bytes};
     Loader *loader = loader_create(network, way.device, &dataset, &options);
     paint(&batch, loader, way);
     loader_free(loader);
@@ -102,7 +104,8 @@ static bool is_labelled(const Batch *batch, int picture, int class_id, int y, in
 }
 
 // A sliver under one pixel has no box, so a pixel counts only if its neighbours are bright too.
-static int check_boxes_cover_objects(const Batch *batch, int picture, int class_id) {
+static int check_boxes_cover_objects(const Batch *batch, int picture, int class_id,
+                                     int *unlabelled) {
     const View *view = &batch->pictures;
     int covered = 0;
     for (int y = 1; y < view->height - 1; y++)
@@ -111,7 +114,7 @@ static int check_boxes_cover_objects(const Batch *batch, int picture, int class_
             for (int i = 0; i < 9; i++)
                 least =
                     fminf(least, view_at(view, picture, y + i / 3 - 1, x + i % 3 - 1)[class_id]);
-            CHECK(least < 0.6F || is_labelled(batch, picture, class_id, y, x, 0));
+            *unlabelled += !(least < 0.6F || is_labelled(batch, picture, class_id, y, x, 0));
             CHECK(least > 0.6F || !is_labelled(batch, picture, class_id, y, x, -1.5F));
             covered += least > 0.6F;
         }
@@ -120,17 +123,56 @@ static int check_boxes_cover_objects(const Batch *batch, int picture, int class_
 
 TEST(boxes_follow_their_objects) {
     write_toy_data();
-    const char *geometries[] = {"", "letter_box=1\n", "mosaic=1\n", "mosaic=1\nletter_box=1\n"};
+    const char *geometries[] = {
+        "",     "letter_box=1\n",        "mosaic=1\n",        "mosaic=1\nletter_box=1\n",
+        AFFINE, AFFINE "letter_box=1\n", AFFINE "mosaic=1\n", AFFINE "mosaic=1\nletter_box=1\n"};
     for (int i = 0; i < COUNT_OF(geometries); i++) {
         set_case("%s", geometries[i]);
         const char *cfg =
             write_toy_cfg(text_of("width=64\n%s", geometries[i]), "jitter=.3\nresize=1.5\n");
         Batch batch = load_batch(cfg, plain_way());
-        int covered = 0;
+        int covered = 0, unlabelled = 0;
         for (int j = 0; j < 2 * PICTURES; j++)
-            covered += check_boxes_cover_objects(&batch, j / 2, j % 2);
+            covered += check_boxes_cover_objects(&batch, j / 2, j % 2, &unlabelled);
         CHECK(covered > 50 * PICTURES);
+        // An object of which under a tenth shows has no box in an affine picture.
+        CHECK(unlabelled <= (strstr(geometries[i], "affine") ? covered / 100 : 0));
     }
+}
+
+TEST(a_shuffled_epoch_has_each_picture_once_and_a_closed_mosaic_only_one) {
+    write_toy_data();
+    const char *cfg = write_toy_cfg(
+        "batch=24\nshuffle=1\naugmentation=affine\nflip=0\nmosaic=1\nclose_mosaic=.5\n", "");
+    Way way = plain_way();
+    Batch epochs[2];
+    for (int i = 0; i < 2; i++) {
+        way.iteration = 11 + i;
+        epochs[i] = load_batch(cfg, way);
+    }
+    int unmoved = 0;
+    for (int i = 0, limit = epochs[0].box_limit; i < PICTURES; i++) {
+        int matches = 0;
+        for (int j = 0; j < PICTURES; j++) {
+            bool same = box_iou(epochs[0].truths[(size_t)i * limit].box,
+                                epochs[1].truths[(size_t)j * limit].box) > 0.999F;
+            matches += same;
+            unmoved += same && i == j;
+        }
+        CHECK(matches == 1 && epochs[0].truth_counts[i] == 1);
+    }
+    CHECK(unmoved < 6);
+}
+
+TEST(pictures_go_through_the_networks_preprocessing) {
+    write_toy_data();
+    Batch plain = load_batch(write_toy_cfg("", ""), plain_way());
+    Batch other = load_batch(
+        write_toy_cfg("channel_order=bgr\ninput_range=255\nmean=1,2,3\nstd=2\n", ""), plain_way());
+    for (size_t pixel = 0; pixel < view_pixel_count(&plain.pictures); pixel++)
+        for (int c = 0; c < 3; c++)
+            CHECK_NEAR(view_pixel(&other.pictures, pixel)[c],
+                       (255.0 * view_pixel(&plain.pictures, pixel)[2 - c] - (c + 1)) / 2, 1e-3);
 }
 
 TEST(without_augmentation_a_picture_is_unchanged) {

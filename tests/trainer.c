@@ -104,6 +104,28 @@ TEST(adam_follows_its_formula_over_subdivisions) {
     check_rule("adam=1\nB1=.7\nB2=.9\neps=.01", adam, 2);
 }
 
+TEST(adamw_decays_the_weights_apart_from_the_gradient) {
+    Values results[2], start = {0};
+    for (int i = 0; i < 2; i++) {
+        Network *network =
+            network_with(text_of("adamw=1\nlearning_rate=.01\ndecay=%d", 3 * i), plain_layers);
+        Trainer *trainer = begin(network, plain_device(), plain_options(1));
+        start = weights_of(network);
+        iterate(trainer);
+        results[i] = weights_of(network);
+        for (int layer = 0, at = 0; i == 1 && layer < network->layer_count; layer++)
+            for (int j = 0; j < network->layers[layer].parameter_count; j++) {
+                const Parameter *parameter = &network->layers[layer].parameters[j];
+                double share = parameter->role == PARAMETER_WEIGHTS ? 0.03 : 0;
+                for (size_t k = 0; k < parameter_size(parameter); k++, at++)
+                    CHECK_NEAR(results[0].values[at] - results[1].values[at],
+                               share * start.values[at], 1e-6);
+            }
+        trainer_free(trainer);
+        network_free(network);
+    }
+}
+
 TEST(rates_follow_their_policies) {
     static const struct {
         const char *keys;
@@ -272,6 +294,7 @@ TEST(gpu_learns_what_plain_c_does) {
     ProgramOptions exact = {.compile.precision = PRECISION_FP32};
     check_learning(test_gpu(), "", exact, 1e-3);
     check_learning(test_gpu(), "adam=1\neps=.01\nema_alpha=.9", exact, 1e-3);
+    check_learning(test_gpu(), "adamw=1\neps=.01\ndecay=.5\nbatch_norm_momentum=.2", exact, 1e-3);
     check_learning(test_gpu(), "", (ProgramOptions){.tuning = TUNING_FULL}, 0.03);
 }
 

@@ -7,6 +7,7 @@
 #include "support/fake_device.h"
 #include "support/networks.h"
 #include "support/test.h"
+#include "support/toy.h"
 
 typedef struct {
     TrainingSetup setup;
@@ -31,7 +32,7 @@ static void *build(void *argument) {
 }
 
 static void finish(Attempt *attempt) {
-    trainer_free(attempt->setup.trainer);
+    setup_free(&attempt->setup);
     network_free(attempt->setup.network);
 }
 
@@ -82,4 +83,47 @@ TEST(all_ranks_follow_the_one_with_least_memory) {
         CHECK(attempts[i].setup.subdivisions == 3 && attempts[i].setup.mini_batch == 2);
         finish(&attempts[i]);
     }
+}
+
+// Gives the device's peak.
+static size_t build_setup(size_t memory_bytes, int subdivisions) {
+    FakeDevice *fake = fake_device(1);
+    fake->device.memory_bytes = memory_bytes;
+    TrainingSetup setup = {network_from_file(write_toy_cfg("batch=12\n", "random=2\n")),
+                           .device = &fake->device};
+    bool fits = setup_build(&setup, &failure);
+    CHECK(setup.largest.width == 80);
+    CHECK(fits ? setup.subdivisions == subdivisions : subdivisions == 0);
+    CHECK(!fits || setup.mini_batch * subdivisions == 12);
+    trainer_free(setup.trainer);
+    network_free(setup.network);
+    check_all_released(fake);
+    return fake->device.peak_bytes;
+}
+
+TEST(subdivisions_rise_until_the_largest_size_fits) {
+    build_setup(build_setup(1 << 30, 1) - 1, 2);
+    CHECK_CONTAINS(messages(), "subdivisions is 2 instead of 1");
+    build_setup(1000, 0);
+    CHECK_CONTAINS(failure.message, "not even one picture of 80 x 80 fits");
+}
+
+TEST(a_validation_that_would_not_fit_fails_before_the_first_step) {
+    write_toy_data();
+    Faults faults = {0};
+    Dataset valid = dataset_read_list("valid.txt", &faults);
+    FakeDevice *fake = fake_device(1);
+    TrainingSetup setup = {network_from_file(write_toy_cfg("batch=1\n", "")),
+                           .device = &fake->device};
+    MUST(setup_build(&setup, &failure));
+    trainer_free(setup.trainer);
+
+    fake->device.memory_bytes = fake->device.peak_bytes;
+    setup.scored = &valid;
+    CHECK(!setup_build(&setup, &failure));
+    setup_free(&setup);
+    CHECK_CONTAINS(failure.message, "the trial evaluation failed");
+    network_free(setup.network);
+    dataset_free(&valid);
+    check_all_released(fake);
 }

@@ -30,13 +30,14 @@ COLUMN_KERNEL sum_moments(Columns columns, View input, float2 *partials) {
 struct StoreStatistics {
     View input;
     float *mean, *variance, *rolling_mean, *rolling_variance;
+    float momentum;
 
     __device__ void operator()(int channel, float2 sums) const {
         float pixels = (float)view_pixel_count(&input), offset = sums.x / pixels;
         float own_mean = load_value(input.data, input.type, channel) + offset;
         float own_variance = fabsf(sums.y / pixels - offset * offset);
         roll_statistics(rolling_mean + channel, rolling_variance + channel, own_mean, own_variance,
-                        pixels);
+                        pixels, momentum);
         mean[channel] = own_mean;
         variance[channel] = own_variance;
     }
@@ -188,7 +189,8 @@ cudaError_t launch_statistics(Queue queue, const Step *step, void *workspace) {
                          StoreStatistics{input, vector_output(step, STATISTICS_MEAN),
                                          vector_output(step, STATISTICS_VARIANCE),
                                          vector_output(step, STATISTICS_ROLLING_MEAN),
-                                         vector_output(step, STATISTICS_ROLLING_VARIANCE)});
+                                         vector_output(step, STATISTICS_ROLLING_VARIANCE),
+                                         *(const float *)step->settings});
 }
 
 cudaError_t launch_normalize(Queue queue, const Step *step) {

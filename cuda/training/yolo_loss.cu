@@ -17,7 +17,8 @@ dim3 blocks_for(const Step *step) {
 template <unsigned COUNT>
 __device__ YoloCost total_of(YoloCost cost) {
     return {sum_over_block<COUNT>(cost.squares), sum_over_block<COUNT>(cost.misfit),
-            sum_over_block<COUNT>(cost.positives)};
+            sum_over_block<COUNT>(cost.positives), sum_over_block<COUNT>(cost.objectness_squares),
+            sum_over_block<COUNT>(cost.box_squares)};
 }
 
 __global__ void __launch_bounds__(THREADS)
@@ -33,15 +34,17 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 __global__ void add_costs(IN_PLACE YoloSettings keys, const YoloCost *costs, size_t count,
-                          float *total) {
+                          float *total, float *parts) {
     YoloCost sums = {};
     await_earlier_kernels();
     for (size_t i = threadIdx.x; i < count; i += BLOCK_THREADS)
         sums = {sums.squares + costs[i].squares, sums.misfit + costs[i].misfit,
-                sums.positives + costs[i].positives};
+                sums.positives + costs[i].positives,
+                sums.objectness_squares + costs[i].objectness_squares,
+                sums.box_squares + costs[i].box_squares};
     sums = total_of<BLOCK_THREADS>(sums);
     if (threadIdx.x == 0)
-        *total = yolo_cost(&keys, sums);
+        store_yolo_cost(&keys, sums, total, parts);
 }
 
 } // namespace
@@ -60,5 +63,6 @@ cudaError_t launch_yolo_loss(Queue queue, const Step *step, void *workspace) {
         status = launch(queue, learn_slots, {blocks, THREADS}, loss, yolo_tensors(step), costs);
     return status ? status
                   : launch(queue, add_costs, {1, BLOCK_THREADS}, loss.keys, costs,
-                           (size_t)blocks.x * blocks.y, (float *)step->outputs[LOSS_COST].data);
+                           (size_t)blocks.x * blocks.y, (float *)step->outputs[LOSS_COST].data,
+                           (float *)step->outputs[LOSS_PARTS].data);
 }

@@ -1,5 +1,6 @@
 #include "cfg/cfg.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -104,6 +105,39 @@ void cfg_set(CfgSection *section, const char *key, const char *value) {
     free(entry->key);
     free(entry->value);
     *entry = replacement;
+}
+
+void cfg_set_number(CfgSection *section, const char *key, double value) {
+    char *text = must_format(value == floor(value) ? "%.0f" : "%.4g", value);
+    cfg_set(section, key, text);
+    free(text);
+}
+
+void cfg_remove(CfgSection *section, const char *key) {
+    CfgEntry *entry = find_entry(section, key);
+    if (!entry)
+        return;
+    free(entry->key);
+    free(entry->value);
+    CfgEntry *end = section->entries + --section->entry_count;
+    memmove(entry, entry + 1, (size_t)(end - entry) * sizeof *entry);
+}
+
+Cfg *cfg_copy(const Cfg *cfg, const char *path) {
+    Cfg *copy = cfg_create(path);
+    for (const CfgSection *from = cfg->sections; from < cfg->sections + cfg->section_count;
+         from++) {
+        CfgSection section = {.path = copy->path,
+                              .name = must_strdup(from->name),
+                              .line = from->line,
+                              .comment = from->comment ? must_strdup(from->comment) : NULL};
+        for (const CfgEntry *entry = from->entries; entry < from->entries + from->entry_count;
+             entry++)
+            APPEND(section.entries, section.entry_count,
+                   (CfgEntry){must_strdup(entry->key), must_strdup(entry->value), entry->line});
+        APPEND(copy->sections, copy->section_count, section);
+    }
+    return copy;
 }
 
 CfgPlace cfg_place(const CfgSection *section, const char *key) {

@@ -49,6 +49,11 @@ bool cfg_add_line(Cfg *cfg, char *line, int number, Error *error);
 const CfgEntry *cfg_find(const CfgSection *section, const char *key);
 // Replaces or adds a value on behalf of the command line.
 void cfg_set(CfgSection *section, const char *key, const char *value);
+// A number that is not whole keeps four significant digits.
+void cfg_set_number(CfgSection *section, const char *key, double value);
+// Does nothing if the key is absent.
+void cfg_remove(CfgSection *section, const char *key);
+Cfg *cfg_copy(const Cfg *cfg, const char *path);
 
 // "file:line" of a key, or of the section if the key is NULL or absent.
 typedef struct {

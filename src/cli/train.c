@@ -9,6 +9,7 @@
 #include "cli/ranks.h"
 #include "cli/steps.h"
 #include "cli/terminal.h"
+#include "output/html_report.h"
 #include "train/setup.h"
 
 enum { SECONDS_BEFORE_LINES = 2, SECONDS_PER_LINE = 10 };
@@ -21,7 +22,7 @@ typedef struct {
 typedef struct {
     const char *out, *trace;
     OptionalInt seed, cache;
-    int stop_at, patience, timeout;
+    int epochs, size, stop_at, patience, timeout;
     bool deterministic, resume, clear, no_validation;
 } TrainSettings;
 
@@ -32,8 +33,14 @@ static bool parse_optional(const Option *option, const char *text, void *field, 
 }
 
 static const Option train_options[] = {
+    OPTION("--epochs", "N", parse_int, TrainSettings, epochs, .least = 1, .most = 1000000,
+           .help = "Passes over the training pictures (default: 100, or the cfg's max_batches)"),
+    OPTION(
+        "--size", "N", parse_int, TrainSettings, size, .least = 1, .most = MAX_EXTENT,
+        .help =
+            "Width and height of the input (default: 640 on a GPU, 320 on the CPU, or the cfg's)"),
     OPTION("--out", "DIR", parse_text, TrainSettings, out, .path = PATH_WRITE_FOLDER,
-           .help = "For checkpoints, the log and the chart (default: the DATA file's backup=)"),
+           .help = "The run folder (default: the DATA file's backup=, or else run)"),
     OPTION("--seed", "N", parse_optional, TrainSettings, seed, .most = INT_MAX,
            .help = "Decides the first weights and every picture (default: 1)"),
     FLAG_OPTION("--deterministic", TrainSettings, deterministic,
@@ -75,24 +82,25 @@ static void catch_signals(void) {
 
 typedef struct {
     const TrainRequest *request;
-    const Network *network;
+    const TrainingJob *job;
     double started, next_line;
-    int first_iteration, pictures;
+    int first_iteration;
 } Display;
 
 static void show_iteration(void *context, const LogEntry *entry, const RunState *run_state) {
     Display *display = context;
     double now = clock_seconds();
     double speed = (entry->iteration - display->first_iteration) / (now - display->started);
-    int last = display->network->settings.max_batches;
+    const Network *network = display->job->model.network;
+    int last = network->settings.max_batches;
     if (display->request->report) {
-        display->request->report(entry, (Pace){1 / speed, (last - entry->iteration) / speed / 3600,
-                                               (double)entry->seen / display->pictures});
+        display->request->report(
+            entry, (Pace){1 / speed, (last - entry->iteration) / speed / 3600, entry->epoch});
         return;
     }
     char status[128];
     snprintf(status, sizeof status, "loss %.4g, rate %.3g, %.0f images/s", entry->average_loss,
-             entry->rate, speed * pictures_per_iteration(display->network));
+             entry->rate, speed * pictures_per_iteration(network));
     progress_update(entry->iteration - display->first_iteration, status);
     if (!isatty(STDERR_FILENO) && (now > display->next_line || entry->iteration == last)) {
         long left = lround((last - entry->iteration) / speed);
@@ -100,14 +108,17 @@ static void show_iteration(void *context, const LogEntry *entry, const RunState 
              left / 3600, left / 60 % 60, left % 60);
         display->next_line = now + SECONDS_PER_LINE;
     }
-    if (entry->score_name)
+    if (entry->score_name && network->settings.best_by != BEST_BY_AP50)
+        note("epoch %.0f: AP50 %.4f, AP %.4f%s", entry->epoch, entry->score, entry->ap,
+             run_state->best_iteration == entry->iteration ? " (the best so far)" : "");
+    else if (entry->score_name)
         note("iteration %d: %s %.4f (best %.4f at %d)", entry->iteration, entry->score_name,
              entry->score, run_state->best_score, run_state->best_iteration);
 }
 
 static bool conclude(const Session *session, Ending ending, const Display *display, Error *error) {
     int iteration = session_iteration(session);
-    const char *folder = display->request->options.start.folder;
+    const char *folder = display->job->options.start.folder;
     if (ending == ENDING_INTERRUPTED)
         return FAIL(error,
                     "interrupted at iteration %d and saved in %s; --resume goes on from there",
@@ -117,7 +128,7 @@ static bool conclude(const Session *session, Ending ending, const Display *displ
              folder);
         return true;
     }
-    char *path = checkpoint_path(folder, display->network, "final.weights");
+    char *path = checkpoint_path(folder, display->job->model.network, "final.weights");
     const char *cause = ending == ENDING_OUT_OF_PATIENCE ? ", as the score no longer rose" : "";
     if (iteration == display->first_iteration)
         note("the run had already finished at iteration %d%s: %s", iteration, cause, path);
@@ -125,25 +136,36 @@ static bool conclude(const Session *session, Ending ending, const Display *displ
         note("finished at iteration %d%s, in %.1f s: %s", iteration, cause,
              clock_seconds() - display->started, path);
     free(path);
+    const RunResult *result = session_result(session);
+    if (result->is_known)
+        note("the best weights score AP50 %.4f and AP %.4f; %s/" HTML_REPORT_NAME " shows their "
+             "mistakes. F1 is highest, %.3f, with: nn detect --model %s --thresh %.2f",
+             result->ap50, result->ap, folder, result->best_f1, folder, result->best_thresh);
     return true;
 }
 
 // All ranks take the step, and the first keeps its trace.
 static bool trace_step(Session *session, const TrainRequest *request, Error *error) {
     Program *program = session_last_step(session, error);
-    const char *path = rank_index(request->options.ranks) == 0 ? request->trace : "/dev/null";
+    const char *path = rank_index(request->job.options.ranks) == 0 ? request->trace : "/dev/null";
     return program && write_trace(program, path, error);
 }
 
-static bool run_session(Session *session, const TrainRequest *request, const Network *network,
-                        int pictures, Error *error) {
-    Display display = {request, network, .started = clock_seconds(),
-                       .first_iteration = session_iteration(session), .pictures = pictures};
+static bool run_session(Session *session, const TrainRequest *request, const TrainingJob *job,
+                        Error *error) {
+    const Network *network = job->model.network;
+    Display display = {request, job, .started = clock_seconds(),
+                       .first_iteration = session_iteration(session)};
     display.next_line = display.started + SECONDS_BEFORE_LINES;
+    if (job->options.start.is_recipe)
+        note("training %d classes on %d pictures at %d x %d, in %d batches of %d; the recipe is %s",
+             job->splits.names.count, job->splits.train.count, network->settings.width,
+             network->settings.height, network->settings.max_batches, network->settings.batch,
+             network->cfg->path);
     if (display.first_iteration > 0)
         note("going on from iteration %d", display.first_iteration);
     catch_signals();
-    if (rank_index(request->options.ranks) == 0)
+    if (rank_index(job->options.ranks) == 0)
         progress_start("iterations", network->settings.max_batches - display.first_iteration);
     Ending ending;
     bool ok = session_run(session, &(SessionHooks){show_iteration, &display, &interrupted}, &ending,
@@ -154,53 +176,27 @@ static bool run_session(Session *session, const TrainRequest *request, const Net
            (!traces || trace_step(session, request, error));
 }
 
-static bool train_model(const Model *model, const DataFile *data, const TrainRequest *request,
-                        Error *error) {
-    const SessionOptions *options = &request->options;
-    if (options->validates && !data->valid)
-        note("%s has no valid=, so validation scores the training pictures", data->path);
-    unsigned left_out =
-        (options->validates ? 0 : SPLITS_SCORED) | (options->ranks ? SPLITS_PICTURES : 0);
-    Splits splits = splits_read(data, model->network, SPLITS_ALL & ~left_out);
-    Session *session =
-        session_create(model->network, model->devices[0], data, &splits, options, error);
-    bool ok = session && run_session(session, request, model->network, splits.train.count, error);
+static bool train_job(TrainingJob *job, const TrainRequest *request, Error *error) {
+    Network *network = job->model.network;
+    if (job->options.validates && job->splits.valid.count == 0 && job->splits.faults.errors == 0)
+        note("%s has no valid=, so validation scores the training pictures", job->data->path);
+    Session *session = session_create(network, job->model.devices[0], job->data, &job->splits,
+                                      &job->options, error);
+    bool ok = session && run_session(session, request, job, error);
     session_free(session);
-    splits_free(&splits);
-    return ok;
-}
-
-static bool load_and_train(const Arguments *arguments, const DataFile *data,
-                           const TrainRequest *request, Error *error) {
-    if (!request->options.start.folder)
-        return FAIL_AS(error, ERROR_USAGE,
-                       "%s has no backup=, so give a folder for the checkpoints with --out",
-                       data->path);
-    Model model;
-    if (!model_load(&model, arguments, (ModelRequest){.source.path = request->cfg}, error))
-        return false;
-    NetSettings *settings = &model.network->settings;
-    if (arguments->batch) {
-        settings->batch = arguments->batch;
-        while (settings->batch % settings->subdivisions != 0)
-            settings->subdivisions--;
-    }
-    bool ok = train_model(&model, data, request, error);
-    model_free(&model);
     return ok;
 }
 
 static bool train_rank(const Arguments *arguments, Ranks *ranks, const void *context,
                        Error *error) {
     TrainRequest request = *(const TrainRequest *)context;
-    request.options.ranks = ranks;
-    DataFile *data = data_file_read(request.data, error);
-    if (!data)
-        return false;
-    if (!request.options.start.folder)
-        request.options.start.folder = data->backup;
-    bool ok = load_and_train(arguments, data, &request, error);
-    data_file_free(data);
+    request.job.options.ranks = ranks;
+    request.job.overrides = arguments->overrides;
+    request.job.device = arguments->device;
+    request.job.asked.batch = arguments->batch;
+    TrainingJob job;
+    bool ok = job_open(&job, &request.job, error) && train_job(&job, &request, error);
+    job_close(&job);
     return ok;
 }
 
@@ -210,11 +206,9 @@ bool train_network(const Arguments *arguments, TrainRequest request, Error *erro
 
 static bool run_train(const Arguments *arguments, Error *error) {
     const TrainSettings *own = arguments->own;
-    const TextList *operands = &arguments->operands;
     if (own->patience && own->no_validation)
         return FAIL_AS(error, ERROR_USAGE, "--patience needs validation");
     SessionOptions options = {.start = {.folder = own->out,
-                                        .weights = operands->count > 2 ? operands->items[2] : NULL,
                                         .seed = own->seed.is_given ? own->seed.value : DEFAULT_SEED,
                                         .seed_is_given = own->seed.is_given,
                                         .resume = own->resume,
@@ -225,26 +219,35 @@ static bool run_train(const Arguments *arguments, Error *error) {
                               .patience = own->patience,
                               .cache_mib = own->cache.is_given ? own->cache.value : -1};
     options.program.deterministic = own->deterministic;
-    TrainRequest request = {operands->items[0], operands->items[1], options, NULL,
-                            own->timeout,       own->trace};
+    TrainRequest request = {.job = {.data = arguments->operands.items[0],
+                                    .model = arguments->model,
+                                    .asked = {own->epochs, own->size},
+                                    .options = options},
+                            .timeout = own->timeout,
+                            .trace = own->trace};
     return train_network(arguments, request, error);
 }
 
 const Command train_command = {
     .name = "train",
-    .operands = "DATA CFG [WEIGHTS]",
+    .operands = "DATA [CFG [WEIGHTS] | MODEL.onnx]",
     .summary = "Train a network",
     .details =
-        "WEIGHTS may be a backbone such as a .conv.N file. Without them, training starts "
-        "from\nrandom weights. Ctrl-C saves the run, and --batch replaces the cfg's batch.\n",
-    .examples = "  nn train cells.data cells.cfg --out run\n"
+        "DATA is the folder of a labelling export, its data.yaml or COCO file, or a .data file.\n"
+        "With no cfg, nn fine-tunes the built-in model or MODEL.onnx by a recipe of its own.\n"
+        "With a cfg, the cfg decides. WEIGHTS may be a backbone such as a .conv.N file; without\n"
+        "them, training starts from random weights. Ctrl-C saves the run.\n",
+    .examples = "  nn train aquarium\n"
+                "  nn train aquarium yolo11n.onnx --epochs 50 --out fish\n"
+                "  nn train cells.data cells.cfg --out run\n"
                 "  nn train cells.data cells.cfg yolov4-tiny.conv.29 --out run --patience 10\n"
                 "  nn train cells.data cells.cfg --out run --resume\n"
                 "  nn train cells.data cells.cfg --out run --device gpu:0,1\n"
                 "  mpirun -n 16 nn train cells.data cells.cfg --out run\n",
-    .least_operands = 2,
-    .most_operands = 3,
-    .shared = TAKES_RUNTIME,
+    .least_operands = 1,
+    .most_operands = 1,
+    .shared = TAKES_RUNTIME | TAKES_MODEL,
+    .model = {.position = 1, .is_optional = true, .weights_are_optional = true},
     .options = train_options,
     .own_size = sizeof(TrainSettings),
     .run = run_train,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "train/session.h"
+#include "train/job.h"
 
 enum { DEFAULT_SEED = 1 };
 
@@ -12,8 +12,7 @@ typedef struct {
 } Pace;
 
 typedef struct {
-    const char *data, *cfg;
-    SessionOptions options; // a NULL folder stands for the DATA file's backup=
+    JobRequest job;
     // Replaces nn's progress line, unless it is NULL.
     void (*report)(const LogEntry *entry, Pace pace);
     int timeout;       // as a RankJob's

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "core/box.h"
 #include "core/tensor.h"
+#include "image/fit.h"
 #include "image/image.h"
 
 enum { MAX_PATCHES = 4, MAX_COLOURS = 3, MOST_BLUR_TAPS = 9 };
@@ -40,7 +41,9 @@ typedef struct {
     const PicturePlan *plans;
     const Truth *truths; // box_limit places for each picture
     int box_limit;
-    View input; // of 1 or 3 channels
+    View input;      // of 1 or 3 channels
+    bool normalizes; // by `preprocessing`; else the input gets RGB from 0 to 1
+    Preprocessing preprocessing;
 } Augmentation;
 
 void augment_pictures(const Augmentation *augmentation);
@@ -173,5 +176,14 @@ PORTABLE Rgb augment_pixel(const Augmentation *augmentation, int picture, int y,
                                random_branch(plan->noise, view_pixel_index(input, i, y, x)));
         painted = mix_colours(painted, colour, patch->opacity);
     }
+    if (!augmentation->normalizes)
+        return painted;
+    float levels[MAX_COLOURS];
+    for (int c = 0; c < MAX_COLOURS; c++)
+        levels[c] = 255 * painted.values[c];
+    if (input->channels == 1)
+        normalize_pixel(&augmentation->preprocessing, 1, levels, painted.values);
+    else
+        normalize_pixel(&augmentation->preprocessing, MAX_COLOURS, levels, painted.values);
     return painted;
 }

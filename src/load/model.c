@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "load/run_folder.h"
 #include "model/builtin.h"
 #include "model/network.h"
 #include "model/weights.h"
@@ -56,6 +57,8 @@ static bool read_source(Model *model, const ModelRequest *request, Error *error)
     if (path_has_extension(path, "onnx") && !path_is_folder(path))
         return read_onnx(model, request, error);
 
+    if (path_is_folder(path))
+        return run_folder_read(model, path, request->overrides, error);
     return read_cfg(model, request, error);
 }
 

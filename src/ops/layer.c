@@ -53,6 +53,13 @@ bool layer_add_sliced_input(Layer *layer, const char *key, const LayerReference 
     return true;
 }
 
+const Parameter *layer_parameter(const Layer *layer, ParameterRole role) {
+    for (int i = 0; i < layer->parameter_count; i++)
+        if (layer->parameters[i].role == role)
+            return &layer->parameters[i];
+    return NULL;
+}
+
 void layer_add_parameter(Layer *layer, ParameterRole role, int rows, int taps, int channels) {
     Parameter *parameter = &layer->parameters[layer->parameter_count++];
     float spread = role == PARAMETER_WEIGHTS ? sqrtf(2 / ((float)taps * (float)channels)) : 0;

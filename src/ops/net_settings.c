@@ -5,6 +5,8 @@ static const char *const policy_names[] = {"constant", "steps",  "step", "exp", 
 static const char *const letterbox_styles[] = {"darknet", "ultralytics", "yolox", NULL};
 static const char *const interpolations[] = {"darknet", "opencv", "pillow", NULL};
 static const char *const channel_orders[] = {"rgb", "bgr", NULL};
+static const char *const augmentation_names[] = {"darknet", "affine", NULL};
+static const char *const best_by_names[] = {"ap50", "ap", "mean", NULL};
 
 const Key net_keys[] = {
     INT_KEY(NetSettings, width, "0", 0, MAX_EXTENT),
@@ -29,9 +31,17 @@ const Key net_keys[] = {
     FLOAT_KEY(NetSettings, decay, ".0001", 0, NO_LIMIT),
     FLOAT_KEY(NetSettings, ema_alpha, "0", 0, 1),
     FLAG_KEY(NetSettings, adam, "0"),
+    FLAG_KEY(NetSettings, adamw, "0"),
     FLOAT_KEY(NetSettings, B1, ".9", 0, 1),
     FLOAT_KEY(NetSettings, B2, ".999", 0, 1),
     FLOAT_KEY(NetSettings, eps, ".000001", 0, NO_LIMIT),
+    FLOAT_KEY(NetSettings, ema_decay, "0", 0, 1),
+    FLOAT_KEY(NetSettings, batch_norm_momentum, ".01", 0, 1),
+
+    INT_KEY(NetSettings, validation_epochs, NULL, 1, INT_MAX),
+    CHOICE_KEY(NetSettings, best_by, "ap50", best_by_names),
+    INT_KEY(NetSettings, patience, "0", 0, INT_MAX),
+    INT_KEY(NetSettings, rollbacks, "0", 0, 100),
 
     CHOICE_KEY(NetSettings, policy, "constant", policy_names),
     INT_KEY(NetSettings, burn_in, "0", 0, INT_MAX),
@@ -61,6 +71,11 @@ const Key net_keys[] = {
     FLOAT_KEY(NetSettings, label_smooth_eps, "0", 0, 1),
     INT_KEY(NetSettings, min_crop, NULL, 1, MAX_EXTENT),
     INT_KEY(NetSettings, max_crop, NULL, 1, MAX_EXTENT),
+    FLAG_KEY(NetSettings, shuffle, "0"),
+    CHOICE_KEY(NetSettings, augmentation, "darknet", augmentation_names),
+    FLOAT_KEY(NetSettings, zoom, "0", 0, .95),
+    FLOAT_KEY(NetSettings, translate, "0", 0, 1),
+    FLOAT_KEY(NetSettings, close_mosaic, "0", 0, 1),
 
     OMITTED_KEY("adversarial_lr"),
     OMITTED_KEY("attention"),

@@ -15,6 +15,9 @@ typedef enum {
     POLICY_SGDR,
 } RatePolicy;
 
+typedef enum { AUGMENTATION_DARKNET, AUGMENTATION_AFFINE } AugmentationKind;
+typedef enum { BEST_BY_AP50, BEST_BY_AP, BEST_BY_MEAN } BestBy;
+
 typedef struct {
     int width, height, channels, letter_box;
     LetterboxStyle letter_box_style;
@@ -25,8 +28,11 @@ typedef struct {
 
     int batch, subdivisions, max_batches;
     float learning_rate, momentum, decay, ema_alpha;
-    int adam;
+    int adam, adamw;
     float B1, B2, eps;
+    float ema_decay, batch_norm_momentum;
+    int validation_epochs, patience, rollbacks;
+    BestBy best_by;
 
     RatePolicy policy;
     int burn_in, step, sgdr_cycle, sgdr_mult; // sgdr_cycle is 0 when it should be max_batches
@@ -37,6 +43,9 @@ typedef struct {
     int flip, blur, gaussian_noise, mosaic, mosaic_bound, mixup, cutmix, resize_step;
     float hue, saturation, exposure, angle, aspect, label_smooth_eps;
     int min_crop, max_crop; // 0 when they should follow the width
+    AugmentationKind augmentation;
+    int shuffle;
+    float zoom, translate, close_mosaic;
 } NetSettings;
 
 extern const Key net_keys[];

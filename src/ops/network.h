@@ -101,6 +101,8 @@ int layer_referred_to(const Layer *layer, const LayerReference *reference);
 bool layer_add_input(Layer *layer, const char *key, const LayerReference *reference, Error *error);
 bool layer_add_sliced_input(Layer *layer, const char *key, const LayerReference *reference,
                             Error *error);
+// NULL if the layer has none.
+const Parameter *layer_parameter(const Layer *layer, ParameterRole role);
 void layer_add_parameter(Layer *layer, ParameterRole role, int rows, int taps, int channels);
 
 #define LAYER_FAIL(error, layer, key, ...) CFG_FAIL(error, (layer)->section, key, __VA_ARGS__)

@@ -15,7 +15,7 @@ void store_statistics(const Step *step, int channel, double sum, double squares)
     view_pixel(&outputs[STATISTICS_VARIANCE], 0)[channel] = variance;
     roll_statistics(view_pixel(&outputs[STATISTICS_ROLLING_MEAN], 0) + channel,
                     view_pixel(&outputs[STATISTICS_ROLLING_VARIANCE], 0) + channel, (float)mean,
-                    variance, (float)pixels);
+                    variance, (float)pixels, *(const float *)step->settings);
 }
 
 static void measure_block(const Step *step, int first, int count) {
@@ -164,9 +164,9 @@ static void add_statistics(Graph *graph, const Layer *layer, Tensor *inputs) {
     Tensor rolling_mean = inputs[BATCHNORM_MEAN], rolling_variance = inputs[BATCHNORM_VARIANCE];
     inputs[BATCHNORM_MEAN] = graph_add_storage(graph, vector);
     inputs[BATCHNORM_VARIANCE] = graph_add_storage(graph, vector);
-    Node *node = graph_add_writer(graph, layer->origin, &statistics_op, NULL,
-                                  (Tensor[]){inputs[0], rolling_mean, rolling_variance}, 3,
-                                  inputs[BATCHNORM_MEAN]);
+    Node *node = graph_add_writer(
+        graph, layer->origin, &statistics_op, &layer->network->settings.batch_norm_momentum,
+        (Tensor[]){inputs[0], rolling_mean, rolling_variance}, 3, inputs[BATCHNORM_MEAN]);
     node_add_output(node, inputs[BATCHNORM_VARIANCE]);
     node_add_output(node, rolling_mean);
     node_add_output(node, rolling_variance);

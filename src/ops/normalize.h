@@ -5,8 +5,6 @@
 #include "ops/activation.h"
 #include "ops/batchnorm.h"
 
-#define ROLLING_SHARE 0.01F // of each mini-batch, in the rolling mean and variance
-
 // activation(scale * (input - mean) / deviation + bias) + residual
 typedef struct {
     bool scales; // or else it has only a bias
@@ -14,6 +12,7 @@ typedef struct {
 } Normalization;
 
 // The mini-batch's mean and variance, from the input and the rolling ones, which it moves.
+// Its settings are a float, the momentum: the mini-batch's share of the rolling statistics.
 enum { STATISTICS_INPUT, STATISTICS_OLD_MEAN, STATISTICS_OLD_VARIANCE };
 enum { STATISTICS_MEAN, STATISTICS_VARIANCE, STATISTICS_ROLLING_MEAN, STATISTICS_ROLLING_VARIANCE };
 extern const Op statistics_op;
@@ -71,8 +70,8 @@ PORTABLE ChannelNorm channel_norm(const NormVectors *vectors, int channel) {
 // The rolling variance is the unbiased one, as cuDNN leaves it for Darknet. It starts at 0, which
 // the first mini-batch replaces whole: else the weights of a short run would overflow in use.
 PORTABLE void roll_statistics(float *rolling_mean, float *rolling_variance, float mean,
-                              float variance, float count) {
-    float share = *rolling_variance == 0 ? 1 : ROLLING_SHARE;
+                              float variance, float count, float momentum) {
+    float share = *rolling_variance == 0 ? 1 : momentum;
     *rolling_mean += share * (mean - *rolling_mean);
     *rolling_variance += share * (variance * count / fmaxf(count - 1, 1) - *rolling_variance);
 }

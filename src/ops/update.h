@@ -1,12 +1,12 @@
-// The update: SGD with momentum or Adam, and the average that ema_alpha keeps. It runs after every
-// mini-batch, and adds the gradients up until one ends its iteration.
+// The update: SGD with momentum, Adam or AdamW, and the weights' moving average. It runs after
+// every mini-batch, and adds the gradients up until one ends its iteration.
 #pragma once
 
 #include "graph/training.h"
 
 typedef struct {
     float momentum, B1, B2, eps, ema_alpha;
-    bool adam;
+    bool adam, decouples_decay; // AdamW has both
 } UpdateRule;
 
 // What one parameter has of its own.
@@ -89,7 +89,10 @@ PORTABLE void update_value(const UpdateRule *rule, const Progress *progress, Deb
         return;
     }
     bool moves = progress->iteration >= own->first_iteration;
-    velocity -= own->decay * pictures * value;
+    if (!rule->decouples_decay)
+        velocity -= own->decay * pictures * value;
+    else if (moves)
+        value -= progress->rate * own->rate_factor * own->decay * value;
     *moments = moves && !rule->adam ? rule->momentum * velocity : 0;
     if (moves)
         value += progress->rate * own->rate_factor *

@@ -34,6 +34,7 @@ static inline YoloTensors yolo_tensors(const Step *step) {
 // What the cost is made of. The terms of all slots are added up.
 typedef struct {
     float squares, misfit, positives;
+    float objectness_squares, box_squares; // those among `squares`
 } YoloCost;
 
 PORTABLE float yolo_cost(const YoloSettings *keys, YoloCost sums) {
@@ -41,6 +42,17 @@ PORTABLE float yolo_cost(const YoloSettings *keys, YoloCost sums) {
         return sums.squares;
     return keys->iou_normalizer * sums.misfit / fmaxf(sums.positives, 1) +
            keys->obj_normalizer * sums.squares;
+}
+
+PORTABLE void store_yolo_cost(const YoloSettings *keys, YoloCost sums, float *cost, float *parts) {
+    float weight = keys->iou_loss == OVERLAP_MSE ? 1 : keys->obj_normalizer;
+    *cost = yolo_cost(keys, sums);
+    parts[LOSS_PART_OBJECTNESS] = weight * sums.objectness_squares;
+    parts[LOSS_PART_CLASS] =
+        weight * fmaxf(sums.squares - sums.objectness_squares - sums.box_squares, 0);
+    parts[LOSS_PART_BOX] = keys->iou_loss == OVERLAP_MSE
+                               ? sums.box_squares
+                               : keys->iou_normalizer * sums.misfit / fmaxf(sums.positives, 1);
 }
 
 // A slot while its delta is being worked out. Class deltas go straight to the tensor.
@@ -295,17 +307,18 @@ PORTABLE void learn_from_assigned(Learner *learner, const Truth *truth, YoloCost
     cost->positives++;
 }
 
-// Writes the deltas in their final scale, and returns the sum of the squares that count as cost.
-PORTABLE float finish_slot(const Learner *learner) {
+// Writes the deltas in their final scale, and sets the cost's squares.
+PORTABLE void finish_slot(const Learner *learner, YoloCost *cost) {
     const YoloSettings *keys = &learner->loss->keys;
-    float squares = learner->objectness_delta * learner->objectness_delta;
+    cost->squares = cost->objectness_squares =
+        learner->objectness_delta * learner->objectness_delta;
     set_delta(learner, YOLO_OBJECTNESS, keys->delta_normalizer * learner->objectness_delta);
     if (!learner->has_classes)
-        return squares;
+        return;
     int rising = 0;
     for (int c = 0; c < keys->classes; c++) {
         float delta = slot_value(learner->delta, YOLO_FIRST_CLASS + c);
-        squares += delta * delta;
+        cost->squares += delta * delta;
         rising += delta > 0;
     }
     for (int i = YOLO_FIRST_CLASS; keys->delta_normalizer != 1 && i < head_slot_values(&keys->head);
@@ -314,10 +327,11 @@ PORTABLE float finish_slot(const Learner *learner) {
     bool shares = keys->iou_thresh < 1 && learner->objectness_delta != 0 && rising > 0;
     for (int i = 0; i < 4; i++) {
         float delta = learner->box_delta[i] / (float)(shares ? rising : 1);
-        squares += keys->iou_loss == OVERLAP_MSE ? delta * delta : 0;
+        float square = keys->iou_loss == OVERLAP_MSE ? delta * delta : 0;
+        cost->squares += square;
+        cost->box_squares += square;
         set_delta(learner, i, keys->delta_normalizer * delta);
     }
-    return squares;
 }
 
 // The slot's deltas must be zero beforehand.
@@ -335,11 +349,11 @@ PORTABLE YoloCost yolo_learn_slot(const YoloLoss *loss, const YoloTensors *tenso
                        0,
                        false};
     const Truth *truths = truths_in(&tensors->labels, picture);
-    YoloCost cost = {0, 0, 0};
+    YoloCost cost = {0, 0, 0, 0, 0};
     learn_from_nearest(&learner, truths);
     for (const Truth *truth = truths; truth->class_id != NO_MORE_TRUTHS; truth++)
         if (is_assigned(&learner, truth->box))
             learn_from_assigned(&learner, truth, &cost);
-    cost.squares = finish_slot(&learner);
+    finish_slot(&learner, &cost);
     return cost;
 }

@@ -33,10 +33,12 @@ float draw_factor(Random *random, float most) {
     return toss(random) ? factor : 1 / factor;
 }
 
-Patch draw_patch(const Planner *planner, Random *random) {
+Patch draw_patch(const Planner *planner, Random *random, bool is_first) {
     const NetSettings *settings = planner->settings;
     Patch patch = {.area = {0, 0, planner->input.width, planner->input.height}, .opacity = 1};
     patch.sample = random_below(random, planner->dataset->count);
+    if (is_first && planner->first_sample)
+        patch.sample = *planner->first_sample;
     patch.hue = random_uniform(random, -settings->hue, settings->hue);
     patch.saturation = draw_factor(random, settings->saturation);
     patch.exposure = draw_factor(random, settings->exposure);
@@ -100,14 +102,14 @@ static void place_extent(float *centre, float *size, Span span, float first, flo
     *size = end - start;
 }
 
-// Keeps the boxes shuffled, and a fair choice of them once there are more than the limit.
-static void add_truth(Draft *draft, Truth truth) {
-    int limit = draft->planner->box_limit, count = draft->boxes_seen++;
-    int place = random_below(&draft->random, count + 1);
+void offer_truth(const Planner *planner, Random *random, PicturePlan *plan, Truth *truths,
+                 int *offered, Truth truth) {
+    int limit = planner->box_limit, count = (*offered)++;
+    int place = random_below(random, count + 1);
     if (count < limit)
-        draft->truths[draft->plan->truth_count++] = place < count ? draft->truths[place] : truth;
+        truths[plan->truth_count++] = place < count ? truths[place] : truth;
     if (place < limit)
-        draft->truths[place] = truth;
+        truths[place] = truth;
 }
 
 // Gives the shortest side among them, in pixels. No picture reaches past its area, so there is
@@ -126,7 +128,8 @@ static float add_truths(Draft *draft, const Patch *patch, const Frame *frame) {
         float side = fminf(box.width * width, box.height * height);
         if (side < 1)
             continue;
-        add_truth(draft, (Truth){box, truths.items[i].class_id});
+        offer_truth(draft->planner, &draft->random, draft->plan, draft->truths, &draft->boxes_seen,
+                    (Truth){box, truths.items[i].class_id});
         shortest = fminf(shortest, side);
     }
     return shortest;
@@ -157,7 +160,7 @@ static void add_patch(Draft *draft, Patch patch, const Frame *frame) {
 
 static void add_whole_picture(Draft *draft, float opacity) {
     const Planner *planner = draft->planner;
-    Patch patch = draw_patch(planner, &draft->random);
+    Patch patch = draw_patch(planner, &draft->random, draft->plan->patch_count == 0);
     Frame frame = draw_frame(planner, &planner->dataset->samples[patch.sample], &draft->random);
     patch.opacity = opacity;
     add_patch(draft, patch, &frame);
@@ -171,7 +174,7 @@ static void add_mosaic(Draft *draft) {
     int cut_y = (int)(height * random_uniform(random, 0.2F, 0.8F));
     for (int quadrant = 0; quadrant < 4; quadrant++) {
         bool is_left = quadrant % 2 == 0, is_upper = quadrant < 2;
-        Patch patch = draw_patch(planner, random);
+        Patch patch = draw_patch(planner, random, quadrant == 0);
         patch.area = (Area){is_left ? 0 : cut_x, is_upper ? 0 : cut_y,
                             is_left ? cut_x : patch.area.width - cut_x,
                             is_upper ? cut_y : patch.area.height - cut_y};
@@ -186,11 +189,11 @@ static void add_mosaic(Draft *draft) {
 void plan_detection(const Planner *planner, Random random, PicturePlan *plan, Truth *truths) {
     *plan = (PicturePlan){.noise = random_branch(random, 0)};
     Draft draft = {planner, random_branch(random, 1), plan, truths, 0};
-    if (planner->settings->mosaic && toss(&draft.random)) {
+    if (planner->settings->mosaic && !planner->mosaic_is_closed && toss(&draft.random)) {
         add_mosaic(&draft);
         return;
     }
     add_whole_picture(&draft, 1);
-    if (planner->settings->mixup && toss(&draft.random))
+    if (planner->settings->mixup && !planner->mosaic_is_closed && toss(&draft.random))
         add_whole_picture(&draft, 0.5F);
 }

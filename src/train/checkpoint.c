@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "graph/training.h"
 #include "model/weights.h"
+#include "train/priors.h"
 
 char *checkpoint_path(const char *folder, const Network *network, const char *suffix) {
     const char *name = path_name(network->cfg->path);
@@ -30,7 +31,7 @@ bool check_folder(const char *folder, Error *error) {
     return ok;
 }
 
-static bool initialize(Network *network, uint64_t seed, Error *error) {
+bool network_initialize(Network *network, uint64_t seed, Error *error) {
     if (!network_allocate_parameters(network, error))
         return false;
     for (int i = 0; i < network->layer_count; i++) {
@@ -60,6 +61,9 @@ static bool load_given(Network *network, const StartOptions *options, Error *err
              layers - 1);
     if (layers < network->layer_count || options->clear)
         network->seen = 0;
+    if (options->is_recipe)
+        return true;
+    set_head_priors(network, layers);
     warn_of_frozen_noise(network, layers);
     return true;
 }
@@ -116,7 +120,8 @@ bool checkpoint_start(Network *network, const StartOptions *options, TrainingSta
     *state = (TrainingState){.run_state = {.seed = options->seed}};
     char *state_path = checkpoint_path(options->folder, network, "last.state");
     char *last_path = checkpoint_path(options->folder, network, "last.weights");
-    bool ok = initialize(network, options->seed, error) &&
+    bool has_weights = options->is_recipe && network->parameter_values;
+    bool ok = (has_weights || network_initialize(network, options->seed, error)) &&
               start_from(network, options, state_path, last_path, state, error);
     free(state_path);
     free(last_path);

@@ -8,6 +8,7 @@ typedef struct {
     const char *weights; // to start from, or NULL
     uint64_t seed;
     bool seed_is_given, resume, clear;
+    bool is_recipe; // nn wrote the cfg, and a network that has weights starts from them
 } StartOptions;
 
 // FOLDER/STEM_SUFFIX, to be freed. The stem is the cfg's file name up to its first dot.
@@ -15,6 +16,9 @@ char *checkpoint_path(const char *folder, const Network *network, const char *su
 
 // Whether files could be written in the folder, once it is created. It creates nothing.
 bool check_folder(const char *folder, Error *error);
+
+// Darknet's initial values for every parameter.
+bool network_initialize(Network *network, uint64_t seed, Error *error);
 
 // Gives the network the weights and the `seen` to start from. `state` gets its run_state and, if an
 // earlier run goes on, that run's optimiser.

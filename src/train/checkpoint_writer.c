@@ -12,6 +12,7 @@ typedef struct {
     int iteration;
     RunState run_state;
     Network live, averaged; // they own only their layers and their weights
+    Network *delivered;     // one of the two
     float *optimiser;
     size_t optimiser_count;
 
@@ -47,6 +48,9 @@ static bool copy_optimiser(Save *save, Network *network, Trainer *trainer, Error
     save->optimiser = try_alloc(max_size(save->optimiser_count, 1) * sizeof(float), error);
     if (!save->optimiser || !trainer_get_state(trainer, save->optimiser, error))
         return false;
+    if (save->delivered == &save->averaged)
+        return trainer_store_weights(trainer, WEIGHTS_LIVE, error) &&
+               copy_weights(&save->live, network, error);
     return !trainer_has_average(trainer) ||
            (trainer_store_weights(trainer, WEIGHTS_AVERAGED, error) &&
             copy_weights(&save->averaged, network, error));
@@ -73,8 +77,8 @@ static size_t write_files(void *job) {
                           save->saves.final ? "final" : NULL};
     save->ok = true;
     for (int i = 0; save->ok && i < COUNT_OF(tags); i++)
-        save->ok =
-            !tags[i] || checkpoint_save_weights(save->folder, &save->live, tags[i], &save->error);
+        save->ok = !tags[i] ||
+                   checkpoint_save_weights(save->folder, save->delivered, tags[i], &save->error);
     if (save->ok && save->saves.last)
         save->ok = write_checkpoint(save, &save->error);
     save->ended = clock_seconds();
@@ -98,7 +102,8 @@ bool checkpoint_writer_start(CheckpointWriter *writer, Saves saves, Network *net
     Save *save = NEW(Save);
     *save = (Save){writer->folder, saves, trainer_iteration(trainer), *run_state,
                    .started = clock_seconds()};
-    bool ok = copy_weights(&save->live, network, error) &&
+    save->delivered = delivered_weights(network) == WEIGHTS_LIVE ? &save->live : &save->averaged;
+    bool ok = copy_weights(save->delivered, network, error) &&
               (!saves.last || copy_optimiser(save, network, trainer, error));
     if (ok)
         pool_submit(writer->pool, save);

@@ -21,7 +21,7 @@ typedef struct {
 CheckpointWriter checkpoint_writer_create(const char *folder);
 void checkpoint_writer_free(CheckpointWriter *writer);
 
-// Waits for the save before it. The network must hold the trainer's weights.
+// Waits for the save before it. The network must hold the trainer's delivered weights.
 bool checkpoint_writer_start(CheckpointWriter *writer, Saves saves, Network *network,
                              Trainer *trainer, const RunState *run_state, Error *error);
 // Each fails if the save in progress did. The first does not wait for it.

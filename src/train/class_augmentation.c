@@ -12,7 +12,7 @@
 // those steps backwards.
 static Patch draw_crop(const Planner *planner, Random *random) {
     const NetSettings *settings = planner->settings;
-    Patch patch = draw_patch(planner, random);
+    Patch patch = draw_patch(planner, random, false);
     const Sample *sample = &planner->dataset->samples[patch.sample];
     float width = (float)sample->width, height = (float)sample->height;
     float aspect = draw_factor(random, settings->aspect);

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/file_guard.h"
 #include "base/path.h"
+#include "train/recipe.h"
 
 bool run_lock_take(RunLock *lock, const char *folder, const Network *network, Error *error) {
     char *visible = checkpoint_path(folder, network, "lock");
@@ -75,11 +76,26 @@ static bool release_file(const StartOptions *start, const Network *network, cons
     return ok;
 }
 
+// A recipe's cfg may have been edited, and the weights that are kept are of no use without it.
+static bool release_recipe(const StartOptions *start, bool continues, Error *error) {
+    const char *const names[] = {RECIPE_STEM ".cfg", RECIPE_STEM ".names"};
+    bool ok = true;
+    for (int i = 0; ok && i < COUNT_OF(names); i++) {
+        char *path = path_join(start->folder, names[i]);
+        ok = continues || keep_copy(start->folder, path, error);
+        forget_input(path);
+        free(path);
+    }
+    return ok;
+}
+
 bool keep_earlier_weights(const StartOptions *start, const Network *network, bool continues,
                           Error *error) {
     char *suffix = suffix_of_start(start, network);
-    bool ok = (!suffix || release_file(start, network, suffix,
-                                       !continues || strcmp(suffix, "last.weights") != 0, error)) &&
+    bool ok = (!start->is_recipe || release_recipe(start, continues, error)) &&
+              (!suffix || strcmp(suffix, "initial.weights") == 0 ||
+               release_file(start, network, suffix,
+                            !continues || strcmp(suffix, "last.weights") != 0, error)) &&
               release_file(start, network, "best.weights", !continues, error) &&
               release_file(start, network, "final.weights", !continues, error) &&
               release_file(start, network, "last.weights", false, error) &&

@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "graph/tape.h"
 #include "ops/layers.h"
-#include "ops/normalize.h"
 #include "ranks/ranks.h"
 
 enum {
@@ -134,7 +133,7 @@ static void merge_statistics(Graph *graph, Tensor common) {
     const Exchange *exchange = graph->training->exchange;
     const Ranks *ranks = exchange->ranks;
     const Origin *origin = &graph->origins[graph->origin_count - 1];
-    double fading = pow(1 - ROLLING_SHARE, exchange->subdivisions);
+    double fading = pow(1 - graph->network->settings.batch_norm_momentum, exchange->subdivisions);
     double weight = pow(fading, ranks->count - 1 - ranks->index);
     BlendFactors part = {ranks->index == 0 ? 0 : (float)(-fading * weight), (float)weight, 0};
     int first_node = graph->node_count;

@@ -10,6 +10,7 @@ typedef struct {
     int batch;     // pictures in a mini-batch
     Shape largest; // of the inputs that it will fill
     size_t cache_bytes;
+    bool is_for_display; // RGB from 0 to 1, whatever input the network takes
 } LoaderOptions;
 
 typedef struct Loader Loader;

@@ -1,7 +1,13 @@
 #include "train/optimizer.h"
 
 static UpdateRule rule_of(const NetSettings *net) {
-    return (UpdateRule){net->momentum, net->B1, net->B2, net->eps, net->ema_alpha, net->adam != 0};
+    return (UpdateRule){.momentum = net->momentum,
+                        .B1 = net->B1,
+                        .B2 = net->B2,
+                        .eps = net->eps,
+                        .ema_alpha = net->ema_decay > 0 ? net->ema_decay : net->ema_alpha,
+                        .adam = net->adam || net->adamw,
+                        .decouples_decay = net->adamw != 0};
 }
 
 // stopbackward=n holds its own layer and all earlier ones until iteration n.

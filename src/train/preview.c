@@ -50,6 +50,7 @@ bool preview_write(const Network *network, const Splits *splits, LoaderOptions o
     memset(sheet.pixels, 0, image_bytes(&sheet));
     options.batch = 1;
     options.cache_bytes = 0;
+    options.is_for_display = true;
     Loader *loader = loader_create(network, plain_device(), &splits->train, &options);
     View input = {try_alloc(shape_size(shape) * sizeof(float), error),
                   VALUE_FP32,

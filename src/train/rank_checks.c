@@ -125,7 +125,7 @@ static Extent *measure_share(Dataset *dataset, Share share) {
 
 // All ranks look again at a picture that has a fault, and so all can tell of it.
 void check_pictures_together(Ranks *ranks, Dataset *dataset, Faults *faults) {
-    if (dataset->count == 0)
+    if (dataset->count == 0 || dataset->samples[0].width > 0) // checked already, by every rank
         return;
     Share share = rank_share(ranks, dataset->count);
     size_t count = (size_t)share.count;
@@ -139,4 +139,14 @@ void check_pictures_together(Ranks *ranks, Dataset *dataset, Faults *faults) {
     }
     free(own);
     free(all);
+}
+
+void share_first_ranks_weights(Ranks *ranks, Network *network) {
+    if (!ranks)
+        return;
+    size_t own = network_parameter_size(network), count = ranks->index == 0 ? own : 0;
+    float *first = ranks_concatenate(ranks, network->parameter_values, sizeof(float), &count);
+    if (count == own) // check_ranks_share_job reports cfgs that differ
+        memcpy(network->parameter_values, first, count * sizeof(float));
+    free(first);
 }

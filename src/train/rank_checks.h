@@ -12,3 +12,6 @@ bool check_ranks_share_start(Ranks *ranks, const Network *network, const Trainin
 
 // As dataset_check_pictures, but each rank decodes only its share of the sound pictures.
 void check_pictures_together(Ranks *ranks, Dataset *dataset, Faults *faults);
+
+// Gives every rank's network the weights of rank 0's. `ranks` may be NULL.
+void share_first_ranks_weights(Ranks *ranks, Network *network);

@@ -12,22 +12,47 @@
 #include "base/file_guard.h"
 #include "base/numbers.h"
 
-enum { MOST_LOSS_POINTS = 2000 };
+enum { MOST_LOSS_POINTS = 2000, MOST_PART_POINTS = 200 };
+
+static const char *const part_names[LOSS_PART_COUNT] = {"box_loss", "class_loss", "objectness_loss",
+                                                        "dfl_loss"};
 
 static bool refuse_log(const RunLog *log, Error *error) {
     return FAIL(error, "%s: cannot write it: %s", log->log_path, strerror(errno));
 }
 
-// A score that is not there is NaN.
-static void remember(RunLog *log, int iteration, double loss, double score) {
-    if (iteration % (log->last_iteration / MOST_LOSS_POINTS + 1) == 0)
-        APPEND(log->losses, log->loss_count, (Point){(float)iteration, (float)loss});
-    if (!isnan(score))
-        APPEND(log->scores, log->score_count, (Point){(float)iteration, (float)score});
+static void add_point(Curve *curve, int iteration, float value) {
+    if (!isnan(value))
+        APPEND(curve->points, curve->count, (Point){(float)iteration, value});
+}
+
+static void remember(RunLog *log, const LogEntry *entry) {
+    if (entry->iteration % (log->last_iteration / MOST_LOSS_POINTS + 1) == 0)
+        add_point(&log->loss, entry->iteration, entry->average_loss);
+    for (int i = 0; entry->iteration % (log->last_iteration / MOST_PART_POINTS + 1) == 0 &&
+                    i < LOSS_PART_COUNT;
+         i++)
+        add_point(&log->parts[i], entry->iteration, entry->parts[i]);
+    if (entry->score_name) {
+        add_point(&log->score, entry->iteration, entry->score);
+        add_point(&log->ap, entry->iteration, entry->ap);
+    }
 }
 
 static double number_in(const cJSON *object, const char *key) {
     return cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(object, key));
+}
+
+// What the line lacks is NaN.
+static LogEntry entry_in(const cJSON *line, const char *score_name) {
+    LogEntry entry = {.iteration = (int)number_in(line, "iteration"),
+                      .average_loss = (float)number_in(line, "average_loss"),
+                      .score_name = score_name,
+                      .score = (float)number_in(line, score_name),
+                      .ap = (float)number_in(line, "ap")};
+    for (int i = 0; i < LOSS_PART_COUNT; i++)
+        entry.parts[i] = (float)number_in(line, part_names[i]);
+    return entry;
 }
 
 // Gives the bytes of the whole lines up to that iteration.
@@ -41,7 +66,8 @@ static off_t read_back(RunLog *log, int last_kept) {
         double iteration = number_in(entry, "iteration"), loss = number_in(entry, "average_loss");
         keeps = iteration >= 1 && iteration <= last_kept && loss >= 0 && line[length - 1] == '\n';
         if (keeps) {
-            remember(log, (int)iteration, loss, number_in(entry, log->score_name));
+            LogEntry logged = entry_in(entry, log->score_name);
+            remember(log, &logged);
             kept += length;
         }
         cJSON_Delete(entry);
@@ -84,40 +110,61 @@ void run_log_close(RunLog *log) {
         fclose(log->file);
     free(log->log_path);
     free(log->chart_path);
-    free(log->losses);
-    free(log->scores);
+    free(log->loss.points);
+    for (int i = 0; i < LOSS_PART_COUNT; i++)
+        free(log->parts[i].points);
+    free(log->score.points);
+    free(log->ap.points);
     *log = (RunLog){0};
 }
 
 bool run_log_add(RunLog *log, const LogEntry *entry, Error *error) {
-    remember(log, entry->iteration, entry->average_loss, entry->score_name ? entry->score : NAN);
+    remember(log, entry);
     fprintf(log->file,
             "{\"iteration\":%d,\"loss\":%.7g,\"average_loss\":%.7g,\"rate\":%.7g,\"seen\":%" PRIu64,
             entry->iteration, entry->loss, entry->average_loss, entry->rate, entry->seen);
+    fprintf(log->file, ",\"epoch\":%.7g", entry->epoch);
+    for (int part = 0; part < LOSS_PART_COUNT; part++)
+        if (!isnan(entry->parts[part]))
+            fprintf(log->file, ",\"%s\":%.9g", part_names[part], entry->parts[part]);
     if (entry->score_name)
         fprintf(log->file, ",\"%s\":%.6g", entry->score_name, entry->score);
+    if (entry->score_name && !isnan(entry->ap))
+        fprintf(log->file, ",\"ap\":%.6g", entry->ap);
     fputs("}\n", log->file);
     return fflush(log->file) == 0 || refuse_log(log, error);
 }
 
 // The first losses are hundreds of times the later ones, and would flatten the curve.
 static double loss_axis_end(const RunLog *log) {
-    double *losses = NEW_ARRAY(double, log->loss_count + 1), most = 0;
-    for (int i = 0; i < log->loss_count; i++) {
-        losses[i] = log->losses[i].y;
+    double *losses = NEW_ARRAY(double, log->loss.count + 1), most = 0;
+    for (int i = 0; i < log->loss.count; i++) {
+        losses[i] = log->loss.points[i].y;
         most = fmax(most, losses[i]);
     }
-    double end = fmin(most, 4 * median_of(losses, max_int(log->loss_count, 1)));
+    double end = fmin(most, 4 * median_of(losses, max_int(log->loss.count, 1)));
     free(losses);
     return end > 0 ? end : 1;
 }
 
+void run_log_curves(const RunLog *log, RunCurves *curves) {
+    int losses = 0;
+    for (int i = 0; i < LOSS_PART_COUNT; i++)
+        if (log->parts[i].count > 0)
+            curves->losses[++losses] =
+                (Series){part_names[i], log->parts[i].points, log->parts[i].count};
+    curves->losses[0] = (Series){"average loss", log->loss.points, log->loss.count};
+    curves->scores[0] = (Series){log->score_name, log->score.points, log->score.count};
+    curves->scores[1] = (Series){"ap", log->ap.points, log->ap.count};
+    curves->plots[0] = (Plot){"Loss",         "iteration", log->last_iteration, loss_axis_end(log),
+                              curves->losses, 1 + losses};
+    curves->plots[1] = (Plot){"Validation",        "iteration",
+                              log->last_iteration, 1,
+                              curves->scores,      log->ap.count > 0 ? 2 : 1};
+}
+
 bool run_log_draw(const RunLog *log, Error *error) {
-    Series loss = {"average loss", log->losses, log->loss_count};
-    Series score = {log->score_name, log->scores, log->score_count};
-    Plot plots[] = {
-        {"Loss", "iteration", log->last_iteration, loss_axis_end(log), &loss, 1},
-        {"Validation", "iteration", log->last_iteration, 1, &score, 1},
-    };
-    return chart_write_plots(log->chart_path, plots, COUNT_OF(plots), error);
+    RunCurves curves;
+    run_log_curves(log, &curves);
+    return chart_write_plots(log->chart_path, curves.plots, COUNT_OF(curves.plots), error);
 }

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "data/splits.h"
+#include "load/run_folder.h"
 #include "train/checkpoint.h"
 #include "train/run_log.h"
 #include "train/trainer.h"
@@ -27,6 +28,10 @@ typedef enum {
     ENDING_INTERRUPTED,
 } Ending;
 
+static inline bool ending_is_final(Ending ending) {
+    return ending == ENDING_FINISHED || ending == ENDING_OUT_OF_PATIENCE;
+}
+
 typedef struct {
     // For each iteration, in order, once its loss is known.
     void (*report)(void *context, const LogEntry *entry, const RunState *run_state);
@@ -46,6 +51,7 @@ void session_free(Session *session);
 // The iterations that are done, those of earlier runs included.
 int session_iteration(const Session *session);
 const RunState *session_run_state(const Session *session);
+const RunResult *session_result(const Session *session);
 // The step that ran last, with the network at its size. Running it again spoils the session.
 Program *session_last_step(Session *session, Error *error);
 

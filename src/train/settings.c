@@ -56,6 +56,8 @@ static void warn_of_schedule(const NetSettings *settings, const CfgSection *net)
 
 static void warn_of_idle_keys(const NetSettings *settings, const CfgSection *net, bool detects) {
     const char *other_kind = detects ? "it is for classifiers" : "it is for detectors";
+    const char *not_affine = "it needs augmentation=darknet";
+    bool is_affine = settings->augmentation == AUGMENTATION_AFFINE;
     const struct {
         const char *key;
         bool is_idle;
@@ -72,6 +74,16 @@ static void warn_of_idle_keys(const NetSettings *settings, const CfgSection *net
         {"letter_box", !detects && settings->letter_box, other_kind},
         {"mixup", !detects && settings->mixup && (settings->mosaic || settings->cutmix),
          "mosaic or cutmix takes its place"},
+        {"shuffle", !detects && settings->shuffle, other_kind},
+        {"augmentation", !detects && is_affine, other_kind},
+        {"close_mosaic", !detects && settings->close_mosaic > 0, other_kind},
+        {"zoom", !is_affine && settings->zoom > 0, "it needs augmentation=affine"},
+        {"translate", !is_affine && settings->translate > 0, "it needs augmentation=affine"},
+        {"mixup", detects && is_affine && settings->mixup, not_affine},
+        {"blur", detects && is_affine && settings->blur, not_affine},
+        {"gaussian_noise", detects && is_affine && settings->gaussian_noise, not_affine},
+        {"ema_alpha", settings->ema_alpha > 0 && settings->ema_decay > 0,
+         "ema_decay takes its place"},
         {"steps", settings->steps.count && settings->policy != POLICY_STEPS,
          "it needs policy=steps"},
     };

@@ -38,24 +38,29 @@ static void report_failures(Ranks *ranks, int count, const Error *first) {
 }
 
 static bool score_detector(const TrainingSetup *setup, const Dataset *dataset,
-                           ProgramOptions program, bool is_trial, float *result, Error *error) {
+                           ProgramOptions program, bool is_trial, Validation *result,
+                           Error *error) {
     EvaluationOptions options = evaluation_defaults(setup->network, program);
     if (is_trial) // untrained weights see objects everywhere
         options.detector.threshold = 1;
-    else
-        options.ranks = setup->ranks;
+    options.ranks = is_trial ? NULL : setup->ranks;
+    options.store = is_trial ? NULL : setup->validation_pictures;
     Evaluation evaluation;
     if (!evaluate(setup->network, setup->device, dataset, &options, &evaluation, error))
         return false;
     if (!is_trial)
         report_failures(setup->ranks, evaluation.failures, &evaluation.first_failure);
-    *result = (float)evaluation.scores.overall.ap50;
-    scores_free(&evaluation.scores);
+    float ap50 = (float)evaluation.scores.overall.ap50, ap = (float)evaluation.scores.overall.ap;
+    const float fitnesses[] = {
+        [BEST_BY_AP50] = ap50, [BEST_BY_AP] = ap, [BEST_BY_MEAN] = (ap50 + ap) / 2};
+    *result =
+        (Validation){ap50, ap, fitnesses[setup->network->settings.best_by], evaluation.scores};
     return true;
 }
 
 static bool score_classifier(const TrainingSetup *setup, const Dataset *dataset,
-                             ProgramOptions program, bool is_trial, float *result, Error *error) {
+                             ProgramOptions program, bool is_trial, Validation *result,
+                             Error *error) {
     AccuracyOptions options = {program, .top = 1};
     Accuracy accuracy;
     if (!measure_accuracy(setup->network, setup->device, dataset, &options, &accuracy, error))
@@ -63,14 +68,15 @@ static bool score_classifier(const TrainingSetup *setup, const Dataset *dataset,
     if (!is_trial) {
         report_failures(setup->ranks, accuracy.failures, &accuracy.first_failure);
         int hits = (int)ranks_total(setup->ranks, accuracy.overall.first);
-        *result = (float)hit_rate(hits, setup->scored->count);
+        float top1 = (float)hit_rate(hits, setup->scored->count);
+        *result = (Validation){.score = top1, .ap = NAN, .fitness = top1};
     }
     free(accuracy.classes);
     return true;
 }
 
-static bool score(const TrainingSetup *setup, const Dataset *dataset, bool is_trial, float *result,
-                  Error *error) {
+static bool score(const TrainingSetup *setup, const Dataset *dataset, bool is_trial,
+                  Validation *result, Error *error) {
     ProgramOptions program = setup->program;
     program.batch = 0;
     program.tuning = TUNING_NONE;
@@ -83,7 +89,7 @@ const char *setup_score_name(const TrainingSetup *setup) {
     return network_last_head(setup->network) ? "ap50" : "top1";
 }
 
-bool setup_validate(const TrainingSetup *setup, float *result, Error *error) {
+bool setup_validate(const TrainingSetup *setup, Validation *result, Error *error) {
     Share share = rank_share(setup->ranks, setup->scored->count);
     Dataset own = {setup->scored->list, setup->scored->samples + share.first, share.count};
     return score(setup, &own, false, result, error);
@@ -92,15 +98,17 @@ bool setup_validate(const TrainingSetup *setup, float *result, Error *error) {
 static bool try_validation(const TrainingSetup *setup, Error *error) {
     Dataset few = *setup->scored;
     few.count = min_int(few.count, setup->device->target.is_gpu ? TRIAL_PICTURES : 1);
-    float unused;
-    if (score(setup, &few, true, &unused, error))
-        return true;
-    error_prepend(error, "the trial evaluation failed: ");
-    return false;
+    Validation trial = {0};
+    bool ok = score(setup, &few, true, &trial, error);
+    scores_free(&trial.details);
+    if (!ok)
+        error_prepend(error, "the trial evaluation failed: ");
+    return ok;
 }
 
 static bool try_subdivisions(TrainingSetup *setup, Error *error) {
-    TrainerOptions options = {setup->program, setup->subdivisions, setup->seed, setup->ranks};
+    TrainerOptions options = {setup->program, setup->subdivisions, setup->seed, setup->ranks,
+                              setup->rollbacks};
     options.program.batch = setup->mini_batch;
     if (!network_resize(setup->network, setup->largest.width, setup->largest.height, error))
         return false;
@@ -160,7 +168,15 @@ static bool check_something_learns(const TrainingSetup *setup, Error *error) {
                       key);
 }
 
+void setup_free(TrainingSetup *setup) {
+    trainer_free(setup->trainer);
+    if (setup->validation_pictures)
+        picture_store_free(setup->validation_pictures);
+}
+
 bool setup_build(TrainingSetup *setup, Error *error) {
+    if (setup->scored && !setup->validation_pictures)
+        setup->validation_pictures = picture_store_create(setup->scored->count);
     setup->cfg_size = setup->network->input;
     setup->largest = size_for_iteration(setup->network, setup->cfg_size, setup->seed, 1);
     if (!check_sizes(setup, error) || !fit_into_memory(setup, error))

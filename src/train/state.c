@@ -7,7 +7,7 @@
 // The file is a Header, the weights and the optimiser's state as float32, and a checksum of all
 // three, little-endian.
 #define MAGIC "nn-state"
-enum { VERSION = 1 };
+enum { VERSION = 2, VERSION_1_HEADER_BYTES = 64 };
 // No optimiser keeps more than this many values for each weight.
 enum { MOST_VALUES_PER_WEIGHT = 8 };
 
@@ -17,7 +17,11 @@ typedef struct {
     RunState run_state;
 } Header;
 
-_Static_assert(sizeof(Header) == 64, "the header has no padding");
+_Static_assert(sizeof(Header) == 72, "the header has no padding");
+
+static size_t header_bytes(const Header *header) {
+    return header->version == 1 ? VERSION_1_HEADER_BYTES : sizeof *header;
+}
 
 // Fletcher's, over 32-bit words.
 typedef struct {
@@ -45,14 +49,15 @@ bool state_write(const char *path, const Network *network, const RunState *run_s
     AtomicFile file;
     if (!atomic_file_open(&file, path, error))
         return false;
-    Header header = {.version = VERSION,
+    // Version 1 holds a run that has never rolled back, and older releases can resume it.
+    Header header = {.version = run_state->rollbacks ? VERSION : 1,
                      .seen = network->seen,
                      .weight_count = network_parameter_size(network),
                      .optimiser_count = optimiser_count,
                      .run_state = *run_state};
     memcpy(header.magic, MAGIC, sizeof header.magic);
     Checksum checksum = {0};
-    write_part(file.stream, &checksum, &header, sizeof header);
+    write_part(file.stream, &checksum, &header, header_bytes(&header));
     write_part(file.stream, &checksum, network->parameter_values,
                header.weight_count * sizeof(float));
     write_part(file.stream, &checksum, optimiser, optimiser_count * sizeof(float));
@@ -61,7 +66,10 @@ bool state_write(const char *path, const Network *network, const RunState *run_s
 }
 
 static bool is_whole(const Header *header, const char *bytes, size_t size) {
-    size_t summed = size - sizeof(Checksum), values = (summed - sizeof *header) / sizeof(float);
+    if (size < header_bytes(header) + sizeof(Checksum))
+        return false;
+    size_t summed = size - sizeof(Checksum),
+           values = (summed - header_bytes(header)) / sizeof(float);
     if (summed % sizeof(float) != 0 || header->weight_count > values ||
         header->optimiser_count != values - header->weight_count)
         return false;
@@ -71,13 +79,14 @@ static bool is_whole(const Header *header, const char *bytes, size_t size) {
 }
 
 static bool parse(TrainingState *state, size_t size, const Network *network, Error *error) {
-    Header header;
-    if (size < sizeof header + sizeof(Checksum) ||
+    Header header = {0};
+    if (size < VERSION_1_HEADER_BYTES + sizeof(Checksum) ||
         memcmp(state->bytes, MAGIC, sizeof header.magic) != 0)
         return FAIL(error, "this is not a training state of nn's");
-    memcpy(&header, state->bytes, sizeof header);
-    if (header.version != VERSION)
-        return FAIL(error, "its format has version %llu, and this nn reads version %d; update nn",
+    memcpy(&header, state->bytes, VERSION_1_HEADER_BYTES);
+    if (header.version < 1 || header.version > VERSION)
+        return FAIL(error,
+                    "its format has version %llu, and this nn reads up to version %d; update nn",
                     (unsigned long long)header.version, VERSION);
     if (!is_whole(&header, state->bytes, size))
         return FAIL(error, "the file is damaged or cut short");
@@ -85,9 +94,10 @@ static bool parse(TrainingState *state, size_t size, const Network *network, Err
         return FAIL(error, "it holds %llu weights, and %s has %zu; use the cfg of that run",
                     (unsigned long long)header.weight_count, network->cfg->path,
                     network_parameter_size(network));
+    memcpy(&header, state->bytes, header_bytes(&header));
     state->run_state = header.run_state;
     state->seen = header.seen;
-    state->weights = (const float *)(state->bytes + sizeof header);
+    state->weights = (const float *)(state->bytes + header_bytes(&header));
     state->optimiser = state->weights + header.weight_count;
     state->optimiser_count = header.optimiser_count;
     return true;

@@ -11,6 +11,7 @@ typedef struct {
     float best_score;
     int32_t best_iteration;    // 0 before the first validation
     int32_t stale_validations; // since the best
+    uint64_t rollbacks;        // each has lowered the learning rate. Version 1 lacks it
 } RunState;
 
 typedef struct {

@@ -8,7 +8,7 @@
 #include "train/rate.h"
 #include "train/readback.h"
 
-// Averaging starts half way, and its weights take over this many iterations before the end.
+// With ema_alpha, the average replaces the weights this many iterations before the end.
 enum { ITERATIONS_AFTER_AVERAGE = 1000 };
 
 typedef struct {
@@ -34,7 +34,7 @@ struct Trainer {
 
     PendingResult pending[MAX_PENDING_ITERATIONS]; // by iteration, in a ring
     int pending_count;
-    float *costs; // pinned: [pending iteration][subdivision][loss]
+    float *costs; // pinned: [pending iteration][subdivision][each loss, then each loss's parts]
 };
 
 static const Training *training_of(const Trainer *trainer) {
@@ -57,8 +57,13 @@ static bool ends_iteration(const Trainer *trainer) {
     return trainer->subdivision + 1 == trainer->options.subdivisions;
 }
 
+static int mini_batch_cost_count(const Trainer *trainer) {
+    const Training *training = training_of(trainer);
+    return training->costs.channels + training->part_cost_count * LOSS_PART_COUNT;
+}
+
 static size_t iteration_cost_count(const Trainer *trainer) {
-    return (size_t)trainer->options.subdivisions * training_of(trainer)->costs.channels;
+    return (size_t)trainer->options.subdivisions * mini_batch_cost_count(trainer);
 }
 
 static size_t costs_bytes(const Trainer *trainer) {
@@ -194,7 +199,7 @@ static Mirror *mirror_of(Trainer *trainer, Tensor tensor) {
 }
 
 static bool averages_at(const NetSettings *net, int iteration) {
-    return net->ema_alpha > 0 && iteration >= net->max_batches / 2;
+    return net->ema_decay > 0 || (net->ema_alpha > 0 && iteration >= net->max_batches / 2);
 }
 
 static AverageAction average_action(const Trainer *trainer, int iteration) {
@@ -205,7 +210,7 @@ static AverageAction average_action(const Trainer *trainer, int iteration) {
     if (!trainer->has_average)
         return AVERAGE_START;
     // In a run so short that the average would take over before it starts, it never does.
-    if (iteration < last || !averages_at(net, last))
+    if (net->ema_decay > 0 || iteration < last || !averages_at(net, last))
         return AVERAGE_BLEND;
     return iteration == last ? AVERAGE_APPLY : AVERAGE_IDLE;
 }
@@ -221,7 +226,8 @@ static Progress next_progress(const Trainer *trainer) {
                       .last_iteration = net->max_batches,
                       .ends_iteration = ends_iteration(trainer),
                       .pictures = pictures,
-                      .rate = learning_rate_at(net, iteration, random_branch(random, 1)),
+                      .rate = learning_rate_at(net, iteration, random_branch(random, 1)) *
+                              powf(ROLLBACK_RATE_FACTOR, (float)options->rollbacks),
                       .average = average_action(trainer, iteration)};
 }
 
@@ -246,13 +252,22 @@ static bool run_mini_batch(Trainer *trainer, const Labels *labels, const Progres
            mirror_end_use(mirror_of(trainer, training->labels), error);
 }
 
-static bool queue_costs(Trainer *trainer, int iteration, Error *error) {
-    Tensor tensor = training_of(trainer)->costs;
+static bool queue_download(Trainer *trainer, Tensor tensor, float **place, Error *error) {
     Mirror *mirror = mirror_of(trainer, tensor);
     const void *costs = mirror_device(mirror, ACCESS_READ, 0, error);
-    float *place = costs_of(trainer, iteration) + (size_t)trainer->subdivision * tensor.channels;
-    return costs &&
-           trainer->device->backend->copy(trainer->device, 0, place, costs, mirror->bytes, error);
+    *place += tensor.channels;
+    return costs && trainer->device->backend->copy(trainer->device, 0, *place - tensor.channels,
+                                                   costs, mirror->bytes, error);
+}
+
+static bool queue_costs(Trainer *trainer, int iteration, Error *error) {
+    const Training *training = training_of(trainer);
+    float *place = costs_of(trainer, iteration) +
+                   (size_t)trainer->subdivision * mini_batch_cost_count(trainer);
+    bool ok = queue_download(trainer, training->costs, &place, error);
+    for (int i = 0; ok && i < training->part_cost_count; i++)
+        ok = queue_download(trainer, training->part_costs[i], &place, error);
+    return ok;
 }
 
 static bool end_iteration(Trainer *trainer, const Progress *progress, Error *error) {
@@ -260,7 +275,7 @@ static bool end_iteration(Trainer *trainer, const Progress *progress, Error *err
     if (!event)
         return false;
     trainer->pending[progress->iteration % MAX_PENDING_ITERATIONS] =
-        (PendingResult){{progress->iteration, 0, progress->rate}, event};
+        (PendingResult){{progress->iteration, .rate = progress->rate}, event};
     trainer->pending_count++;
     trainer->iteration++;
     trainer->subdivision = 0;
@@ -283,23 +298,40 @@ int trainer_pending_results(const Trainer *trainer) {
     return trainer->pending_count;
 }
 
+// Of `count` values in each mini-batch's costs, for one picture and one loss.
+static float mean_cost(const Trainer *trainer, int iteration, int first, int count, int stride) {
+    const float *costs = costs_of(trainer, iteration);
+    double sum = 0;
+    for (int i = 0; i < trainer->options.subdivisions; i++)
+        for (int j = 0; j < count; j++)
+            sum += costs[i * mini_batch_cost_count(trainer) + first + j * stride];
+    sum = ranks_total(trainer->options.ranks, sum);
+    return (float)(sum / training_of(trainer)->costs.channels / iteration_pictures(trainer));
+}
+
 bool trainer_take_result(Trainer *trainer, IterationResult *result, Error *error) {
     const PendingResult *pending = oldest_result(trainer);
     if (!trainer->device->backend->finish_event(trainer->device, pending->costs_arrived, error))
         return false;
     *result = pending->result;
-    double sum = 0;
-    for (size_t i = 0; i < iteration_cost_count(trainer); i++)
-        sum += costs_of(trainer, result->iteration)[i];
-    sum = ranks_total(trainer->options.ranks, sum);
-    result->loss =
-        (float)(sum / training_of(trainer)->costs.channels / iteration_pictures(trainer));
+    const Training *training = training_of(trainer);
+    result->loss = mean_cost(trainer, result->iteration, 0, training->costs.channels, 1);
+    for (int part = 0; part < LOSS_PART_COUNT; part++)
+        result->parts[part] =
+            training->loss_parts >> part & 1
+                ? mean_cost(trainer, result->iteration, training->costs.channels + part,
+                            training->part_cost_count, LOSS_PART_COUNT)
+                : NAN;
     drop_oldest_result(trainer);
     return true;
 }
 
 bool trainer_has_average(const Trainer *trainer) {
     return trainer->has_average;
+}
+
+WeightsVersion delivered_weights(const Network *network) {
+    return network->settings.ema_decay > 0 ? WEIGHTS_AVERAGED : WEIGHTS_LIVE;
 }
 
 bool trainer_store_weights(Trainer *trainer, WeightsVersion version, Error *error) {

@@ -6,6 +6,8 @@
 
 typedef struct Trainer Trainer;
 
+#define ROLLBACK_RATE_FACTOR 0.25F
+
 typedef struct {
     ProgramOptions program; // its batch is the mini-batch
     int subdivisions;
@@ -13,11 +15,13 @@ typedef struct {
     // NULL for one rank. Each has `subdivisions` mini-batches of an iteration, and all must create
     // their trainers, queue and take results alike.
     Ranks *ranks;
+    int rollbacks; // each multiplies the learning rate by ROLLBACK_RATE_FACTOR
 } TrainerOptions;
 
 typedef struct {
     int iteration;
-    float loss, rate; // as Darknet prints them
+    float loss, rate;             // as Darknet prints them
+    float parts[LOSS_PART_COUNT]; // of the loss; NaN for one that it lacks
 } IterationResult;
 
 // Results wait for trainer_take_result. Beyond this many, the oldest is lost.
@@ -56,8 +60,10 @@ bool trainer_take_result(Trainer *trainer, IterationResult *result, Error *error
 
 typedef enum { WEIGHTS_LIVE, WEIGHTS_AVERAGED } WeightsVersion;
 
-// Whether ema_alpha has begun to give averaged weights.
+// Whether ema_alpha or ema_decay has begun to give averaged weights.
 bool trainer_has_average(const Trainer *trainer);
+// What a run scores and delivers: the average under ema_decay, else the live weights.
+WeightsVersion delivered_weights(const Network *network);
 // Copies the weights and `seen` to the network. If a weight is not finite it fails, and leaves the
 // network as it was.
 bool trainer_store_weights(Trainer *trainer, WeightsVersion version, Error *error);

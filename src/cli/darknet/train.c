@@ -47,17 +47,15 @@ static void report_classifier(const LogEntry *entry, Pace pace) {
 static bool train(const Arguments *arguments, TrainRequest request, Error *error) {
     const Flags *flags = arguments->own;
     const TextList *operands = &arguments->operands;
-    request.data = operands->items[0];
-    request.cfg = operands->items[1];
-    request.options =
-        (SessionOptions){.start = {.weights = operands->count > 2 ? operands->items[2] : NULL,
-                                   .seed = DEFAULT_SEED,
-                                   .resume = flags->resume,
-                                   .clear = flags->clear},
-                         .program = program_options_from(arguments, 0, TUNING_FULL),
-                         .validates = flags->validate,
-                         .validation_epochs = flags->map_epochs,
-                         .cache_mib = -1};
+    request.job.data = operands->items[0];
+    request.job.model =
+        (ModelSource){operands->items[1], operands->count > 2 ? operands->items[2] : NULL};
+    request.job.options = (SessionOptions){
+        .start = {.seed = DEFAULT_SEED, .resume = flags->resume, .clear = flags->clear},
+        .program = program_options_from(arguments, 0, TUNING_FULL),
+        .validates = flags->validate,
+        .validation_epochs = flags->map_epochs,
+        .cache_mib = -1};
     DeviceName device;
     Arguments placed = with_flagged_device(arguments, &device);
     return train_network(&placed, request, error);
