@@ -22,6 +22,7 @@ import onnx
 import torch
 from onnxruntime import quantization
 from ultralytics import YOLO
+from ultralytics.data.augment import LetterBox
 
 SIZE = 160
 SAMPLES = sorted((Path(__file__).parent.parent / "data/samples").glob("*.jpg"))
@@ -56,18 +57,19 @@ DETECTORS: list[tuple[str, str, dict[str, Any]]] = [
 CLASSIFIERS = ["resnet18.a1_in1k", "mobilenetv3_small_100", "efficientnet_b0", "mobilenetv2_050"]
 
 
-def pictures(size: int) -> torch.Tensor:
-    fitted = [cv2.resize(cv2.imread(str(path)), (size, size))[..., ::-1] for path in SAMPLES]
+def pictures(size: int | tuple[int, int]) -> torch.Tensor:
+    fitted = [LetterBox(size)(image=cv2.imread(str(path)))[..., ::-1] for path in SAMPLES]
     return torch.from_numpy(np.stack(fitted)).permute(0, 3, 1, 2).float() / 255
 
 
-def fit_batch_norm(model: torch.nn.Module) -> None:
+def fit_batch_norm(model: torch.nn.Module, batch: torch.Tensor) -> None:
+    """Positive biases keep the activations near their linear part, and so the network stable."""
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1
             torch.nn.init.uniform_(module.weight, 0.3, 0.6)
-            torch.nn.init.normal_(module.bias, 0, 0.3)
-    model.train()(pictures(SIZE + 32))
+            torch.nn.init.normal_(module.bias, 1, 0.3)
+    model.train()(batch)
     model.eval()
 
 
@@ -81,15 +83,16 @@ def raise_best_classes(layer: torch.nn.Module, _: Any, logits: torch.Tensor) -> 
 def export_detector(architecture: str, options: dict[str, Any], path: Path) -> None:
     torch.manual_seed(0)
     yolo = YOLO(f"{architecture}.yaml")
+    batch = pictures(options.get("imgsz", SIZE))
     with torch.no_grad():
         head = yolo.model.model[-1]
-        fit_batch_norm(yolo.model)
+        fit_batch_norm(yolo.model, batch)
         branches = [
             *(getattr(head, "cv3", None) or []),
             *(getattr(head, "one2one_cv3", None) or []),
         ]
         hooks = [branch[-1].register_forward_hook(raise_best_classes) for branch in branches]
-        yolo.model(pictures(SIZE + 32))
+        yolo.model(batch)
     for hook in hooks:
         hook.remove()
     Path(yolo.export(format="onnx", **{"imgsz": SIZE, "simplify": False, **options})).rename(path)
@@ -102,7 +105,7 @@ def export_classifier(name: str, dynamo: bool, path: Path) -> None:
     model = timm.create_model(name, pretrained="." in name)
     if "." not in name:
         with torch.no_grad():
-            fit_batch_norm(model)
+            fit_batch_norm(model, pictures(224))
     torch.onnx.export(model.eval(), (torch.zeros(1, 3, 224, 224),), str(path), dynamo=dynamo)
 
 
@@ -140,25 +143,16 @@ def recipes(folder: Path) -> Iterator[tuple[str, Callable[[Path], Any]]]:
         "11n-quantised-dynamic",
         partial(quantization.quantize_dynamic, source, weight_type=quantization.QuantType.QUInt8),
     )
-    for name, options in [
-        ("11n-qdq", {"per_channel": True}),
-        (
-            "11n-qlinear",
-            {
-                "quant_format": quantization.QuantFormat.QOperator,
-                "activation_type": quantization.QuantType.QUInt8,
-            },
+    yield (
+        "11n-qdq",
+        partial(
+            quantization.quantize_static,
+            source,
+            calibration_data_reader=Calibration(),
+            per_channel=True,
+            op_types_to_quantize=["Conv", "MatMul"],
         ),
-    ]:
-        yield (
-            name,
-            partial(
-                quantization.quantize_static,
-                source,
-                calibration_data_reader=Calibration(),
-                **options,
-            ),
-        )
+    )
     for name in CLASSIFIERS:
         yield name.partition(".")[0], partial(export_classifier, name, False)
     yield "resnet18-dynamo", partial(export_classifier, CLASSIFIERS[0], True)

@@ -236,6 +236,8 @@ double value_evaluate(Import *import, Value *value, int64_t index) {
     }
 }
 
+static void read_all(Import *import, Value *constant, float *numbers);
+
 // Quantising and dequantising apply one number to a long run of weights.
 static void read_in_runs(Import *import, const Value *value, float *numbers) {
     Value *operand = value->input_count > 1 ? value->inputs[1] : value_scalar(import, 0);
@@ -245,7 +247,7 @@ static void read_in_runs(Import *import, const Value *value, float *numbers) {
             break;
         run *= value->dims.size[value->dims.rank - i];
     }
-    value_read(import, value->inputs[0], numbers);
+    read_all(import, value->inputs[0], numbers);
     for (int64_t first = 0; first < value->count && !import->failed; first += run) {
         double number = value_evaluate(import, operand, operand_index(value, operand, first));
         for (int64_t i = first; i < first + run; i++)
@@ -253,11 +255,11 @@ static void read_in_runs(Import *import, const Value *value, float *numbers) {
     }
 }
 
-void value_read(Import *import, Value *constant, float *numbers) {
+static void read_all(Import *import, Value *constant, float *numbers) {
     if (!import_spend(import, constant->count / 4))
         return;
     if (constant->kind == KIND_RESHAPE) {
-        value_read(import, constant->inputs[0], numbers);
+        read_all(import, constant->inputs[0], numbers);
     } else if (constant->kind == KIND_STORED) {
         for (int64_t i = 0; i < constant->count; i++)
             numbers[i] = (float)stored_number(constant, i);
@@ -268,4 +270,13 @@ void value_read(Import *import, Value *constant, float *numbers) {
         for (int64_t i = 0; i < constant->count && !import->failed; i++)
             numbers[i] = (float)value_evaluate(import, constant, i);
     }
+}
+
+const float *value_floats(Import *import, Value *constant, float *room) {
+    while (constant->kind == KIND_RESHAPE)
+        constant = constant->inputs[0];
+    if (constant->kind == KIND_STORED && constant->stored.type == ONNX_TYPE(FLOAT))
+        return (const float *)constant->stored.bytes;
+    read_all(import, constant, room);
+    return room;
 }

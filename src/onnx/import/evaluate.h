@@ -26,8 +26,8 @@ int64_t operand_index(const Value *value, const Value *operand, int64_t index);
 void product_terms(const Value *product, int64_t index, int64_t term, ValueElement operands[2]);
 int64_t product_length(const Value *product);
 
-// All of a constant.
-void value_read(Import *import, Value *constant, float *numbers);
+// All of a constant: where it is stored, or else in `room`.
+const float *value_floats(Import *import, Value *constant, float *room);
 
 // 0 for a type that nn does not read.
 size_t stored_size(int type);

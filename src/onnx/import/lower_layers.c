@@ -170,7 +170,6 @@ static Draft *connected(Plan *plan, Value *value, Shape shape) {
     draft_set_weights(
         plan, draft,
         value_reshape(import, rows, DIMS(shape.channels, in.channels, in.height, in.width)));
-    draft->size = in.width;
     draft_add_keys(plan, draft, "output=%d\n", shape.channels);
     return draft;
 }

@@ -1,4 +1,6 @@
 // Copies the file's weights into the network, in nn's order.
+#include <float.h>
+
 #include "onnx/import/evaluate.h"
 #include "onnx/import/plan.h"
 
@@ -9,21 +11,44 @@ static int stored_filter(const Draft *draft, int filter) {
     return draft->position ? draft->position[filter] : filter;
 }
 
-// From [filter][channel][row][column].
-static void write_filters(const Draft *draft, const float *from, const Parameter *to) {
+// Each takes one filter, as [channel][row][column].
+
+static void transpose_filter(const float *from, float scale, float *to, int taps, int channels) {
+    if (taps == 1) {
+        for (int c = 0; c < channels; c++)
+            to[c] = from[c] * scale;
+        return;
+    }
+    for (int tap = 0; tap < taps; tap++)
+        for (int c = 0; c < channels; c++)
+            *to++ = from[(size_t)c * taps + tap] * scale;
+}
+
+// Into a larger window, or onto rearranged channels.
+static void scatter_filter(const Draft *draft, const float *from, float scale, float *to,
+                           int channels) {
     const int64_t *size = draft->weights->dims.size;
     int step = draft->taps ? draft->taps->step : 1;
-    for (int f = 0; f < size[0]; f++) {
-        float *row = to->values + (size_t)stored_filter(draft, f) * to->taps * to->channels;
-        for (int c = 0; c < size[1]; c++) {
-            Channel channel = draft->taps ? draft->taps->channels[c] : (Channel){.index = c};
-            for (int y = 0; y < size[2]; y++) {
-                size_t tap = (size_t)((draft->offset[0] + y) * step + channel.row) * draft->size +
-                             draft->offset[1] * step + channel.column;
-                for (int x = 0; x < size[3]; x++, tap += step)
-                    row[tap * to->channels + channel.index] += *from++ * draft->scale[f];
-            }
+    memset(to, 0, sizeof *to * draft->size * draft->size * channels);
+    for (int c = 0; c < size[1]; c++) {
+        Channel channel = draft->taps ? draft->taps->channels[c] : (Channel){.index = c};
+        for (int y = 0; y < size[2]; y++) {
+            size_t tap = (size_t)((draft->offset[0] + y) * step + channel.row) * draft->size +
+                         draft->offset[1] * step + channel.column;
+            for (int x = 0; x < size[3]; x++, tap += step)
+                to[tap * channels + channel.index] += *from++ * scale;
         }
+    }
+}
+
+static void write_filters(const Draft *draft, const float *from, const Parameter *to) {
+    const int64_t *size = draft->weights->dims.size;
+    for (int f = 0; f < size[0]; f++, from += size[1] * size[2] * size[3]) {
+        float *row = to->values + (size_t)stored_filter(draft, f) * to->taps * to->channels;
+        if (draft->taps || to->taps != size[2] * size[3])
+            scatter_filter(draft, from, draft->scale[f], row, to->channels);
+        else
+            transpose_filter(from, draft->scale[f], row, to->taps, to->channels);
     }
 }
 
@@ -56,8 +81,8 @@ static bool fits(const Draft *draft, const Layer *layer) {
 
 static bool all_finite(const Parameter *parameter) {
     int bad = 0;
-    for (size_t i = 0; i < parameter_size(parameter); i++)
-        bad |= !(fabsf(parameter->values[i]) < INFINITY);
+    for (size_t i = 0, size = parameter_size(parameter); i < size; i++)
+        bad |= !(fabsf(parameter->values[i]) <= FLT_MAX);
     return !bad;
 }
 
@@ -65,11 +90,10 @@ static void write_layer(Import *import, const Draft *draft, const Layer *layer, 
     const Parameter *biases = &layer->parameters[0], *weights = &layer->parameters[1];
     for (int f = 0; f < draft->shape.channels; f++)
         biases->values[stored_filter(draft, f)] = draft->shift[f];
-    value_read(import, draft->weights, room);
+    const float *numbers = value_floats(import, draft->weights, room);
     if (import->failed)
         return;
-    memset(weights->values, 0, sizeof(float) * parameter_size(weights));
-    (is_transposed(draft) ? write_transposed_filters : write_filters)(draft, room, weights);
+    (is_transposed(draft) ? write_transposed_filters : write_filters)(draft, numbers, weights);
     if (!all_finite(biases) || !all_finite(weights))
         import_fail(import, NULL,
                     "the weights of layer %d (%s) are infinite or NaN; the training diverged, or "
