@@ -51,7 +51,7 @@ TEST(weights_that_explode_under_a_finite_loss_fail) {
     write_toy_cfg("max_batches=1\nburn_in=0\n", "");
     Outcome outcome = TRAIN("--no-validation", "--set=4.learning_rate=1e6");
     CHECK_CONTAINS(CHECK_STATUS(outcome, 1).err, "layer 4 have grown to");
-    CHECK(!path_exists("run/toy_final.weights"));
+    CHECK(!path_exists("run/toy_final.weights") && !path_exists("run/toy_last.weights"));
 }
 
 // With objectness at one half in every cell, the first gradients would wreck the backbone.

@@ -139,7 +139,7 @@ static bool conclude(const Session *session, Ending ending, const Display *displ
     const RunResult *result = session_result(session);
     if (result->is_known)
         note("the best weights score AP50 %.4f and AP %.4f; %s/" HTML_REPORT_NAME " shows their "
-             "mistakes. F1 is highest, %.3f, with: nn detect --model %s --thresh %.2f",
+             "mistakes. F1 is highest, %.3f, with: nn detect --model %s --thresh %.3g",
              result->ap50, result->ap, folder, result->best_f1, folder, result->best_thresh);
     return true;
 }

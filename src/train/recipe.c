@@ -104,8 +104,22 @@ static Cfg *copy_for_inference(const Cfg *cfg, const char *path) {
     return copy;
 }
 
+static bool has_objects(const Dataset *dataset) {
+    for (int i = 0; i < dataset->count; i++)
+        if (dataset->samples[i].truths.count > 0)
+            return true;
+    return false;
+}
+
 Network *recipe_create(const Model *pretrained, const Splits *splits, const RecipeOptions *options,
                        Error *error) {
+    if (!has_objects(&splits->train)) {
+        error_set(
+            error, ERROR_GENERAL,
+            "%s: no training picture has a labelled object; nn check shows what nn finds there",
+            splits->train.list);
+        return NULL;
+    }
     RunLength length = choose_length(&splits->train, options);
     Cfg *cfg = copy_for_inference(pretrained->network->cfg, options->cfg_path);
     CfgSection *net = &cfg->sections[0];
