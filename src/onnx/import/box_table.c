@@ -106,6 +106,9 @@ bool table_add_columns(BoxTable *table, Value *tensor) {
         x = x->inputs[0];
         tensor = picture_sides(&x->dims, sides) == 2 && x->dims.rank == 3 ? x : tensor;
     }
+    for (int i = 0; i < table->column_count; i++)
+        if (table->columns[i].tensor == tensor)
+            return false;
     if (picture_sides(&tensor->dims, sides) > 2 || tensor->count == 0 ||
         !reads_one_cell(table, tensor, 0))
         return false;

@@ -55,7 +55,8 @@ typedef struct {
     int64_t probe_count;
 } BoxTable;
 
-// False, with no failure, if it is no such tensor for the first picture, or differs in its rows.
+// False, with no failure, if it is no such tensor for the first picture, differs in its rows, or
+// is there already.
 bool table_add_columns(BoxTable *table, Value *tensor);
 // False unless each group has a row for each cell of its layers.
 bool table_group_rows(BoxTable *table);

@@ -58,8 +58,7 @@ static Role guess_role(FoundHead *head, int column, Role previous, const Logit *
     reading_sort(&table->reading);
     *logit = reading->logits[reading->count - 1];
     if (is_among(*logit, head->branches[0].logits[PART_BOXES], head->sizes[PART_BOXES]) ||
-        (reading->count == 1 && import_spend(table->import, seen_count / 8) &&
-         is_among(*logit, seen, seen_count)))
+        (import_spend(table->import, seen_count / 8) && is_among(*logit, seen, seen_count)))
         return ROLE_NONE;
     if (reading->count > 1)
         return reading->count == 2 ? ROLE_WEIGHTED_SCORE : ROLE_UNKNOWN;
