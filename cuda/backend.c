@@ -1,5 +1,6 @@
 // The CUDA back end's table: launching steps, and capturing them as a graph.
 #include "base/alloc.h"
+#include "decode/decode.h"
 #include "kernels/kernels.h"
 #include "ops.h"
 
@@ -97,15 +98,20 @@ static bool stamp(Device *device, int stream, uint64_t *nanoseconds, Error *erro
 // Relaxed, so that streams and events can be created meanwhile, and other threads can allocate.
 static bool begin_capture(Device *device, Error *error) {
     GpuStream *entry = gpu_stream(gpu_of(device), 0, error);
-    return entry &&
-           CUDA_OK(cudaStreamBeginCapture(entry->queue.stream, cudaStreamCaptureModeRelaxed),
-                   error);
+    pthread_rwlock_rdlock(&capture_lock);
+    if (entry &&
+        CUDA_OK(cudaStreamBeginCapture(entry->queue.stream, cudaStreamCaptureModeRelaxed), error))
+        return true;
+    pthread_rwlock_unlock(&capture_lock);
+    return false;
 }
 
 static Recording *end_capture(Device *device, Error *error) {
     GpuStream *entry = gpu_stream(gpu_of(device), 0, error);
     cudaGraph_t graph;
-    if (!entry || !CUDA_OK(cudaStreamEndCapture(entry->queue.stream, &graph), error))
+    bool is_captured = entry && CUDA_OK(cudaStreamEndCapture(entry->queue.stream, &graph), error);
+    pthread_rwlock_unlock(&capture_lock);
+    if (!is_captured)
         return NULL;
     cudaGraphExec_t executable;
     bool ok = CUDA_OK(cudaGraphInstantiateWithFlags(&executable, graph, 0), error);
@@ -162,4 +168,5 @@ const Backend cuda_backend = {
     .connect = gpu_connect,
     .fit_pictures = fit,
     .postprocess = run_postprocessing,
+    .decoders = &gpu_decoders,
 };

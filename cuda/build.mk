@@ -25,6 +25,10 @@ ifndef CUDNN
 CUDNN := $(call header_says,cudnn_version.h,CUDNN_MAJOR >= 9)
 $(if $(filter 0,$(CUDNN)),$(info Building without cuDNN, since no cuDNN 9 headers were found: training and fp32 will be slow on a GPU.))
 endif
+ifndef NVDEC
+NVDEC := $(call has_header,ffnvcodec/dynlink_cuda.h,$(CPPFLAGS))
+$(if $(filter 0,$(NVDEC)),$(info Building without NVDEC, whose headers are in libffmpeg-nvenc-dev: the CPU will decode all video.))
+endif
 ifndef WGMMA
 WGMMA := $(call header_says,cuda_runtime_api.h,CUDART_VERSION >= 12000)
 $(if $(filter 0,$(WGMMA)),$(info Building without Hopper's own kernels, which need CUDA 12: an H100 will run the portable ones.))
@@ -35,6 +39,7 @@ CUDA_CPPFLAGS := -Icuda -isystem $(CUDA_ROOT)/include -DNN_CUDA_ARCHS='"$(CUDA_A
 with_or_without = $(if $(filter 1,$(1)),$(3),$(filter-out $(3),$(wildcard $(2))))
 UNUSED_SOURCES := cuda/absent.c $(call with_or_without,$(NCCL),cuda/nccl.c,cuda/nccl_absent.c) \
                   $(call with_or_without,$(CUDNN),cuda/cudnn/*.c,cuda/cudnn/absent.c) \
+                  $(call with_or_without,$(NVDEC),cuda/decode/nvdec.c,cuda/decode/nvdec_absent.c) \
                   $(call with_or_without,$(WGMMA),cuda/*/hopper_*,cuda/convolution/hopper_absent.c)
 
 SOURCES += $(filter-out $(UNUSED_SOURCES),$(wildcard cuda/*.c cuda/*/*.c cuda/*.cu cuda/*/*.cu))

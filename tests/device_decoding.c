@@ -199,8 +199,77 @@ TEST(the_device_gets_only_sound_jpegs) {
     CHECK(fake->pictures == 0);
 }
 
+TEST(one_jpeg_that_the_device_refuses_costs_only_itself) {
+    DecodingDevice *fake = decoding_device();
+    Paths paths = {scratch(70, sizeof(char *)), 70};
+    for (int i = 0; i < paths.count; i++)
+        paths.words[i] = i == 0 ? write_jpeg("a.jpg", 16, 16, 3) : "a.jpg";
+    paths.words[40] = write_jpeg("b.jpg", 64, 64, 3);
+    free(file_read("b.jpg", INT32_MAX, &fake->failing_jpeg_bytes, &failure));
+    assert_int_equal(check_same_frames(&fake->device, paths, 1, 0), 70);
+    CHECK(fake->jpegs == 69 && fake->pictures == 0);
+}
+
 TEST(the_gpu_decoder_is_an_error_without_a_gpu) {
     write_spot_model();
     Outcome outcome = NN(SPOT, write_spot_picture("a.jpg", 1), "--decoder", "gpu");
     CHECK_CONTAINS(CHECK_STATUS(outcome, 1).err, "--decoder gpu: the network runs on cpu");
+}
+
+// A GPU that falls back on the CPU for everything would pass the comparisons too.
+static atomic_int uploads;
+static const Decoders *real_decoders;
+
+static bool count_upload(Device *device, Picture *picture, Error *error) {
+    uploads++;
+    return real_decoders->upload(device, picture, error);
+}
+
+static int uploads_during(void (*check)(Device *)) {
+    Device *gpu = test_gpu();
+    const Backend *real = gpu->backend;
+    static Backend backend;
+    static Decoders decoders;
+    backend = *real;
+    if (real != &backend)
+        real_decoders = real->decoders;
+    decoders = *real_decoders;
+    decoders.upload = count_upload;
+    backend.decoders = &decoders;
+    gpu->backend = &backend;
+    uploads = 0;
+    check(gpu);
+    gpu->backend = real;
+    return uploads;
+}
+
+static void check_sound_videos(Device *device) {
+    assert_int_equal(check_same_frames(device, SOUND_CLIPS, 1, 0), SOUND_FRAMES);
+}
+
+TEST(gpu_decodes_the_cpus_frames) {
+    assert_int_equal(uploads_during(check_sound_videos), 0);
+}
+
+TEST(gpu_leaves_unsound_videos_to_the_cpu) {
+    check_unsound_videos(test_gpu());
+}
+
+TEST(gpu_decodes_the_cpus_pictures) {
+    CHECK(uploads_during(check_jpegs) <= 4); // the damaged ones, the PNG, and perhaps the tiny one
+}
+
+TEST(gpu_and_cpu_decoders_score_alike_on_voc) {
+    test_gpu();
+    CHECK_STATUS(RUN("tar", "xzf", shared_path("data/voc07-test.tar.gz")), 0);
+
+    double scores[2];
+    for (int i = 0; i < 2; i++) {
+        Outcome outcome = NN("eval", "voc07/voc07.data", shared_path("models/nano-voc.cfg"),
+                             shared_path("models/nano-voc.weights"), "--device", "gpu", "--decoder",
+                             i ? "gpu" : "cpu", "--format", "json");
+        scores[i] = number_after(CHECK_STATUS(outcome, 0).out, "\"ap50\":");
+    }
+    CHECK(scores[0] > 0.6 && scores[0] != scores[1]);
+    CHECK_NEAR(scores[1], scores[0], 0.003);
 }

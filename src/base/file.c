@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -90,10 +89,6 @@ bool make_folders_above(const char *path, Error *error) {
     bool ok = !*folder || path_is_folder(folder) || make_folders(folder, error);
     free(folder);
     return ok;
-}
-
-bool await_bytes(int descriptor, bool may_wait) {
-    return poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, may_wait ? -1 : 0) != 0;
 }
 
 // Each kind of stream has its own way to be read without losing the bytes.

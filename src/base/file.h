@@ -19,8 +19,6 @@ bool make_folders(const char *path, Error *error);
 // Creates the folder that a file is to be in.
 bool make_folders_above(const char *path, Error *error);
 
-// Whether a read would return at once, with bytes or at the end. With `may_wait` it waits for that.
-bool await_bytes(int descriptor, bool may_wait);
 // As read, but the bytes stay in the file, pipe or socket. It fails on a terminal.
 ssize_t peek_bytes(int descriptor, char *bytes, size_t size);
 

@@ -91,6 +91,7 @@ static bool score_detector(const Arguments *arguments, const Model *model, const
     EvaluationOptions options =
         evaluation_defaults(model->network, program_options_from(arguments, 0, TUNING_AUTO));
     options.detector.nms_threshold = nms_threshold_for(arguments, model->network);
+    options.decoder = arguments->decoder;
     options.detector.letterbox |= own->letterbox;
     options.score.points = (int)strtol(points, NULL, 10); // "all" gives ALL_POINTS
     options.score.threshold = own->thresh;
@@ -173,7 +174,7 @@ const Command eval_command = {
                 "  nn eval coco.data yolov4.cfg yolov4.weights --coco instances_val2017.json\n",
     .least_operands = 1,
     .most_operands = 1,
-    .shared = TAKES_OUT | TAKES_NAMES | TAKES_NMS | TAKES_RUNTIME | TAKES_MODEL,
+    .shared = TAKES_OUT | TAKES_NAMES | TAKES_NMS | TAKES_RUNTIME | TAKES_DECODER | TAKES_MODEL,
     .model = {.position = 1, .is_optional = true},
     .out = OUT_FOLDER,
     .formats = FORMAT_BIT(FORMAT_JSON),

@@ -7,18 +7,15 @@
 #include "base/pool.h"
 #include "data/class_match.h"
 #include "detect/tiles.h"
-#include "image/decode.h"
+#include "input/picture_loader.h"
 
 enum { GPU_BATCH = 32 };
 
 // A picture on its way. Without tiling, its only tile is the whole picture.
 typedef struct Job {
+    PictureLoad load; // it starts with the frame, so that freeing the frame frees the job
     const Sample *sample;
-    int index, channels;
     const Image *stored; // or NULL
-    Image image;
-    Decoding decoding;
-    Error error;
     Tiling tiling;
     int submitted, collected; // tiles
     Detection *found;
@@ -38,6 +35,7 @@ typedef struct {
     Detector *detector;
     Shape input;
     Scorer scorer;
+    PictureLoader loader;
     Pool *pool;
     int requested;           // samples given to the pool
     STAILQ_HEAD(, Job) jobs; // decoded and not yet scored, oldest first
@@ -62,24 +60,23 @@ EvaluationOptions evaluation_defaults(const Network *network, ProgramOptions pro
 
 static size_t decode(void *argument) {
     Job *job = argument;
-    const char *path = job->sample->path;
-    job->decoding = job->stored ? DECODE_CLEAN
-                    : check_regular_file(path, &job->error)
-                        ? image_decode(path, job->channels, &job->image, &job->error)
-                        : DECODE_FAILED;
-    return job->image.pixels ? image_bytes(&job->image) : 0;
+    Frame *frame = &job->load.frame;
+    Error error;
+    if (job->stored)
+        frame->picture = picture_of(job->stored);
+    else if (check_regular_file(frame->input.path, &error))
+        return picture_load_begin(&job->load);
+    else
+        frame_fail(frame, &error);
+    return 0;
 }
 
 static void job_free(void *argument) {
     Job *job = argument;
-    image_free(&job->image);
+    picture_load_finish(&job->load);
     tiling_free(&job->tiling);
     free(job->found);
-    free(job);
-}
-
-static const Image *image_of(const Job *job) {
-    return job->stored ? job->stored : &job->image;
+    frame_free(&job->load.frame);
 }
 
 // The next picture that could be read, or NULL.
@@ -87,59 +84,53 @@ static Job *start_job(Run *run) {
     for (;;) {
         while (run->requested < run->dataset->count && !pool_is_full(run->pool)) {
             Job *job = NEW(Job);
-            job->index = run->requested++;
-            job->sample = &run->dataset->samples[job->index];
-            job->channels = run->input.channels;
-            job->stored = picture_store_find(run->options->store, job->index);
+            job->sample = &run->dataset->samples[run->requested];
+            job->stored = picture_store_find(run->options->store, run->requested);
+            job->load = (PictureLoad){.frame.input.path = must_strdup(job->sample->path),
+                                      .loader = &run->loader,
+                                      .position = run->requested++};
             pool_submit(run->pool, job);
         }
         Job *job = pool_collect(run->pool);
         if (!job)
             return NULL;
         STAILQ_INSERT_TAIL(&run->jobs, job, link);
+        picture_load_finish(&job->load);
+        const Frame *frame = &job->load.frame;
+        const char *trouble = frame->input.problem ? frame->input.problem : frame->damage;
         // A sample that has its size was checked, and its damage is known.
-        if (job->decoding != DECODE_CLEAN && job->sample->width == 0)
-            warning("%s", job->error.message);
-        if (job->decoding == DECODE_FAILED)
+        if (trouble && job->sample->width == 0)
+            warning("%s", trouble);
+        if (frame->input.problem)
             continue;
-        const Image *image = image_of(job);
-        Shape tile = run->options->tiles ? run->input : (Shape){0, image->height, image->width};
-        job->tiling = tiling_create(image->width, image->height, tile.width, tile.height);
+        int width = frame->picture.width, height = frame->picture.height;
+        Shape tile = run->options->tiles ? run->input : (Shape){0, height, width};
+        job->tiling = tiling_create(width, height, tile.width, tile.height);
         return job;
     }
 }
 
-static bool gather_tiles(Run *run, Batch *batch, Image *images, Error *error) {
+static void gather_tiles(Run *run, Batch *batch, Picture *pictures) {
     for (batch->count = 0; batch->count < detector_batch(run->detector);) {
         Job *job = run->unsubmitted ? run->unsubmitted : start_job(run);
         if (!job)
             break;
         Area tile = job->tiling.tiles[job->submitted++];
         run->unsubmitted = job->submitted < job->tiling.count ? job : NULL;
-        if (job->tiling.count == 1)
-            images[batch->count] = *image_of(job);
-        else if (!image_crop(image_of(job), tile, &images[batch->count], error))
-            return false;
+        pictures[batch->count] = picture_crop(&job->load.frame.picture, tile);
         batch->jobs[batch->count++] = job;
     }
-    return true;
 }
 
 // Leaves the detector as it is if no picture is left.
 static bool submit_batch(Run *run, Error *error) {
     Batch *batch = &run->batches[run->submitted % DETECTOR_DEPTH];
-    Image *images = NEW_ARRAY(Image, detector_batch(run->detector));
-    bool ok = gather_tiles(run, batch, images, error) &&
-              (batch->count == 0 || detector_submit(run->detector, images, batch->count, error));
+    Picture *pictures = NEW_ARRAY(Picture, detector_batch(run->detector));
+    gather_tiles(run, batch, pictures);
+    bool ok =
+        batch->count == 0 || detector_submit_pictures(run->detector, pictures, batch->count, error);
     run->submitted += batch->count > 0;
-    for (int i = 0; i < batch->count; i++) {
-        Job *job = batch->jobs[i];
-        if (job->tiling.count > 1)
-            image_free(&images[i]);
-        if (job->image.pixels && job != run->unsubmitted)
-            picture_store_keep(run->options->store, job->index, &job->image);
-    }
-    free(images);
+    free(pictures);
     return ok;
 }
 
@@ -147,13 +138,13 @@ static void count_failure(Run *run, const Job *job) {
     Error *first = &run->evaluation->first_failure;
     if (run->evaluation->failures++ > 0)
         return;
-    *first = job->error;
+    error_set(first, ERROR_GENERAL, "%s", job->load.frame.input.problem);
     if (job->sample->line > 0)
         error_prepend(first, "%s:%d: ", run->dataset->list, job->sample->line);
 }
 
 static void score_job(Run *run, Job *job) {
-    if (job->decoding == DECODE_FAILED)
+    if (job->load.frame.input.problem)
         count_failure(run, job);
     else if (job->tiling.count > 1)
         job->found = tiling_merge(&job->tiling, &job->found_count);
@@ -173,6 +164,9 @@ static void score_finished_jobs(Run *run) {
     for (Job *job; (job = STAILQ_FIRST(&run->jobs)) && job->collected == job->tiling.count;) {
         STAILQ_REMOVE_HEAD(&run->jobs, link);
         score_job(run, job);
+        if (job->load.frame.image.pixels)
+            picture_store_keep(run->options->store, (int)job->load.position,
+                               &job->load.frame.image);
         job_free(job);
     }
     if (run->options->progress)
@@ -185,8 +179,8 @@ static bool collect_batch(Run *run, Error *error) {
     for (int i = 0; found && i < batch->count; i++) {
         Job *job = batch->jobs[i];
         if (found[i].not_finite) {
-            program_explain_overflow(detector_program(run->detector), &job->error);
-            job->decoding = DECODE_FAILED;
+            program_explain_overflow(detector_program(run->detector), error);
+            frame_fail(&job->load.frame, error);
         }
         if (job->tiling.count > 1)
             tiling_add(&job->tiling, job->collected, found[i].items, found[i].count);
@@ -247,10 +241,19 @@ bool evaluate(const Network *network, Device *device, const Dataset *dataset,
             device->target.is_gpu
                 ? (options->tiles ? GPU_BATCH : clamp_int(dataset->count, 1, GPU_BATCH))
                 : 1;
-    Detector *detector = detector_create(network, device, &settings, error);
-    if (!detector)
+    int threads = omp_get_max_threads();
+    FrameOptions reading = {network->input.channels, threads,
+                            .device = options->store ? NULL : device,
+                            .decoder = options->store ? DECODER_CPU : options->decoder};
+    PictureLoader loader;
+    Detector *detector = picture_loader_init(&loader, &reading, dataset->count, error)
+                             ? detector_create(network, device, &settings, error)
+                             : NULL;
+    if (!detector) {
+        picture_loader_free(&loader);
         return false;
-    int batch = detector_batch(detector), threads = omp_get_max_threads();
+    }
+    int batch = detector_batch(detector);
     ScoreOptions score = options->score;
     evaluation->clipped = score.coco;
     for (int i = 0; i < dataset->count; i++) {
@@ -264,19 +267,22 @@ bool evaluate(const Network *network, Device *device, const Dataset *dataset,
                .detector = detector,
                .input = network->input,
                .scorer = scorer_create(classes, &score),
-               .pool = pool_create(threads, 2 * max_int(batch, threads), decode)};
+               .loader = loader,
+               .pool =
+                   pool_create(threads, max_int(2 * batch, picture_loader_depth(&loader)), decode)};
     STAILQ_INIT(&run.jobs);
     for (int i = 0; i < DETECTOR_DEPTH; i++)
         run.batches[i].jobs = NEW_ARRAY(Job *, batch);
     bool ok = score_all(&run, error);
     for (int i = 0; i < DETECTOR_DEPTH; i++)
         free(run.batches[i].jobs);
+    detector_free(detector); // first, since it may still be reading pictures
     pool_free(run.pool, job_free);
     for (Job *job = STAILQ_FIRST(&run.jobs), *next; job; job = next) {
         next = STAILQ_NEXT(job, link);
         job_free(job);
     }
-    detector_free(detector);
+    picture_loader_free(&run.loader);
     if (ok && options->ranks)
         merge_scorers(&run.scorer, options->ranks);
     evaluation->scores = scorer_finish(&run.scorer);

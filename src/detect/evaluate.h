@@ -5,6 +5,7 @@
 #include "detect/detector.h"
 #include "detect/picture_store.h"
 #include "detect/score.h"
+#include "input/frame.h"
 #include "ranks/ranks.h"
 
 typedef struct {
@@ -15,8 +16,9 @@ typedef struct {
     bool tiles;                 // each picture is searched in overlapping tiles
     // From the network's classes to the data set's, or NO_MATCH. NULL if they are the same.
     const int *class_map;
-    int class_count;     // of the data set, with a map
-    PictureStore *store; // may be NULL
+    int class_count;       // of the data set, with a map
+    PictureStore *store;   // may be NULL
+    DecoderChoice decoder; // with a store, the CPU decodes
 } EvaluationOptions;
 
 typedef struct {

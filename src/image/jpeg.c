@@ -5,6 +5,8 @@
 #include <setjmp.h>
 #include <string.h>
 
+#include "image/jpeg_scan.h"
+
 // Each scan of a progressive JPEG passes over the whole picture. Encoders write about ten.
 enum { MAX_SCANS = 500, QUALITY = 92 };
 
@@ -100,45 +102,48 @@ Decoding jpeg_decode(const uint8_t *bytes, size_t size, int channels, Image *ima
     return !ok ? DECODE_FAILED : trouble.damaged ? DECODE_DAMAGED : DECODE_CLEAN;
 }
 
-static bool has_ordinary_sampling(j_decompress_ptr decoder) {
-    const jpeg_component_info *parts = decoder->comp_info;
-    for (int i = 1; i < decoder->num_components; i++)
-        if (parts[i].h_samp_factor != 1 || parts[i].v_samp_factor != 1)
+static bool has_ordinary_components(j_decompress_ptr decoder) {
+    for (int i = 0; i < decoder->num_components; i++) {
+        const jpeg_component_info *part = &decoder->comp_info[i];
+        int most = i == 0 ? 2 : 1;
+        if (part->h_samp_factor > most || part->v_samp_factor > most ||
+            part->quant_tbl_no >= NUM_QUANT_TBLS || !decoder->quant_tbl_ptrs[part->quant_tbl_no])
             return false;
-    return parts[0].h_samp_factor <= 2 && parts[0].v_samp_factor <= 2;
+    }
+    return decoder->jpeg_color_space == JCS_YCbCr || decoder->jpeg_color_space == JCS_GRAYSCALE;
 }
 
-// A GPU's decoder says nothing of damage to the coded data. At an eighth of the size and in grey,
-// libjpeg does little more than read that data.
-static bool try_checking(j_decompress_ptr decoder, const uint8_t *bytes, size_t size,
-                         int least_pixels) {
+static bool try_baseline_header(j_decompress_ptr decoder, const uint8_t *bytes, size_t size) {
     Trouble *trouble = (Trouble *)decoder->err;
     if (setjmp(trouble->escape))
         return false;
     jpeg_create_decompress(decoder);
     jpeg_mem_src(decoder, bytes, size);
     jpeg_read_header(decoder, TRUE);
-    int64_t pixels = (int64_t)decoder->image_width * decoder->image_height;
-    if (pixels < least_pixels || pixels > MAX_PICTURE_PIXELS || decoder->arith_code ||
-        jpeg_has_multiple_scans(decoder) || !has_ordinary_sampling(decoder) ||
-        (decoder->jpeg_color_space != JCS_YCbCr && decoder->jpeg_color_space != JCS_GRAYSCALE))
-        return false;
-    decoder->out_color_space = JCS_GRAYSCALE;
-    decoder->scale_denom = DCTSIZE;
-    jpeg_start_decompress(decoder);
-    JSAMPLE row[JPEG_MAX_DIMENSION / DCTSIZE + 1];
-    while (!trouble->damaged && decoder->output_scanline < decoder->output_height)
-        jpeg_read_scanlines(decoder, &(JSAMPROW){row}, 1);
-    return !trouble->damaged;
+    return !trouble->damaged && !decoder->arith_code && !jpeg_has_multiple_scans(decoder) &&
+           decoder->data_precision == 8 && decoder->Ss == 0 && decoder->Se == DCTSIZE2 - 1 &&
+           decoder->Ah == 0 && decoder->Al == 0 && has_ordinary_components(decoder) &&
+           (int64_t)decoder->image_width * decoder->image_height <= MAX_PICTURE_PIXELS;
 }
 
-bool jpeg_is_ordinary(const uint8_t *bytes, size_t size, int least_pixels) {
+static size_t inspect(const uint8_t *bytes, size_t size, bool checks_scan) {
     Trouble trouble;
     Error ignored;
     struct jpeg_decompress_struct decoder = {.err = watch(&trouble, &ignored)};
-    bool is_ordinary = try_checking(&decoder, bytes, size, least_pixels);
+    bool ok = try_baseline_header(&decoder, bytes, size) &&
+              (!checks_scan || jpeg_scan_is_sound(&decoder, decoder.src->next_input_byte,
+                                                  decoder.src->bytes_in_buffer));
+    size_t pixels = ok ? (size_t)decoder.image_width * decoder.image_height : 0;
     jpeg_destroy_decompress(&decoder);
-    return is_ordinary;
+    return pixels;
+}
+
+size_t jpeg_baseline_pixels(const uint8_t *bytes, size_t size) {
+    return inspect(bytes, size, false);
+}
+
+bool jpeg_is_sound(const uint8_t *bytes, size_t size) {
+    return inspect(bytes, size, true) > 0;
 }
 
 static bool try_compress(j_compress_ptr encoder, const Image *image, const char *comment,

@@ -10,8 +10,6 @@
 #include "input/picture_loader.h"
 #include "input/video_reader.h"
 
-enum { INPUTS_AHEAD_PER_THREAD = 8 };
-
 // Decoded frames wait on the device while earlier segments finish. This much lets every engine work
 // on 1080p with the usual 250 frames between key frames.
 #define WAITING_BYTES_PER_ENGINE ((size_t)768 << 20)
@@ -19,8 +17,7 @@ enum { DEVICE_BYTES_PER_WAITING_BYTE = 8 };
 
 // A video passes through the pool too, undecoded, which keeps its place among the pictures.
 typedef struct {
-    Frame frame; // first, so that freeing the frame frees the job
-    const PictureLoader *loader;
+    PictureLoad load;  // it starts with the frame, so that freeing the frame frees the job
     bool is_on_device; // a video that device_videos has
 } Job;
 
@@ -30,6 +27,7 @@ struct Frames {
     PictureLoader loader;
     Pool *pool;
     int ahead;
+    long pictures; // submitted so far
     bool inputs_ended;
     DeviceVideos *device_videos; // NULL if the CPU decodes them all
 
@@ -41,9 +39,10 @@ struct Frames {
 
 static size_t decode(void *argument) {
     Job *job = argument;
-    if (!job->frame.input.problem && !job->frame.input.is_video && !is_interrupted(NULL))
-        load_picture(job->loader, &job->frame);
-    return frame_bytes(&job->frame);
+    const Input *input = &job->load.frame.input;
+    return input->problem || input->is_video || is_interrupted(NULL)
+               ? 0
+               : picture_load_begin(&job->load);
 }
 
 // If the device gives up, the CPU reads the video again, which only a file allows.
@@ -53,12 +52,12 @@ static bool can_read_twice(const Input *input) {
 
 static void submit(Frames *frames, Input input) {
     Job *job = NEW(Job);
-    *job = (Job){{input, .number = NOT_VIDEO},
-                 &frames->loader,
+    *job = (Job){{{input, .number = NOT_VIDEO}, &frames->loader, .position = frames->pictures},
                  .is_on_device = frames->device_videos && input.is_video && !input.problem &&
                                  can_read_twice(&input)};
     if (job->is_on_device)
         device_videos_add(frames->device_videos, &input);
+    frames->pictures += !input.is_video;
     pool_submit(frames->pool, job);
     frames->ahead++;
 }
@@ -77,7 +76,7 @@ static void request_inputs(Frames *frames, bool may_wait) {
 
 static void end_video(Frames *frames) {
     video_reader_close(frames->reader);
-    frame_free(frames->video ? &frames->video->frame : NULL);
+    frame_free(frames->video ? &frames->video->load.frame : NULL);
     frames->reader = NULL;
     frames->video = NULL;
     frames->device_frames = 0;
@@ -100,8 +99,8 @@ static void fetch_from_device(Frames *frames) {
 
 static bool fetch_from_reader(Frames *frames, bool may_wait) {
     if (!frames->reader)
-        frames->reader =
-            video_reader_open(&frames->video->frame.input, &frames->options, frames->device_frames);
+        frames->reader = video_reader_open(&frames->video->load.frame.input, &frames->options,
+                                           frames->device_frames);
     if (!may_wait && !video_reader_is_ready(frames->reader))
         return false;
     frames->next = video_reader_next(frames->reader);
@@ -117,10 +116,11 @@ static bool fetch_from_pool(Frames *frames, bool may_wait) {
     if (!job)
         return false;
     frames->ahead--;
-    if (job->frame.input.is_video && !job->frame.input.problem)
+    picture_load_finish(&job->load);
+    if (job->load.frame.input.is_video && !job->load.frame.input.problem)
         frames->video = job;
     else
-        frames->next = &job->frame;
+        frames->next = &job->load.frame;
     return true;
 }
 
@@ -160,15 +160,17 @@ Frames *frames_open(Inputs *inputs, FrameOptions options, Error *error) {
     bool may_come = count.open_ended && options.decoder == DECODER_GPU;
     if (!picture_loader_init(&frames->loader, &options, count.pictures + may_come, error) ||
         ((count.videos || may_come) && !start_device_videos(frames, error))) {
+        picture_loader_free(&frames->loader);
         free(frames);
         return NULL;
     }
-    frames->pool = pool_create(options.threads, options.threads * INPUTS_AHEAD_PER_THREAD, decode);
+    frames->pool = pool_create(options.threads, picture_loader_depth(&frames->loader), decode);
     request_inputs(frames, false);
     return frames;
 }
 
 static void discard(void *job) {
+    picture_load_finish(job);
     frame_free(job);
 }
 
@@ -176,6 +178,7 @@ void frames_close(Frames *frames) {
     if (!frames)
         return;
     pool_free(frames->pool, discard);
+    picture_loader_free(&frames->loader);
     end_video(frames);
     device_videos_free(frames->device_videos);
     frame_free(frames->next);

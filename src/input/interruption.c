@@ -18,6 +18,10 @@ bool is_interrupted(const atomic_bool *cancel) {
     return interrupted || (cancel && *cancel);
 }
 
+bool is_readable(int descriptor) {
+    return poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, 0) > 0;
+}
+
 bool await_readable(int descriptor, const atomic_bool *cancel) {
     while (!is_interrupted(cancel))
         if (poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, POLL_MILLISECONDS) > 0)

@@ -1,15 +1,16 @@
 #include "input/picture_loader.h"
 
-#include <limits.h>
-
 #include "base/alloc.h"
-#include "image/decode.h"
 #include "image/exif.h"
 #include "image/jpeg.h"
 
-// Left to choose, nn gives the device the large pictures of a long job. Starting its decoder takes
-// as long as the cores need for this many, and they are quicker with small ones.
-enum { PICTURES_WORTH_STARTING = 200, PIXELS_WORTH_SENDING = 500000 };
+enum { PICTURES_AHEAD_PER_THREAD = 8, BATCHES_AHEAD = 8 };
+
+// About what a core decodes while the device's decoder starts.
+#define PIXELS_WHILE_STARTING 1e8
+// The engines take some 20,000 pictures a second however small they are. Of those, many cores can
+// take a share.
+enum { SMALL_PIXELS = 250000, MANY_THREADS = 12, TURNS_PER_CPU_TURN = 3 };
 
 const Decoders *decoders_of(const FrameOptions *options, Error *error) {
     const Device *device = options->device;
@@ -24,58 +25,111 @@ const Decoders *decoders_of(const FrameOptions *options, Error *error) {
 
 bool picture_loader_init(PictureLoader *loader, const FrameOptions *options, int pictures,
                          Error *error) {
-    *loader = (PictureLoader){*options, INT_MAX};
-    bool insists = options->decoder == DECODER_GPU, is_hardware = false;
-    if (options->decoder == DECODER_CPU || pictures == 0 ||
-        (!insists && (options->keeps_colour || pictures < PICTURES_WORTH_STARTING)))
+    *loader = (PictureLoader){*options, pictures, NULL};
+    bool insists = options->decoder == DECODER_GPU;
+    if (options->decoder == DECODER_CPU || pictures == 0 || (!insists && options->keeps_colour) ||
+        (options->channels != 1 && options->channels != 3))
         return true;
-    const Decoders *decoders = decoders_of(options, error);
-    if (!decoders || !decoders->start_jpeg(options->device, &is_hardware, error)) {
-        error_prepend(error, "--decoder gpu: ");
-        return !insists;
-    }
-    if (insists || is_hardware)
-        loader->least_device_pixels = insists ? 0 : PIXELS_WORTH_SENDING;
-    return true;
+    if (decoders_of(options, error))
+        loader->batcher = jpeg_batcher_create(options->device, options->channels, !insists);
+    if (!insists || (loader->batcher && jpeg_batcher_await_start(loader->batcher, error)))
+        return true;
+    error_prepend(error, "--decoder gpu: ");
+    return false;
 }
 
-static bool decode_on_device(const PictureLoader *loader, PictureFile file, Frame *frame) {
-    Device *device = loader->options.device;
-    int channels = loader->options.channels;
-    Error ignored; // the CPU says what is wrong
-    if (loader->least_device_pixels == INT_MAX || (channels != 1 && channels != 3) ||
-        !jpeg_is_ordinary(file.bytes, file.size, loader->least_device_pixels) ||
-        !device->backend->decoders->decode_jpeg(device, file.bytes, file.size, channels,
-                                                &frame->picture, &ignored))
+void picture_loader_free(PictureLoader *loader) {
+    jpeg_batcher_free(loader->batcher);
+}
+
+int picture_loader_depth(const PictureLoader *loader) {
+    return max_int(loader->options.threads * PICTURES_AHEAD_PER_THREAD,
+                   loader->batcher ? BATCHES_AHEAD * MAX_JPEG_BATCH : 0);
+}
+
+// The choice follows from the picture's size and position, never from timing, so that a command
+// gives the same results every time. The cores begin a long job, and do a short one alone.
+static bool is_for_device(const PictureLoad *load, double pixels) {
+    const PictureLoader *loader = load->loader;
+    int threads = loader->options.threads;
+    if (loader->options.decoder == DECODER_GPU)
+        return true;
+    double head_start = threads * PIXELS_WHILE_STARTING;
+    if (loader->pictures * pixels < 2 * head_start)
         return false;
-    frame->device = device;
-    picture_turn(&frame->picture, exif_orientation(file.bytes, file.size));
-    frame->image = (Image){NULL, frame->picture.width, frame->picture.height, channels};
-    return true;
+    jpeg_batcher_start(loader->batcher);
+    bool is_cpus_turn = pixels < SMALL_PIXELS && threads >= MANY_THREADS &&
+                        load->position % TURNS_PER_CPU_TURN == 0;
+    Error ignored;
+    return (double)load->position * pixels >= head_start && !is_cpus_turn &&
+           jpeg_batcher_await_start(loader->batcher, &ignored);
 }
 
 // A JPEG's grey is not quite that of its RGB, so a grey picture is decoded again for its colours.
-static bool decode(const PictureLoader *loader, PictureFile file, Frame *frame, Error *error) {
-    const FrameOptions *options = &loader->options;
-    bool on_device = decode_on_device(loader, file, frame);
-    Decoding decoding =
-        on_device ? DECODE_CLEAN : image_decode_file(file, options->channels, &frame->image, error);
-    if (decoding == DECODE_DAMAGED)
-        frame->damage = must_strdup(error->message);
-    if (decoding == DECODE_FAILED ||
-        (options->keeps_colour && (on_device || options->channels != 3) &&
-         image_decode_file(file, 3, &frame->colour, error) == DECODE_FAILED))
-        return false;
-    if (!on_device)
-        frame->picture = picture_of(&frame->image);
-    return on_device || frame_prepare(frame, options, error);
+static bool decode_colours(PictureLoad *load, Error *error) {
+    Frame *frame = &load->frame;
+    return !load->loader->options.keeps_colour || frame->colour.pixels ||
+           frame->image.channels == 3 ||
+           image_decode_file(load->jpeg.file, 3, &frame->colour, error) != DECODE_FAILED;
 }
 
-void load_picture(const PictureLoader *loader, Frame *frame) {
+static void decode_on_cpu(PictureLoad *load) {
+    const FrameOptions *options = &load->loader->options;
+    Frame *frame = &load->frame;
     Error error;
-    PictureFile file;
-    if (!picture_file_read(&file, frame->input.path, &error) ||
-        !decode(loader, file, frame, &error))
+    Decoding decoding =
+        image_decode_file(load->jpeg.file, options->channels, &frame->image, &error);
+    if (decoding == DECODE_DAMAGED)
+        frame->damage = must_strdup(error.message);
+    frame->picture = picture_of(&frame->image);
+    if (decoding == DECODE_FAILED || !decode_colours(load, &error) ||
+        !frame_prepare(frame, options, &error))
         frame_fail(frame, &error);
+}
+
+// Gives its pixels, or 0 if it is the CPU's to decode.
+static size_t offer_to_device(PictureLoad *load) {
+    PictureFile file = load->jpeg.file;
+    JpegBatcher *batcher = load->loader->batcher;
+    size_t pixels = batcher ? jpeg_baseline_pixels(file.bytes, file.size) : 0;
+    if (!pixels || !is_for_device(load, (double)pixels))
+        return 0;
+    Error ignored;
+    jpeg_batcher_announce(batcher);
+    load->is_queued = jpeg_is_sound(file.bytes, file.size) && decode_colours(load, &ignored);
+    jpeg_batcher_add(batcher, load->is_queued ? &load->jpeg : NULL);
+    return load->is_queued ? pixels : 0;
+}
+
+size_t picture_load_begin(PictureLoad *load) {
+    Error error;
+    if (!picture_file_read(&load->jpeg.file, load->frame.input.path, &error)) {
+        frame_fail(&load->frame, &error);
+        return 0;
+    }
+    size_t pixels = offer_to_device(load);
+    // A pool bounds what its jobs hold. Only a part of the pixels counts, since they lie on the
+    // device, and even the largest photos should fill a batch.
+    if (pixels)
+        return load->jpeg.file.size + pixels / 2 + frame_bytes(&load->frame);
+    decode_on_cpu(load);
+    free(load->jpeg.file.bytes);
+    return frame_bytes(&load->frame);
+}
+
+void picture_load_finish(PictureLoad *load) {
+    if (!load->is_queued)
+        return;
+    Frame *frame = &load->frame;
+    PictureFile file = load->jpeg.file;
+    if (jpeg_batcher_await(load->loader->batcher, &load->jpeg)) {
+        frame->device = load->loader->options.device;
+        frame->picture = load->jpeg.picture;
+        picture_turn(&frame->picture, exif_orientation(file.bytes, file.size));
+        frame->image = (Image){NULL, frame->picture.width, frame->picture.height, 0};
+    } else {
+        decode_on_cpu(load);
+    }
     free(file.bytes);
+    load->is_queued = false;
 }

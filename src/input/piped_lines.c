@@ -49,7 +49,7 @@ Piped piped_lines_next(PipedLines *lines, bool may_wait, char **line, Error *err
     while (!(*line = take_line(lines))) {
         if (lines->ended)
             return PIPED_END;
-        if (may_wait ? !await_readable(STDIN_FILENO, NULL) : !await_bytes(STDIN_FILENO, false))
+        if (may_wait ? !await_readable(STDIN_FILENO, NULL) : !is_readable(STDIN_FILENO))
             return may_wait ? PIPED_END : PIPED_NOT_YET;
         bool is_video = !lines->began && holds_video();
         lines->began = true;

@@ -8,6 +8,17 @@
 typedef struct Device Device;
 typedef struct VideoDecoder VideoDecoder;
 
+enum { MAX_JPEG_BATCH = 32 };
+
+// Files that jpeg_is_sound accepts.
+typedef struct {
+    int count;
+    int channels; // with 1, the pictures have only their luma
+    const uint8_t *files[MAX_JPEG_BATCH];
+    size_t sizes[MAX_JPEG_BATCH];
+    Picture *pictures[MAX_JPEG_BATCH];
+} JpegBatch;
+
 typedef enum { CODEC_H264, CODEC_HEVC } VideoCodec;
 
 // A run of packets that starts with a key frame, and refers to no frame outside itself.
@@ -29,9 +40,8 @@ typedef struct {
 
     // Loads the library. `is_hardware` says whether the device has engines for JPEG.
     bool (*start_jpeg)(Device *device, bool *is_hardware, Error *error);
-    // For a JPEG that jpeg_is_ordinary accepts. With one channel it gives only the luma.
-    bool (*decode_jpeg)(Device *device, const uint8_t *bytes, size_t size, int channels,
-                        Picture *picture, Error *error);
+    // It decodes all or none.
+    bool (*decode_jpegs)(Device *device, const JpegBatch *batch, Error *error);
 
     // Loads the library, and says how many segments the device decodes at a time.
     bool (*start_video)(Device *device, int *engines, Error *error);

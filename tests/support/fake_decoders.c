@@ -41,15 +41,21 @@ static bool start_jpeg(Device *device, bool *is_hardware, Error *error) {
 }
 
 // As a GPU does, it passes over damage.
-static bool decode_jpeg(Device *device, const uint8_t *bytes, size_t size, int channels,
-                        Picture *picture, Error *error) {
-    Image image = {0};
-    bool ok = jpeg_decode(bytes, size, channels, &image, error) != DECODE_FAILED;
-    *picture = picture_of(&image);
-    ok = ok && upload(device, picture, error);
-    image_free(&image);
-    ((DecodingDevice *)device)->jpegs += ok;
-    return ok;
+static bool decode_jpegs(Device *device, const JpegBatch *batch, Error *error) {
+    DecodingDevice *fake = (DecodingDevice *)device;
+    for (int i = 0; i < batch->count; i++)
+        if (batch->sizes[i] == fake->failing_jpeg_bytes)
+            return FAIL(error, "the fake refuses a JPEG");
+    for (int i = 0; i < batch->count; i++) {
+        Image image = {0};
+        if (jpeg_decode(batch->files[i], batch->sizes[i], batch->channels, &image, error) ==
+            DECODE_FAILED)
+            abort();
+        *batch->pictures[i] = picture_of(&image);
+        fake->jpegs += upload(device, batch->pictures[i], error);
+        image_free(&image);
+    }
+    return true;
 }
 
 static bool start_video(Device *device, int *engines, Error *error) {
@@ -109,9 +115,9 @@ static bool decode_packet(VideoDecoder *decoder, const uint8_t *bytes, size_t si
 }
 
 DecodingDevice *decoding_device(void) {
-    static const Decoders decoders = {upload,      release,       start_jpeg,
-                                      decode_jpeg, start_video,   open_video,
-                                      close_video, begin_segment, decode_packet};
+    static const Decoders decoders = {upload,       release,       start_jpeg,
+                                      decode_jpegs, start_video,   open_video,
+                                      close_video,  begin_segment, decode_packet};
     DecodingDevice *fake = scratch(1, sizeof *fake);
     fake->device = *plain_device();
     fake->device.memory_bytes = 1 << 30;

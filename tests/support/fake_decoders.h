@@ -11,6 +11,7 @@ typedef struct {
     atomic_int pictures, most_pictures; // that it holds, and has held at once
     atomic_int jpegs, segments, frames; // decoded so far
     int failing_frame;                  // decoding this one, counted from 1, fails; 0 for none
+    size_t failing_jpeg_bytes;          // a batch fails if it has a file of this size
 } DecodingDevice;
 
 // It lasts until the test ends.

@@ -16,7 +16,7 @@ static const KnownFlag known_flags[] = {
     {"-avgframes", true, "each frame gets its own boxes"},
     {"-benchmark", false, "nn bench measures speed"},
     {"-benchmark_layers", false, "nn bench --layers times each layer"},
-    {"-c", true, "nn reads no camera"},
+    {"-c", true, "give the camera as the video, as in /dev/video0"},
     {"-chart", true, "training draws chart.svg in the backup folder"},
     {"-clear", false, NULL},
     {"-colour", false, "nn prints no colours"},

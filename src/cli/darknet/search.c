@@ -54,6 +54,7 @@ bool search_pictures(const Arguments *arguments, const Model *model, const Searc
     InputCount count = inputs_count(inputs);
     FrameOptions reading = frame_options_for(arguments, model);
     reading.keeps_colour = request->draws;
+    reading.is_live = count.streams > 0;
     Frames *frames = frames_open(inputs, reading, error);
     PipelineOptions options = {
         .detector = {.program = program_options_for(arguments, model, count),
@@ -64,7 +65,7 @@ bool search_pictures(const Arguments *arguments, const Model *model, const Searc
     Pipeline *pipeline =
         frames ? pipeline_create(network, model->devices, 1, frames, &options, error) : NULL;
     if (count.videos)
-        catch_stop_signals(false);
+        catch_stop_signals(reading.is_live);
     *failures = 0;
     bool ok = pipeline && visit_all(pipeline, model, request, failures, error);
     pipeline_free(pipeline);
