@@ -50,6 +50,10 @@ static const char *const element_cases[] = {
     "[maxpool]\nsize=1\nstride=2\nantialiasing=1\n",
     LINEAR(12) "size=3\n" LINEAR(12) "size=3\nshare_index=1\nstride=2\nantialiasing=2\npad=1\n",
     CONNECTED(300) "[softmax]\n",
+    "[attention]\nheads=2\n",
+    LINEAR(32) "[attention]\nheads=2\nkey_channels=4\nareas=2\n",
+    "[deconvolutional]\nfilters=5\n",
+    "[deconvolutional]\nfilters=8\nsize=3\nstride=2\npadding=1\nactivation=swish\n",
     NULL};
 
 // Darknet's deltas for these are not the gradients of the costs that it reports.

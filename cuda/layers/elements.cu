@@ -2,6 +2,7 @@
 #include "layers/operands.cuh"
 #include "ops/connected.h"
 #include "ops/crop.h"
+#include "ops/deconvolutional.h"
 #include "ops/implicit.h"
 #include "ops/local_avgpool.h"
 #include "ops/lrn.h"
@@ -32,6 +33,7 @@ ELEMENT_KERNEL(launch_crop, CropSettings, cropped_value)
 ELEMENT_KERNEL(launch_depth_maxpool, NoSettings, depth_maximum)
 ELEMENT_KERNEL(launch_depth_maxpool_gradient, NoSettings, depth_maximum_gradient)
 ELEMENT_KERNEL(launch_head_output, Head, head_output)
+ELEMENT_KERNEL(launch_im2col, Col2im, im2col_value)
 ELEMENT_KERNEL(launch_implicit, NoSettings, implicit_value)
 ELEMENT_KERNEL(launch_implicit_gradient, NoSettings, implicit_gradient)
 ELEMENT_KERNEL(launch_local_avgpool_gradient, PoolWindow, window_mean_gradient)

@@ -13,6 +13,7 @@ C_LINKAGE cudaError_t launch_crop(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_depth_maxpool(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_depth_maxpool_gradient(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_head_output(Queue queue, const Step *step);
+C_LINKAGE cudaError_t launch_im2col(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_implicit(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_implicit_gradient(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_local_avgpool_gradient(Queue queue, const Step *step);

@@ -58,6 +58,7 @@ const GpuOp layer_ops[] = {
     {.op = &depth_maxpool_op, .kernel = launch_depth_maxpool},
     {.op = &depth_maxpool_gradient_op, .kernel = launch_depth_maxpool_gradient},
     {.op = &head_output_op, .kernel = launch_head_output},
+    {.op = &im2col_op, .kernel = launch_im2col},
     {.op = &implicit_op, .kernel = launch_implicit},
     {.op = &implicit_gradient_op, .kernel = launch_implicit_gradient},
     {.op = &local_avgpool_gradient_op, .kernel = launch_local_avgpool_gradient},

@@ -170,6 +170,8 @@ TEST(gpu_training_convolutions_agree_with_plain_c_in_fp32) {
 static const char *const others[] = {
     NORMALIZED("filters=300\nactivation=mish")
         NORMALIZED("filters=24\nactivation=swish") "[shortcut]\nfrom=0\n",
+    LINEAR(256) "[attention]\nheads=2\nkey_channels=32\nareas=2\n",
+    LINEAR(8) LINEAR(3) "[detect]\nclasses=3\nboxes=1\nscores=2\nbins=2\n",
     NORMALIZED("filters=12\nactivation=leaky") NORMALIZED("filters=7\nactivation=gelu"),
     "[maxpool]\nsize=2\nstride=2\n[maxpool]\nsize=9\nstride=1\n[maxpool]\nsize=3\nstride="
     "2\npadding=0\n",
