@@ -211,8 +211,16 @@ def test_earlier_weights_are_kept_once(nn):
     assert not Path("trial1/earlier").exists()
     for _ in range(2):
         nn.ok(*train, "--seed", 2, "--stop-at", 1)
-    assert sorted(os.listdir("trial1/earlier")) == ["pets_best.1.weights", "pets_final.1.weights"]
+    kept = ["pets_best.1.weights", "pets_final.1.weights", "pets_run.1.cfg"]
+    assert sorted(os.listdir("trial1/earlier")) == kept
     assert Path("trial1/earlier/pets_final.1.weights").read_bytes() == first
+
+
+def test_first_run_in_a_folder_keeps_the_users_log(nn):
+    data_set()
+    write("notes/log.jsonl", "mine\n")
+    nn.ok("detector", "train", "pets.data", "pets.cfg", "--out", "notes")
+    assert Path("notes/earlier/log.1.jsonl").read_text() == "mine\n"
 
 
 def test_two_cfgs_train_in_one_folder_with_a_log_each(nn):

@@ -7,6 +7,8 @@
 #include "base/file.h"
 #include "base/file_guard.h"
 #include "base/path.h"
+#include "image/maker_mark.h"
+#include "output/html_report.h"
 #include "train/recipe.h"
 
 bool run_lock_take(RunLock *lock, const char *folder, const Network *network, Error *error) {
@@ -89,10 +91,28 @@ static bool release_recipe(const StartOptions *start, bool continues, Error *err
     return ok;
 }
 
+// In a folder that no run has used, a file with one of a run's names is the user's own.
+static bool keep_foreign_files(const char *folder, Error *error) {
+    const char *const names[] = {"first_batch.jpg", "chart.svg", "classes.names",
+                                 "log.jsonl",       "run.json",  HTML_REPORT_NAME};
+    char *preview = path_join(folder, names[0]);
+    bool is_run_folder = path_exists(preview) && !lacks_maker_mark(preview), ok = true;
+    free(preview);
+    for (int i = 0; ok && !is_run_folder && i < COUNT_OF(names); i++) {
+        char *path = path_join(folder, names[i]);
+        ok = keep_copy(folder, path, error);
+        forget_input(path);
+        free(path);
+    }
+    return ok;
+}
+
 bool keep_earlier_weights(const StartOptions *start, const Network *network, bool continues,
                           Error *error) {
     char *suffix = suffix_of_start(start, network);
-    bool ok = (!start->is_recipe || release_recipe(start, continues, error)) &&
+    bool ok = (continues || (keep_foreign_files(start->folder, error) &&
+                             release_file(start, network, "run.cfg", true, error))) &&
+              (!start->is_recipe || release_recipe(start, continues, error)) &&
               (!suffix || strcmp(suffix, "initial.weights") == 0 ||
                release_file(start, network, suffix,
                             !continues || strcmp(suffix, "last.weights") != 0, error)) &&

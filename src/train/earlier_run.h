@@ -17,6 +17,7 @@ bool run_lock_take(RunLock *lock, const char *folder, const Network *network, Er
 void run_lock_release(RunLock *lock);
 
 // Copies into FOLDER/earlier the weights that this run could replace: those that it starts from
-// and, unless it continues the folder's run, that run's best and final ones.
+// and, unless it continues the folder's run, that run's best and final ones and their cfg.
+// The user's own files that have a run's names are copied too.
 bool keep_earlier_weights(const StartOptions *start, const Network *network, bool continues,
                           Error *error);

@@ -9,7 +9,7 @@
 typedef struct {
     const char *i, *gpus, *out, *out_filename, *prefix;
     float thresh, iou_thresh, nms;
-    int points, num_of_clusters, width, height, map_epochs, t;
+    int points, num_of_clusters, width, height, map_epochs, t, timeout;
     bool nogpu, dont_show, ext_output, save_labels, letter_box, dontdraw_bbox, validate, clear,
         resume;
 } Flags;

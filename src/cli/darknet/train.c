@@ -9,6 +9,10 @@
     FLAG_OPTION("-clear", Flags, clear, "Count the iterations of WEIGHTS from 0 again"),           \
         FLAG_OPTION("--clear", Flags, clear, "The same"),                                          \
         FLAG_OPTION("--resume", Flags, resume, "Go on from the checkpoint in backup=, if any"),    \
+        OPTION("--out", "DIR", parse_text, Flags, out, .path = PATH_WRITE_FOLDER,                  \
+               .help = "For checkpoints, in place of backup="),                                    \
+        OPTION("--timeout", "SECONDS", parse_int, Flags, timeout, .least = 1, .most = INT_MAX,     \
+               .help = "End the job if a rank waits this long for the others"),                    \
         OPTION("-gpus", "N,...", parse_text, Flags, gpus, .help = "Train on these GPUs"),          \
         DEVICE_FLAGS
 
@@ -47,15 +51,19 @@ static void report_classifier(const LogEntry *entry, Pace pace) {
 static bool train(const Arguments *arguments, TrainRequest request, Error *error) {
     const Flags *flags = arguments->own;
     const TextList *operands = &arguments->operands;
+    request.timeout = flags->timeout;
     request.job.data = operands->items[0];
     request.job.model =
         (ModelSource){operands->items[1], operands->count > 2 ? operands->items[2] : NULL};
-    request.job.options = (SessionOptions){
-        .start = {.seed = DEFAULT_SEED, .resume = flags->resume, .clear = flags->clear},
-        .program = program_options_from(arguments, 0, TUNING_FULL),
-        .validates = flags->validate,
-        .validation_epochs = flags->map_epochs,
-        .cache_mib = -1};
+    request.job.options =
+        (SessionOptions){.start = {.folder = flags->out,
+                                   .seed = DEFAULT_SEED,
+                                   .resume = flags->resume,
+                                   .clear = flags->clear},
+                         .program = program_options_from(arguments, 0, TUNING_FULL),
+                         .validates = flags->validate,
+                         .validation_epochs = flags->map_epochs,
+                         .cache_mib = -1};
     DeviceName device;
     Arguments placed = with_flagged_device(arguments, &device);
     return train_network(&placed, request, error);
