@@ -24,6 +24,7 @@ from pathlib import Path
 class Measurement:
     seconds: float
     peak_mib: float
+    objects: float  # in a picture, on average
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,12 @@ class Bench:
         if status != 0:
             sys.exit("nn detect failed")
         with results.open("rb") as records:
-            if sum(1 for _ in records) != count:
-                sys.exit(f"nn detect did not write {count} records")
-        return Measurement(seconds, usage.ru_maxrss / 1024)
+            objects = [record.count(b'"class_id":') for record in records]
+        if len(objects) != count:
+            sys.exit(f"nn detect did not write {count} records")
+        if count > 1 and not 1 <= statistics.fmean(objects) <= 100:
+            sys.exit(f"{statistics.fmean(objects):.1f} objects a picture is not a realistic load")
+        return Measurement(seconds, usage.ru_maxrss / 1024, statistics.fmean(objects))
 
     def report(
         self, model: list[Path], count: int, device: str, rounds: int, cold: bool = False
@@ -72,7 +76,7 @@ class Bench:
         seconds = statistics.median(run.seconds for run in runs)
         print(
             f"| {model[0].stem if model else 'built-in'} | {device} | {'cold' if cold else 'warm'} "
-            f"| {count:,} | {seconds:.2f} | {count / seconds:,.0f} "
+            f"| {count:,} | {runs[0].objects:.0f} | {seconds:.2f} | {count / seconds:,.0f} "
             f"| {max(run.peak_mib for run in runs):.0f} |",
             flush=True,
         )
@@ -101,8 +105,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(options, pictures, Path(scratch))
         large, tiny = bench.model("yolov4"), bench.model("yolov4-tiny")
-        print("| Model | Device | Cache | Pictures | Seconds | Pictures/s | Host memory, MiB |")
-        print("|---|---|---|---|---|---|---|")
+        print("| Model | Device | Cache | Pictures | Objects | Seconds | Pictures/s | Host MiB |")
+        print("|---|---|---|---|---|---|---|---|")
         bench.report(large, 1, options.device, rounds=1, cold=True)
         bench.report(large, 1, options.device, options.rounds)
         bench.report(tiny, options.count, options.device, options.rounds)

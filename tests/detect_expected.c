@@ -1,4 +1,7 @@
 // nn detect beside Darknet's own detections for real models.
+#include "image/decode.h"
+#include "image/encode.h"
+#include "model/network.h"
 #include "support/records.h"
 
 #define THRESHOLD 0.25
@@ -32,15 +35,22 @@ static bool agree(const FoundObject *a, const FoundObject *b, const Record *reco
 }
 
 // In half precision an object that is close to the threshold may come or go.
-static void check_each_has_a_match(const Record *these, const Record *those, bool half) {
+static const FoundObject *first_unmatched(const Record *these, const Record *those, bool half) {
     for (const FoundObject *a = these->objects; a < these->objects + these->count; a++) {
         bool matched = half && a->confidence <= THRESHOLD + 0.03;
         for (int i = 0; i < those->count; i++)
             matched |= agree(a, &those->objects[i], these, half);
         if (!matched)
-            FAIL_TEST("%s: no match for %s, %f, centred at %.1f, %.1f", these->file, a->name,
-                      a->confidence, a->box.x, a->box.y);
+            return a;
     }
+    return NULL;
+}
+
+static void check_each_has_a_match(const Record *these, const Record *those, bool half) {
+    const FoundObject *a = first_unmatched(these, those, half);
+    if (a)
+        FAIL_TEST("%s: no match for %s, %f, centred at %.1f, %.1f", these->file, a->name,
+                  a->confidence, a->box.x, a->box.y);
 }
 
 static void check_detectors(const char *device, const char *precision, bool half) {
@@ -61,6 +71,41 @@ static void check_detectors(const char *device, const char *precision, bool half
             check_each_has_a_match(ours, darknet, half);
         }
     }
+}
+
+// Inverts the rows of a picture that the middle row of the network's input is made from.
+static const char *with_wrong_row(const char *file, int input_height) {
+    Image image;
+    MUST(image_load(shared_path(text_of("images/%s", file)), 3, &image, &failure));
+    Blend rows = blend_at(input_height / 2, input_height, image.height);
+    for (uint8_t *at = image_at(&image, 0, rows.first); at < image_at(&image, 0, rows.second + 1); at++)
+        *at = 255 - *at;
+    MUST(image_save(&image, file, &failure));
+    image_free(&image);
+    return file;
+}
+
+static bool notices_wrong_row(const char *model, bool half) {
+    Network *network = network_load(shared_path(text_of("models/%s.cfg", model)), NULL, 0, &failure);
+    MUST(network);
+    int height = network->input.height;
+    network_free(network);
+    Records expected = parse_records(read_text(shared_path(text_of("expected/%s.jsonl", model))));
+    for (const Record *at = expected.items; at < expected.items + expected.count; at++) {
+        Records found = detect_with(model, with_wrong_row(at->file, height), "cpu", "fp32");
+        if (first_unmatched(at, found.items, half) || first_unmatched(found.items, at, half))
+            return true;
+    }
+    return false;
+}
+
+TEST(a_wrong_input_row_fails_these_comparisons) {
+    skip_under_sanitizers();
+    for (int i = 0; i < COUNT_OF(detectors); i++) {
+        set_case("%s", detectors[i]);
+        CHECK(notices_wrong_row(detectors[i], false));
+    }
+    CHECK(notices_wrong_row(detectors[0], true));
 }
 
 TEST(plain_c_gives_darknets_boxes) {

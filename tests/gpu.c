@@ -8,13 +8,9 @@
 
 enum { RANDOM_GRAPHS = 40, RANDOM_LAYERS = 16, REPEATED_RUNS = 1000 };
 
-// Rounding errors grow with depth.
-static double network_tolerance(Precision precision) {
-    return 4 * precision_tolerance(precision);
-}
-
 static void check_random_graphs(Precision precision, Tuning tuning) {
     Device *gpu = test_gpu();
+    int noticed_rows = 0;
     for (int seed = 0; seed < RANDOM_GRAPHS; seed++) {
         const char *cfg = random_cfg((uint64_t)seed, RANDOM_LAYERS);
         set_case("seed %d", seed);
@@ -22,9 +18,12 @@ static void check_random_graphs(Precision precision, Tuning tuning) {
         ProgramOptions options = {.compile = {.precision = precision, .unfused = seed % 8 == 7},
                                   .batch = 1 + seed % 3,
                                   .tuning = tuning};
-        check_against_plain(network, gpu, options, network_tolerance(precision));
+        Comparison comparison = compare_network(network, gpu, options, run_plainly(network, options));
+        CHECK_NEAR(comparison.error, 0, network_tolerance(precision));
+        noticed_rows += comparison.wrong_row_error > network_tolerance(precision);
         network_free(network);
     }
+    CHECK(noticed_rows >= RANDOM_GRAPHS / 4); // a graph may skip the row, or average it away
 }
 
 TEST(gpu_runs_random_graphs_in_fp32) {
@@ -63,14 +62,16 @@ static void check_repeats(const Network *network, Device *gpu, ProgramOptions op
 // The first run fills the plan cache, so the others use the same kernels.
 static void check_network(const char *path) {
     Device *gpu = test_gpu();
-    Network *network = network_from_file(path);
+    Network *network = network_load(path, NULL, 0, &failure);
+    MUST(network);
+    seed_deep_network(network);
     ProgramOptions options = {.compile.precision = PRECISION_FP32, .batch = 1};
-    Values expected = run_plainly(network, options), outputs = run_network(network, gpu, options);
-    CHECK_NEAR(relative_error(outputs, expected), 0, network_tolerance(PRECISION_FP32));
+    Values expected = run_plainly(network, options);
+    check_comparison(compare_network(network, gpu, options, expected), network_tolerance(PRECISION_FP32));
     options =
         (ProgramOptions){.compile.precision = PRECISION_FP16, .batch = 1, .tuning = TUNING_QUICK};
-    outputs = run_network(network, gpu, options);
-    CHECK_NEAR(relative_error(outputs, expected), 0, network_tolerance(PRECISION_FP16));
+    check_comparison(compare_network(network, gpu, options, expected), network_tolerance(PRECISION_FP16));
+    Values outputs = run_network(network, gpu, options);
     static const int streams[] = {1, MAX_STREAMS, MAX_STREAMS};
     for (int i = 0; i < COUNT_OF(streams); i++) {
         options.compile.streams = streams[i];

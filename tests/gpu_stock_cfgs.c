@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "model/network.h"
-#include "model/weights.h"
 #include "support/networks.h"
 #include "support/stock.h"
 #include "support/test.h"
@@ -13,17 +12,18 @@ enum { PARTS = 6 };
 // Kept layers come last in `expected`, and a run may leave them out.
 static bool agrees(const Network *network, ProgramOptions options, Values expected) {
     Precision precision = options.compile.precision;
-    Values outputs = run_network(network, test_gpu(), options);
-    expected.count = outputs.count;
-    double error = relative_error(outputs, expected);
-    bool near = error <= 4 * precision_tolerance(precision);
-    if (!near)
-        print_message("%s in %s, keeping %d layers, is off by %g\n", network->cfg->path,
-                      precision_names[precision], options.kept_count, error);
-    return near;
+    Comparison found = compare_network(network, test_gpu(), options, expected);
+    double tolerance = network_tolerance(precision);
+    bool ok = found.error <= tolerance && found.wrong_row_error > tolerance;
+    if (!ok || getenv("NN_SHOW"))
+        print_message("%s in %s, keeping %d layers, is off by %g, and with a wrong input row by %g\n",
+                      network->cfg->path, precision_names[precision], options.kept_count,
+                      found.error, found.wrong_row_error);
+    return ok;
 }
 
-// With seeded weights a fault in an early layer fades on its way, so inner layers are compared too.
+// A small fault in an early layer can hide in the rounding of later ones, so inner layers are
+// compared too.
 static int count_wrong_runs(Network *network) {
     int count = network->layer_count, inner[] = {count / 8, count / 4, count / 2, count * 3 / 4};
     ProgramOptions keeping = {.compile.precision = PRECISION_FP16,
@@ -68,7 +68,7 @@ static void check_part(int part, int (*count_faults)(Network *network)) {
     for (int i = part; i < RUNNABLE_STOCK_CFGS; i += PARTS) {
         set_case("%s", paths[i]);
         Network *network = small_stock_network(paths[i]);
-        MUST(weights_randomize(network, 1, &failure));
+        seed_deep_network(network);
         wrong += count_faults(network);
         network_free(network);
     }

@@ -1,9 +1,9 @@
 // Darknet's stock cfgs. tests/gpu_stock_cfgs.c runs the large ones too.
 #include <string.h>
 
+#include "cpu/device.h"
 #include "model/lower.h"
 #include "model/network.h"
-#include "model/weights.h"
 #include "support/networks.h"
 #include "support/stock.h"
 #include "support/test.h"
@@ -24,14 +24,29 @@ TEST(the_runnable_ones_compile_with_no_unknown_key) {
         FAIL_TEST("%s", messages());
 }
 
+// A wrong row must show even at the tolerance of fp16, which the GPU tests use.
+static void check_network(Network *network, Device *device) {
+    seed_deep_network(network);
+    ProgramOptions options = {.batch = 1};
+    Comparison comparison = compare_network(network, device, options, run_plainly(network, options));
+    check_comparison(comparison, 1e-4);
+    check_comparison(comparison, network_tolerance(PRECISION_FP16));
+}
+
+TEST(the_fast_cpu_path_agrees_with_plain_c_through_yolov7) {
+    skip_under_sanitizers();
+    Network *network = small_stock_network(shared_path("darknet-cfg/yolov7.cfg"));
+    check_network(network, cpu_device());
+    network_free(network);
+}
+
 TEST(the_light_ones_run_and_the_passes_change_nothing) {
     int count = 0;
     for (const char **path = stock_cfgs(true); *path; path++) {
         set_case("%s", *path);
         Network *network = small_stock_network(*path);
         if (network_parameter_size(network) <= MOST_QUICK_WEIGHTS && network->input.width == 64) {
-            MUST(weights_randomize(network, 1, &failure));
-            check_against_plain(network, plain_device(), (ProgramOptions){.batch = 1}, 1e-4);
+            check_network(network, plain_device());
             count++;
         }
         network_free(network);

@@ -41,8 +41,8 @@ int nn_input_height(const nn_model *model);
 int nn_class_count(const nn_model *model);
 const char *nn_class_name(const nn_model *model, int class_id);
 
-// Both are from 0 to 1, and start at 0.25 and 0.45. An NMS overlap of 0 suppresses nothing.
-// Returns 1.
+// Both are from 0 to 1. They start at 0.25 and at the model's own overlap, usually 0.45. An NMS
+// overlap of 0 suppresses nothing. Returns 1.
 int nn_set_thresholds(nn_model *model, float confidence, float nms_overlap);
 
 // Pictures

@@ -31,14 +31,12 @@ static const char *value_of(const char *word, const char *key) {
 }
 
 static bool parse_option(OpenOptions *options, const char *word, Error *error) {
-    static const char *const tunings[] = {
-        [TUNING_NONE] = "none", [TUNING_QUICK] = "quick", [TUNING_FULL] = "full", NULL};
     ProgramOptions *program = &options->program;
     const char *value;
     if ((value = value_of(word, "precision")))
         return parse_name(value, precision_names, (int *)&program->compile.precision, error);
     if ((value = value_of(word, "tune")))
-        return parse_name(value, tunings, (int *)&program->tuning, error);
+        return parse_name(value, tuning_names, (int *)&program->tuning, error);
     if ((value = value_of(word, "batch")))
         return parse_whole(value, 1, MAX_BATCH, &program->batch, error);
     if ((value = value_of(word, "threads")))

@@ -5,6 +5,7 @@
 #include "cli/model.h"
 #include "cli/steps.h"
 #include "detect/detector.h"
+#include "load/calibrate.h"
 #include "model/compile.h"
 #include "ops/flops.h"
 #include "runtime/timing.h"
@@ -26,27 +27,24 @@ typedef struct {
     Feed feed;
     Trainer *trainer; // with --train, which has the feed too
     Labels labels;
+    int objects; // that the detector last found in a picture
 } Subject;
 
 typedef struct {
     double median, end_to_end; // seconds
     double *steps;             // NULL unless they were asked for
+    int objects; // in each picture, or -1 without a detector
 } Times;
 
 // Each picture has its own bytes, as real ones do, so that the caches do not flatter the upload.
 static bool make_pictures(Subject *subject, Error *error) {
     const Graph *graph = subject->program->graph;
     Shape input = tensor_shape(graph, graph->input);
-    Random random = random_seeded(1);
-    subject->pictures = NEW_ARRAY(Image, graph->batch);
-    for (Image *picture = subject->pictures; picture < subject->pictures + graph->batch;
-         picture++) {
-        if (!image_create(picture, input.width, input.height, input.channels, error))
-            return false;
-        for (size_t i = 0; i < image_bytes(picture); i++)
-            picture->pixels[i] = (uint8_t)random_bits(&random);
-    }
-    return true;
+    Image *pictures = subject->pictures = NEW_ARRAY(Image, graph->batch);
+    bool ok = synthetic_picture(pictures, input, error);
+    for (int i = 1; ok && i < graph->batch; i++)
+        ok = image_crop(pictures, (Area){0, 0, input.width, input.height}, &pictures[i], error);
+    return ok;
 }
 
 static bool create_trainer(Subject *subject, Network *network, Device *device,
@@ -72,6 +70,8 @@ static bool subject_create(Subject *subject, const Model *model, const Arguments
     if (((const BenchOptions *)arguments->own)->train)
         return create_trainer(subject, model->network, device, arguments, error) &&
                make_pictures(subject, error);
+    if (!model->source_has_weights && !weights_calibrate(model->network, true, error))
+        return false;
     if (network_class_count(model->network) == 0) {
         subject->program = program_compile(model->network, device, &options.program, error);
     } else {
@@ -95,12 +95,21 @@ static void subject_free(Subject *subject) {
         program_free(subject->program);
 }
 
+static bool detect_objects(Subject *subject, Error *error) {
+    Detector *detector = subject->detector;
+    const Detections *found =
+        detector_submit(detector, subject->pictures, detector_batch(detector), error)
+            ? detector_collect(detector, error)
+            : NULL;
+    subject->objects = found ? found->count : 0;
+    return found != NULL;
+}
+
 static bool run_end_to_end(Subject *subject, Error *error) {
     Program *program = subject->program;
     const Graph *graph = program->graph;
     if (subject->detector)
-        return detector_submit(subject->detector, subject->pictures, graph->batch, error) &&
-               detector_collect(subject->detector, error);
+        return detect_objects(subject, error);
     Picture *pictures = pictures_of(subject->pictures, graph->batch);
     bool is_loaded =
         feed_load(&subject->feed, pictures, graph->batch, tensor_shape(graph, graph->input),
@@ -132,8 +141,10 @@ static bool time_end_to_end(Subject *subject, double budget, double *seconds, Er
 
 // The first run leaves real values in the input.
 static bool measure(Subject *subject, const BenchOptions *options, Times *times, Error *error) {
-    return run_end_to_end(subject, error) &&
-           program_time(subject->program, MOST_RUNS, options->seconds, &times->median, error) &&
+    if (!run_end_to_end(subject, error))
+        return false;
+    times->objects = subject->detector ? subject->objects : -1;
+    return program_time(subject->program, MOST_RUNS, options->seconds, &times->median, error) &&
            time_end_to_end(subject, options->seconds, &times->end_to_end, error);
 }
 
@@ -170,6 +181,8 @@ static void print_text(FILE *stream, const Program *program, const Times *times)
     fprintf(stream, "end to end  %.3f ms\n", 1e3 * times->end_to_end);
     fprintf(stream, "peak memory %.1f MiB\n", mebibytes(program->device->peak_bytes));
     fprintf(stream, "streams     %d\n", program_stream_count(program));
+    if (times->objects >= 0)
+        fprintf(stream, "objects     %d in each picture\n", times->objects);
 }
 
 static void print_json(FILE *stream, const Program *program, const Times *times) {
@@ -186,6 +199,8 @@ static void print_json(FILE *stream, const Program *program, const Times *times)
     cJSON_AddStringToObject(document, "precision", main_precision(graph));
     cJSON_AddStringToObject(document, "device", program->device->name);
     cJSON_AddStringToObject(document, "hardware", program->device->description);
+    if (times->objects >= 0)
+        cJSON_AddNumberToObject(document, "objects", times->objects);
     if (times->steps)
         cJSON_AddItemToObject(document, "layers", step_times_json(program, times->steps));
     json_print_document(stream, document);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/model.h"
+#include "load/calibrate.h"
 #include "model/network.h"
 #include "model/network_json.h"
 #include "model/weights.h"
@@ -49,11 +50,15 @@ static bool check_targets(const ExportOptions *own, Error *error) {
            FAIL_AS(error, ERROR_USAGE, "--layout is of an ONNX model; add --onnx FILE");
 }
 
+// Up to this depth the input does not fade, and seeded weights are the same on every machine.
+enum { SHALLOW_LAYERS = 12 };
+
 static bool ensure_weights(const Model *model, const ExportOptions *own, Error *error) {
     if (model->source_has_weights || (!own->onnx && !own->weights))
         return true;
     warning("no WEIGHTS were given, so the export has seeded random ones");
-    return weights_randomize(model->network, WEIGHTS_SEED, error);
+    return weights_randomize(model->network, WEIGHTS_SEED, error) &&
+ (model->network->layer_count <= SHALLOW_LAYERS || weights_calibrate(model->network, true, error));
 }
 
 static const char *path_of(const char *target) {

@@ -66,7 +66,7 @@ bool weights_randomize(Network *network, uint64_t seed, Error *error) {
             randomize(&layer->parameters[j], random_branch(random, (uint64_t)j), powers[i - 1]);
     }
     for (int i = 1; i < network->layer_count; i++)
-        if (network->layers[i].head)
+        if (network->layers[i].head && !head_is_split(network->layers[i].head))
             empty_the_cells(network->layers[i].head, &network->layers[i - 1]);
     free(storage);
     return true;

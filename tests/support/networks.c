@@ -1,5 +1,6 @@
 #include "support/networks.h"
 
+#include "load/calibrate.h"
 #include "model/compile.h"
 #include "model/lower.h"
 #include "model/network.h"
@@ -17,6 +18,10 @@ Network *network_from_text(const char *cfg) {
     return network_from_file(write_text("test.cfg", cfg));
 }
 
+void seed_deep_network(Network *network) {
+    MUST(weights_randomize(network, 1, &failure) && weights_calibrate(network, false, &failure));
+}
+
 Graph *compiled_graph(const Network *network, const Target *target, CompileOptions options) {
     Graph *graph = graph_lower(network, 1, NULL, 0);
     MUST(graph_compile(graph, target, &options, &failure));
@@ -27,13 +32,22 @@ static size_t value_count(const Graph *graph, Tensor tensor) {
     return shape_size(tensor_shape(graph, tensor)) * graph->storages[tensor.storage].batch;
 }
 
-void write_seeded_input(Program *program) {
+static void write_input(Program *program, bool has_wrong_row) {
     size_t count = value_count(program->graph, program->graph->input);
     float *values = scratch(count, sizeof *values);
     Random random = random_seeded(2);
     for (size_t i = 0; i < count; i++)
         values[i] = random_uniform(&random, 0, 1);
+    Shape shape = tensor_shape(program->graph, program->graph->input);
+    size_t row_size = (size_t)shape.width * shape.channels;
+    float *row = values + shape.height / 2 * row_size;
+    for (size_t i = 0; has_wrong_row && i < row_size; i++)
+        row[i] = 1 - row[i];
     MUST(program_write(program, program->graph->input, values, &failure));
+}
+
+void write_seeded_input(Program *program) {
+    write_input(program, false);
 }
 
 Values read_outputs(Program *program) {
@@ -57,6 +71,29 @@ Values run_network(const Network *network, Device *device, ProgramOptions option
     Values outputs = read_outputs(program);
     program_free(program);
     return outputs;
+}
+
+Comparison compare_network(const Network *network, Device *device, ProgramOptions options,
+                           Values expected) {
+    Program *program = program_compile(network, device, &options, &failure);
+    MUST(program);
+    double errors[2];
+    for (int has_wrong_row = 0; has_wrong_row < 2; has_wrong_row++) {
+        write_input(program, has_wrong_row);
+        MUST(program_run(program, &failure));
+        Values outputs = read_outputs(program);
+        CHECK(outputs.count <= expected.count);
+        errors[has_wrong_row] = relative_error(outputs, (Values){expected.values, outputs.count});
+    }
+    program_free(program);
+    return (Comparison){errors[0], errors[1]};
+}
+
+void check_comparison(Comparison comparison, double tolerance) {
+    CHECK_NEAR(comparison.error, 0, tolerance);
+    if (!(comparison.wrong_row_error > tolerance))
+        FAIL_TEST("a wrong input row gives an error of only %g, which %g would let pass",
+                  comparison.wrong_row_error, tolerance);
 }
 
 Values run_plainly(const Network *network, ProgramOptions options) {
@@ -87,4 +124,8 @@ double relative_error(Values values, Values expected) {
 
 double precision_tolerance(Precision precision) {
     return precision == PRECISION_BF16 ? 0.02 : precision == PRECISION_FP32 ? 5e-5 : 0.003;
+}
+
+double network_tolerance(Precision precision) {
+    return 4 * precision_tolerance(precision);
 }

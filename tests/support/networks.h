@@ -6,6 +6,8 @@
 // Both have seeded weights. Free them with network_free.
 Network *network_from_text(const char *cfg);
 Network *network_from_file(const char *path);
+// Gives the network seeded weights that carry its input through to its outputs.
+void seed_deep_network(Network *network);
 
 // Lowered at batch 1, with every pass applied. Free it with graph_free.
 Graph *compiled_graph(const Network *network, const Target *target, CompileOptions options);
@@ -30,7 +32,21 @@ Values run_plainly(const Network *network, ProgramOptions options);
 void check_against_plain(const Network *network, Device *device, ProgramOptions options,
                          double tolerance);
 
+// The relative_error of a run, and of one with a wrong row of input pixels. The second shows that
+// the comparison can fail.
+typedef struct {
+    double error, wrong_row_error;
+} Comparison;
+
+// `expected` may end with kept layers that the options leave out.
+Comparison compare_network(const Network *network, Device *device, ProgramOptions options,
+                           Values expected);
+// Fails unless the tolerance lies between the two errors.
+void check_comparison(Comparison comparison, double tolerance);
+
 // The largest difference over the largest expected magnitude. It is a NaN if any value is.
 double relative_error(Values values, Values expected);
 // What one layer may be off by, in that measure.
 double precision_tolerance(Precision precision);
+// And a whole network, since rounding errors grow with depth.
+double network_tolerance(Precision precision);
