@@ -1,149 +1,31 @@
 #include "cli/ranks.h"
 
-#include <omp.h>
-#include <pthread.h>
-#include <string.h>
-#include <unistd.h>
-
-#include "base/alloc.h"
-#include "base/clock.h"
-#include "base/quota.h"
-#include "cli/model.h"
 #include "cli/terminal.h"
-#include "load/devices.h"
 
-// Most failures strike every rank. The others leave rank 0 this long to report it and end the job.
-enum { GRACE_SECONDS = 4 };
-
-// The ranks of this process.
 typedef struct {
     const Arguments *arguments;
     RankJob job;
-    Ranks ranks[MAX_DEVICES];
-    Device *devices[MAX_DEVICES];
-    int count;
-} RankGroup;
+} RankCommand;
 
-typedef struct {
-    RankGroup *group;
-    int index;
-    pthread_t thread;
-} Member;
-
-static void *watch(void *argument) {
-    const RankGroup *group = argument;
-    for (;;) {
-        sleep(1);
-        for (const Ranks *ranks = group->ranks; ranks < group->ranks + group->count; ranks++) {
-            double since = ranks->waiting_since;
-            if (since > 0 && clock_seconds() - since > group->job.timeout)
-                fatal(must_format(
-                    "rank %d has waited %d s for the others, so one is dead or stuck; "
-                    "--resume goes on from the last checkpoint, and --timeout allows longer",
-                    ranks->index, group->job.timeout));
-        }
-    }
-    return NULL;
+static bool run_command(const RankResources *resources, const void *context, Error *error) {
+    const RankCommand *command = context;
+    Arguments arguments = *command->arguments;
+    arguments.device = resources->device;
+    arguments.threads = resources->threads;
+    return command->job.run(&arguments, resources->ranks, command->job.context, error);
 }
 
-__attribute__((noreturn)) static void end_job(const Ranks *ranks, Error *error) {
-    if (ranks->index > 0) {
-        double deadline = clock_seconds() + GRACE_SECONDS;
-        while (clock_seconds() < deadline) // a signal cuts a sleep short
-            sleep(1);
-        error_prepend(error, "rank %d: ", ranks->index);
-    }
-    exit_with_error(error);
-}
-
-// Ranks that the launcher has not bound to cores of their own share the machine's.
-static int thread_share(const Arguments *arguments, const RankGroup *group) {
-    bool is_bound = group->count == 1 && omp_get_num_procs() < sysconf(_SC_NPROCESSORS_ONLN);
-    if (is_bound || arguments->threads != usable_cores())
-        return arguments->threads;
-    return max_int(arguments->threads / group->ranks[0].local_count, 1);
-}
-
-static void *run_member(void *argument) {
-    const Member *member = argument;
-    RankGroup *group = member->group;
-    Ranks *ranks = &group->ranks[member->index];
-    Arguments arguments = *group->arguments;
-    arguments.device = group->devices[member->index]->name;
-    arguments.threads = thread_share(&arguments, group);
-    omp_set_num_threads(arguments.threads);
-    terminal_mute_thread(ranks->index > 0);
-    Error error;
-    if (!group->job.run(&arguments, ranks, group->job.context, &error))
-        end_job(ranks, &error);
-    ranks_leave(ranks);
-    return NULL;
-}
-
-static pthread_t start_thread(void *(*run)(void *), void *argument) {
-    pthread_t thread;
-    int problem = pthread_create(&thread, NULL, run, argument);
-    if (problem)
-        fatal(must_format("cannot start a thread: %s", strerror(problem)));
-    return thread;
-}
-
-static void run_group(RankGroup *group) {
-    Member members[MAX_DEVICES] = {{.group = group}};
-    pthread_t watchdog = start_thread(watch, group);
-    for (int i = 1; i < group->count; i++) {
-        members[i] = (Member){group, .index = i};
-        members[i].thread = start_thread(run_member, &members[i]);
-    }
-    run_member(&members[0]);
-    for (int i = 1; i < group->count; i++)
-        pthread_join(members[i].thread, NULL);
-    pthread_cancel(watchdog);
-    pthread_join(watchdog, NULL);
-}
-
-// The ranks of a machine take the listed devices in turn, or else its GPUs.
-static Device *open_local_device(const char *list, int local_index, Error *error) {
-    int count;
-    bool is_any = strcmp(list, "auto") == 0 || strcmp(list, "gpu") == 0;
-    if (is_any && gpu_count(&count, error))
-        return gpu_device(local_index % count, error);
-    return open_listed_device(list, local_index % listed_device_count(list), error);
-}
-
-static bool join_processes(RankGroup *group, Error *error) {
-    Ranks *ranks = &group->ranks[0];
-    if (!ranks_join_processes(ranks, error))
-        return false;
-    terminal_mute_thread(ranks->index > 0);
-    group->count = 1;
-    group->devices[0] = open_local_device(group->arguments->device, ranks->local_index, error);
-    if (!group->devices[0])
-        end_job(ranks, error);
-    return true;
-}
-
-static bool join_threads(RankGroup *group, Error *error) {
-    const char *list = group->arguments->device;
-    if (!open_devices(list, group->devices, &group->count, error))
-        return false;
-    for (int i = 0; i < group->count; i++)
-        for (int j = 0; j < i; j++)
-            if (group->devices[i] == group->devices[j] && group->devices[i]->target.is_gpu)
-                return FAIL_AS(error, ERROR_USAGE, "--device %s names %s twice", list,
-                               group->devices[i]->name);
-    ranks_join_threads(group->ranks, group->count);
-    return true;
+static void mute_unless_first(int rank) {
+    terminal_mute_thread(rank > 0);
 }
 
 bool run_on_ranks(const Arguments *arguments, RankJob job, Error *error) {
-    bool is_launched = launched_processes() > 1;
-    if (!is_launched && listed_device_count(arguments->device) == 1)
-        return job.run(arguments, NULL, job.context, error);
-    job.timeout = job.timeout ? job.timeout : DEFAULT_RANK_TIMEOUT;
-    RankGroup group = {arguments, .job = job};
-    if (!(is_launched ? join_processes(&group, error) : join_threads(&group, error)))
-        return false;
-    run_group(&group);
-    return true;
+    return launch_ranks((Launch){.devices = arguments->device,
+                                 .threads = arguments->threads,
+                                 .timeout = job.timeout,
+                                 .run = run_command,
+                                 .context = &(RankCommand){arguments, job},
+                                 .on_start = mute_unless_first,
+                                 .on_failure = exit_with_error},
+                        error);
 }

@@ -1,11 +1,8 @@
-// Running a command on each of its ranks: the processes of mpirun or srun, or else a thread for
-// each device that --device lists.
+// Runs a command on each of its ranks.
 #pragma once
 
 #include "cli/arguments.h"
-#include "ranks/ranks.h"
-
-enum { DEFAULT_RANK_TIMEOUT = 300 };
+#include "train/launch.h"
 
 typedef struct {
     // The arguments name the rank's own device and its share of the threads. `ranks` is NULL if it
