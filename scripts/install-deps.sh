@@ -22,7 +22,9 @@ packages=(
     libtiff-dev
     libwebp-dev
     libyaml-dev
+    pkgconf
     protobuf-c-compiler
+    python3-venv
     unifont
     "$@"
 )

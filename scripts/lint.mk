@@ -1,5 +1,5 @@
 # `make lint` installs the linters and runs them all. `make format` rewrites what it can.
-LINT_PACKAGES := clang-format clang-tidy libomp-dev python3-venv shellcheck
+LINT_PACKAGES := clang-format clang-tidy libomp-dev shellcheck
 VENV := $(BUILD)/venv
 
 files_named = $(sort $(foreach pattern,$(1),$(shell find src cuda tests scripts packaging -name '$(pattern)')))
@@ -12,9 +12,11 @@ SHELL_FILES = .ci/run $(call files_named,*.sh *.bash)
 TIDIED := $(filter-out $(BUILD)/%,$(filter %.c,$(ALL_SOURCES)))
 TIDIED += $(wildcard tests/fuzz/*.c)
 
-.PHONY: lint lint-format lint-layers lint-python lint-shell tidy format
-lint:
+.PHONY: lint lint-deps lint-format lint-layers lint-python lint-shell tidy format
+lint-deps:
 	@scripts/install-deps.sh $(LINT_PACKAGES)
+
+lint: lint-deps
 	@$(MAKE) --no-print-directory --keep-going $(JOBS) lint-format lint-layers lint-python lint-shell tidy
 
 lint-format:

@@ -21,7 +21,6 @@ test-python: deps $(TEST_PYTHON_READY)
 	$(TEST_ENVIRONMENT) $(TEST_PYTHON) -m pytest --numprocesses=$(TEST_JOBS) tests
 
 $(TEST_VENV)/installed: tests/requirements.txt | deps
-	@scripts/install-deps.sh python3-venv
 	python3 -m venv $(TEST_VENV)
 	$(TEST_VENV)/bin/pip install --quiet --disable-pip-version-check --no-compile --requirement $<
 	@touch $@

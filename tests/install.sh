@@ -4,7 +4,6 @@
 set -euo pipefail
 trap 'echo "line $LINENO failed: $BASH_COMMAND" >&2' ERR
 
-scripts/install-deps.sh pkgconf python3
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 make --silent "$@" dist DIST="$work/dist" >/dev/null

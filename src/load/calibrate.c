@@ -137,7 +137,7 @@ static int share_of_candidates(const Network *network) {
         const Head *head = network->layers[i].head;
         anchors += head ? head->anchor_count * max_int(head->scale_count, 1) : 0;
     }
-    return max_int(CANDIDATES / anchors, 1);
+    return max_int(CANDIDATES / max_int(anchors, 1), 1);
 }
 
 static bool gives_part(const Layer *layer, const Layer *detect, HeadPart part) {
