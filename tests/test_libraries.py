@@ -122,7 +122,9 @@ def test_libdarknet_finds_what_nn_detect_finds(nn, darknet, letterbox):
 
 def test_a_batch_gives_the_boxes_of_single_pictures(nn, darknet, tmp_path):
     network = load(darknet, *nn.export_builtin(), batch=2)
-    size = [getattr(darknet, f"network_{side}")(ct.c_void_p(network)) for side in ("width", "height")]
+    size = [
+        getattr(darknet, f"network_{side}")(ct.c_void_p(network)) for side in ("width", "height")
+    ]
     paths = [tmp_path / f"{i}.png" for i in range(2)]
     for sample, path in zip(nn.samples[::2], paths, strict=True):
         Image.open(sample).convert("RGB").resize(size).save(path)
@@ -145,7 +147,9 @@ def test_a_classifiers_prediction_is_darknets(nn, darknet):
     network = load(darknet, nn.shared("models/tiny.cfg"), nn.shared("models/tiny.weights"))
     Image.open(nn.shared("images/dog.png")).resize((224, 224)).save("dog.png")
     model = (nn.shared("models/tiny.cfg"), nn.shared("models/tiny.weights"))
-    record = json.loads(nn.ok("classify", *model, "dog.png", "--format=jsonl", "--device=cpu").stdout)
+    record = json.loads(
+        nn.ok("classify", *model, "dog.png", "--format=jsonl", "--device=cpu").stdout
+    )
     scores = darknet.network_predict_image(network, darknet.load_image_color(b"dog.png", 0, 0))
     for item in record["classes"]:
         assert scores[item["class_id"]] == pytest.approx(item["confidence"], abs=1e-4)
@@ -198,13 +202,15 @@ def run_host(nn, script, **environment):
     command = [sys.executable, "-c", HOST + textwrap.dedent(script)]
     command += [nn.program.with_name("libnn.so"), nn.samples[0]]
     run = subprocess.run(
-        command, capture_output=True, text=True, timeout=300, env=os.environ | environment
+        command, check=False, capture_output=True, text=True, timeout=300, env=os.environ | environment
     )
     assert (run.returncode, run.stdout, run.stderr) == (0, "", "")
 
 
 def test_a_thousand_rounds_leak_nothing_and_print_nothing(nn, tmp_path):
-    layers = "[convolutional]\nfilters=6\nactivation=linear\nunknown=1\n[yolo]\nclasses=1\nanchors=4,4\n"
+    layers = (
+        "[convolutional]\nfilters=6\nactivation=linear\nunknown=1\n[yolo]\nclasses=1\nanchors=4,4\n"
+    )
     (tmp_path / "a.cfg").write_text("[net]\nwidth=16\nheight=16\nchannels=3\n" + layers)
     assert "unknown" in nn.ok("export", "a.cfg", "--weights", "a.weights").stderr
     script = """

@@ -146,7 +146,7 @@ int main(int argc, char **argv) {
             APPEND(chosen, count,
                    (struct CMUnitTest){tests[i].name, run_body, enter_test, leave_test, &tests[i]});
     bool ok = count > 0;
-    if (jobs > 1) {
+    if (ok && jobs > 1) {
         ok &= run_in_workers(chosen, count, jobs);
     } else {
         int not_failed = count - run_group(chosen, count);

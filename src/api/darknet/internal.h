@@ -1,6 +1,8 @@
 // What the files of libdarknet share.
 #pragma once
 
+#include <stdio.h>
+
 #include "api/darknet/darknet.h"
 #include "api/model.h"
 
@@ -14,11 +16,19 @@ struct network {
     int capacity;
 };
 
-// Prints nn_error unless `ok`, and returns `ok`.
-bool darknet_checked(bool ok);
+// darknet.py checks no result, so without a message a wrong path would look like an empty picture.
+static inline bool darknet_checked(bool ok) {
+    if (!ok)
+        fprintf(stderr, "libdarknet: error: %s\n", nn_error());
+    return ok;
+}
+
 #define DARKNET_REQUIRE(...) darknet_checked(REQUIRE(__VA_ARGS__))
 
-bool is_network(const network *net);
+static inline bool is_network(const network *net) {
+    return DARKNET_REQUIRE(net, "the network is NULL, as after a failed load");
+}
+
 bool is_image(image im);
 
 // The host's copy of an output of the last run.

@@ -13,17 +13,6 @@ const char *darknet_error(void) {
     return nn_error();
 }
 
-// darknet.py checks no result, so without this line a wrong path would look like an empty picture.
-bool darknet_checked(bool ok) {
-    if (!ok)
-        fprintf(stderr, "libdarknet: error: %s\n", nn_error());
-    return ok;
-}
-
-bool is_network(const network *net) {
-    return DARKNET_REQUIRE(net, "the network is NULL, as after a failed load");
-}
-
 void cuda_set_device(int index) {
     chosen_gpu = index < 0 ? CPU : index;
 }
@@ -42,7 +31,7 @@ network *load_network_custom(const char *cfg, const char *weights, int clear, in
     const char *options[] = {gpu >= 0 ? device : gpu == CPU ? "device=cpu" : NULL, NULL};
     nn_model *model = open_uncompiled(cfg, weights && *weights ? weights : NULL, options);
     network *net = model ? calloc(1, sizeof *net) : NULL;
-    if (darknet_checked(model && REQUIRE(net, "out of memory")) && net)
+    if (darknet_checked(model && REQUIRE(net, "out of memory")))
         *net = (network){.model = model, .batch = max_int(batch, 1)};
     else
         nn_close(model);

@@ -148,7 +148,7 @@ det_num_pair *network_predict_batch(network *net, image im, int batch, int w, in
     if (!predict(net, im.data, batch))
         return NULL;
     det_num_pair *pairs = calloc((size_t)batch, sizeof *pairs);
-    if (!DARKNET_REQUIRE(pairs, "out of memory") || !pairs)
+    if (!DARKNET_REQUIRE(pairs, "out of memory"))
         return NULL;
     for (int i = 0; i < batch; i++) {
         pairs[i] = decode_boxes(net, (BoxRequest){i, w, h, thresh, relative, letter});
