@@ -24,9 +24,9 @@ NN_CFLAGS := -std=c11 -fopenmp -fno-math-errno $(LIBRARY_FLAGS) $(WARNINGS)
 NN_LIBS := -fopenmp -lstb -lcjson -lexpat -lyaml -ljpeg -lm -ldl -lpthread
 
 SOURCES := $(filter-out src/api/% src/cli/% src/cpu/%,$(wildcard src/*/*.c))
-CLI_SOURCES := $(wildcard src/cli/*.c src/cli/*/*.c)
 TEST_SOURCES := $(wildcard tests/*.c tests/support/*.c)
 
+include src/cli/build.mk
 include src/cpu/build.mk
 include src/onnx/build.mk
 include src/ranks/build.mk
@@ -64,7 +64,7 @@ $(BUILD)/link.stamp: FORCE
 	$(call stamp,$(ALL_SOURCES) $(LDFLAGS) $(NN_LIBS))
 
 $(PROGRAM): $(OBJECTS) $(call objects,$(CLI_SOURCES)) $(BUILD)/link.stamp
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(NN_LIBS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(CLI_LIBS) $(NN_LIBS)
 
 $(TESTS): $(OBJECTS) $(call objects,$(API_SOURCES) $(TEST_SOURCES)) $(BUILD)/link.stamp
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(NN_LIBS) -lcmocka

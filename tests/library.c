@@ -107,6 +107,7 @@ typedef struct {
     nn_picture picture;
     nn_results *expected;
     int agreeing_rounds;
+    char error[256];
 } Caller;
 
 static void *open_and_detect(void *argument) {
@@ -121,6 +122,7 @@ static void *open_and_detect(void *argument) {
             nn_free_results(results);
         }
     nn_close(model);
+    snprintf(caller->error, sizeof caller->error, "%s", nn_error());
     return NULL;
 }
 
@@ -136,7 +138,9 @@ static void check_two_threads(const char *device) {
     for (int i = 0; i < 2; i++)
         pthread_join(threads[i], NULL);
     for (int i = 0; i < 2; i++) {
-        assert_int_equal(callers[i].agreeing_rounds, THREAD_ROUNDS);
+        set_case("thread %d, whose last error is: %s", i, callers[i].error);
+        CHECK(nn_object_count(callers[i].expected, 0) > 0);
+        CHECK(callers[i].agreeing_rounds == THREAD_ROUNDS);
         nn_free_results(callers[i].expected);
     }
 }

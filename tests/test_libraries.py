@@ -11,6 +11,7 @@ import textwrap
 
 import numpy as np
 import pytest
+from onnx_graphs import SIDE, write_model
 from PIL import Image
 
 Floats = ct.POINTER(ct.c_float)
@@ -259,3 +260,53 @@ def test_a_child_of_fork_can_detect(nn):
     """
     nn.export_builtin()
     run_host(nn, script)
+
+
+class Polygon(ct.Structure):
+    _fields_ = [("points", Floats), ("count", ct.c_int)]
+
+
+class Object(ct.Structure):
+    _fields_ = [
+        ("class_id", ct.c_int),
+        ("name", ct.c_char_p),
+        ("confidence", ct.c_float),
+        ("box", ct.c_float * 4),
+        ("keypoint_count", ct.c_int),
+        ("polygon_count", ct.c_int),
+        ("keypoints", Floats),
+        ("polygons", ct.POINTER(Polygon)),
+    ]
+
+
+@pytest.mark.parametrize("family", ["keypoints", "masks"])
+def test_libnn_opens_onnx_and_gives_its_geometry(nn, family):
+    library = ct.CDLL(str(nn.program.with_name("libnn.so")))
+    for name in ("nn_open", "nn_detect", "nn_read_picture"):
+        getattr(library, name).restype = type(name, (ct.c_void_p,), {})
+    library.nn_object_at.restype = ct.POINTER(Object)
+    path = write_model(family)
+    (record,) = nn.detect(path, nn.samples[0], "--device=cpu")
+    model = library.nn_open(os.fsencode(path), None, (ct.c_char_p * 2)(b"device=cpu"))
+    results = library.nn_detect(model, library.nn_read_picture(bytes(nn.samples[0])), 1)
+    assert library.nn_object_count(results, 0) == len(record["objects"])
+    assert any(item.get("keypoints") or item.get("polygons") for item in record["objects"])
+    for index, item in enumerate(record["objects"]):
+        found = library.nn_object_at(results, 0, index).contents
+        assert list(found.box) == pytest.approx(item["box"], abs=0.02)
+        keypoints = [value for point in item.get("keypoints", []) for value in point]
+        assert found.keypoints[: 3 * found.keypoint_count] == pytest.approx(keypoints, abs=0.06)
+        polygons = [at.points[: 2 * at.count] for at in found.polygons[: found.polygon_count]]
+        assert polygons == [pytest.approx(points, abs=0.06) for points in item.get("polygons", [])]
+    library.nn_free_results(results)
+    library.nn_close(model)
+
+
+def test_libdarknet_runs_an_onnx_detector(nn, darknet, tmp_path):
+    path = write_model("bins")
+    network = darknet.load_network_custom(os.fsencode(path), b"", 0, 1)
+    Image.open(nn.samples[0]).resize((SIDE, SIDE)).save("a.png")
+    (record,) = nn.detect(path, "a.png", "--device=cpu", "--nms=0")
+    assert record["objects"]
+    check_same(detect(darknet, network, tmp_path / "a.png", nms=None), record)
+    darknet.free_network_ptr(network)

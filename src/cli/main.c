@@ -2,7 +2,6 @@
 #include <malloc.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -80,25 +79,11 @@ static void keep_freed_memory(void) {
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
 }
 
-// OpenMP's threads wait for each other by spinning for milliseconds, which makes training on a busy
-// machine several times slower. The library reads its setting before main starts.
-static void restart_with_short_spins(char *const *argv) {
-    bool is_run_by_loader = getauxval(AT_BASE) == 0; // the executable is then ld.so
-    if (is_run_by_loader || getenv("GOMP_SPINCOUNT") || getenv("OMP_WAIT_POLICY"))
-        return;
-    char *program = realpath("/proc/self/exe", NULL);
-    if (program && setenv("GOMP_SPINCOUNT", "1000", 1) == 0)
-        execv(program, argv);
-    free(program);
-}
-
 int main(int argc, char **argv) {
     if (argc < 2) {
         print_help(stderr);
         return 2;
     }
-    if (strcmp(argv[1], "train") == 0 || (argc > 2 && strcmp(argv[2], "train") == 0))
-        restart_with_short_spins(argv);
     signal(SIGPIPE, SIG_DFL); // a closed pipe ends nn quietly, whatever its parent has set
     keep_freed_memory();
     terminal_start();

@@ -8,7 +8,7 @@
 #include "ops/layers.h"
 #include "runtime/feed.h"
 
-enum { CANDIDATES = 24 }; // boxes that pass the default threshold, before NMS
+enum { CANDIDATES = 12 }; // boxes that pass the default threshold, before NMS
 
 #define THRESHOLD_LOGIT (-1.F) // of a score of about 0.25
 #define OBJECTNESS_SPREAD 2.F

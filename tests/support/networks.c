@@ -41,8 +41,8 @@ static void write_input(Program *program, bool has_wrong_row) {
     Shape shape = tensor_shape(program->graph, program->graph->input);
     size_t row_size = (size_t)shape.width * shape.channels;
     float *row = values + shape.height / 2 * row_size;
-    for (size_t i = 0; has_wrong_row && i < row_size; i++)
-        row[i] = 1 - row[i];
+    if (has_wrong_row) // black, since other noise would vanish in a global average
+        memset(row, 0, sizeof *row * row_size);
     MUST(program_write(program, program->graph->input, values, &failure));
 }
 
