@@ -8,6 +8,7 @@
 #include "image/encode.h"
 #include "model/network.h"
 #include "model/weights.h"
+#include "image/decode.h"
 #include "support/cases.h"
 #include "support/fake_device.h"
 #include "support/spawn.h"
@@ -49,6 +50,19 @@ static void check_tiny(const char *device, const char *precision, double toleran
 
 TEST(tiny_gives_darknets_probabilities) {
     check_tiny("cpu", "fp32", 0.002);
+}
+
+TEST(a_wrong_input_row_moves_tinys_probabilities_past_those_tolerances) {
+    Image image;
+    MUST(image_load(shared_path("images/dog.png"), 3, &image, &failure));
+    Blend rows = blend_at(112, 224, image.height); // what the middle row of the input is made from
+    memset(image_at(&image, 0, rows.first), 0, (size_t)2 * 3 * image.width);
+    MUST(image_save(&image, "dog.png", &failure));
+    image_free(&image);
+    Outcome outcome = NN("classify", shared_path("models/tiny.cfg"), shared_path("models/tiny.weights"),
+                         "dog.png", "--format=jsonl", "--device=cpu");
+    const char *dogsled = strstr(CHECK_STATUS(outcome, 0).out, "\"dogsled\"");
+    CHECK(!dogsled || fabs(number_in(dogsled, "confidence", 0) - 0.450668) > 0.01);
 }
 
 TEST(gpu_tiny_gives_darknets_probabilities) {

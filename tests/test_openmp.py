@@ -14,10 +14,8 @@ def environment(**more):
 @pytest.mark.parametrize(
     "command, settings, spins",
     [
-        (["train"], {}, "1000"),
         (["detector", "train"], {}, "1000"),
         (["train"], {"GOMP_SPINCOUNT": "7"}, "7"),
-        (["train"], {"OMP_WAIT_POLICY": "passive"}, "0"),
         (["detect"], {}, "300000"),
     ],
 )

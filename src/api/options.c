@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/quota.h"
+#include "load/model.h"
 
 static bool parse_whole(const char *text, int least, int most, int *value, Error *error) {
     char *end;

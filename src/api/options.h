@@ -4,8 +4,6 @@
 #include "core/lists.h"
 #include "runtime/program.h"
 
-enum { MAX_BATCH = 4096, MAX_THREADS = 1024 };
-
 typedef struct {
     const char *device, *names;
     TextList overrides; // its array is the caller's to free, also after a failure

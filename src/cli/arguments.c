@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "load/workload.h"
 
-enum { MAX_BATCH = 4096, MAX_THREADS = 1024, FRAMES_IN_A_VIDEO = 1000 };
+enum { FRAMES_IN_A_VIDEO = 1000 };
 
 const char *const format_names[FORMAT_COUNT] = {"text", "json", "jsonl", "coco",
                                                 "yolo", "csv",  "mot"};

@@ -150,7 +150,7 @@ static bool parse_and_run(Invocation *call, char *const *words, Error *error) {
     arguments->own = call->own;
     arguments->format = call->formats[call->format_choice];
     if (!arguments->threads)
-        arguments->threads = min_int(omp_get_max_threads(), usable_cores());
+        arguments->threads = default_threads();
     omp_set_num_threads(arguments->threads);
     const char *out = arguments->out;
     if (out && (strcmp(out, "-") == 0 || strcmp(out, STANDARD_OUTPUT_PATH) == 0))

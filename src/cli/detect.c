@@ -132,17 +132,16 @@ static bool check_labels_have_a_place(const Run *run, Error *error) {
 static bool start_pipeline(Run *run, Error *error) {
     const Arguments *arguments = run->arguments;
     const Model *model = &run->model;
+    DetectorOptions detector =
+        detector_options_for(model->network, program_options_for(arguments, model, work_of(run)));
+    detector.batch_may_shrink = arguments->batch == 0;
+    detector.letterbox |= run->options->letterbox;
+    detector.threshold = run->report.tracking ? fminf(arguments->thresh, LOWEST_TRACKED_CONFIDENCE)
+                                              : arguments->thresh;
+    detector.nms_threshold = nms_threshold_for(arguments, model->network);
+    detector.agnostic_nms = run->options->agnostic_nms;
     PipelineOptions options = {
-        .detector = {.program = program_options_for(arguments, model, work_of(run)),
-                     .batch_may_shrink = arguments->batch == 0,
-                     .letterbox = run->options->letterbox || model->network->settings.letter_box,
-                     .threshold = run->report.tracking
-                                      ? fminf(arguments->thresh, LOWEST_TRACKED_CONFIDENCE)
-                                      : arguments->thresh,
-                     .nms_threshold = nms_threshold_for(arguments, model->network),
-                     .agnostic_nms = run->options->agnostic_nms},
-        .tiles = run->options->tile,
-        .keep_folder = arguments->keep_dir};
+        .detector = detector, .tiles = run->options->tile, .keep_folder = arguments->keep_dir};
     if (run->options->live && !arguments->batch && !run->options->tile)
         options.detector.program.batch = 1;
     run->pipeline = pipeline_create(model->network, model->devices, model->device_count,

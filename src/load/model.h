@@ -7,6 +7,8 @@
 #include "model/compile.h"
 #include "model/lower.h"
 
+enum { MAX_BATCH = 4096, MAX_THREADS = 1024 };
+
 typedef struct {
     const char *path;    // a cfg or JSON network, an ONNX file or a run folder; NULL: built-in
     const char *weights; // for a cfg or JSON network; may be NULL

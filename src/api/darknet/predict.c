@@ -1,6 +1,5 @@
 // Running a network on Darknet's images, which the caller has already turned into floats.
 #include "api/darknet/internal.h"
-#include "api/options.h"
 #include "base/alloc.h"
 
 typedef struct {
