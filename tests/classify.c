@@ -5,10 +5,10 @@
 #include "base/path.h"
 #include "classify/classifier.h"
 #include "data/class_labels.h"
+#include "image/decode.h"
 #include "image/encode.h"
 #include "model/network.h"
 #include "model/weights.h"
-#include "image/decode.h"
 #include "support/cases.h"
 #include "support/fake_device.h"
 #include "support/spawn.h"
@@ -59,8 +59,9 @@ TEST(a_wrong_input_row_moves_tinys_probabilities_past_those_tolerances) {
     memset(image_at(&image, 0, rows.first), 0, (size_t)2 * 3 * image.width);
     MUST(image_save(&image, "dog.png", &failure));
     image_free(&image);
-    Outcome outcome = NN("classify", shared_path("models/tiny.cfg"), shared_path("models/tiny.weights"),
-                         "dog.png", "--format=jsonl", "--device=cpu");
+    Outcome outcome =
+        NN("classify", shared_path("models/tiny.cfg"), shared_path("models/tiny.weights"),
+           "dog.png", "--format=jsonl", "--device=cpu");
     const char *dogsled = strstr(CHECK_STATUS(outcome, 0).out, "\"dogsled\"");
     CHECK(!dogsled || fabs(number_in(dogsled, "confidence", 0) - 0.450668) > 0.01);
 }

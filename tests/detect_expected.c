@@ -78,7 +78,8 @@ static const char *with_wrong_row(const char *file, int input_height) {
     Image image;
     MUST(image_load(shared_path(text_of("images/%s", file)), 3, &image, &failure));
     Blend rows = blend_at(input_height / 2, input_height, image.height);
-    for (uint8_t *at = image_at(&image, 0, rows.first); at < image_at(&image, 0, rows.second + 1); at++)
+    for (uint8_t *at = image_at(&image, 0, rows.first); at < image_at(&image, 0, rows.second + 1);
+         at++)
         *at = 255 - *at;
     MUST(image_save(&image, file, &failure));
     image_free(&image);
@@ -86,7 +87,8 @@ static const char *with_wrong_row(const char *file, int input_height) {
 }
 
 static bool notices_wrong_row(const char *model, bool half) {
-    Network *network = network_load(shared_path(text_of("models/%s.cfg", model)), NULL, 0, &failure);
+    Network *network =
+        network_load(shared_path(text_of("models/%s.cfg", model)), NULL, 0, &failure);
     MUST(network);
     int height = network->input.height;
     network_free(network);

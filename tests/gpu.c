@@ -18,7 +18,8 @@ static void check_random_graphs(Precision precision, Tuning tuning) {
         ProgramOptions options = {.compile = {.precision = precision, .unfused = seed % 8 == 7},
                                   .batch = 1 + seed % 3,
                                   .tuning = tuning};
-        Comparison comparison = compare_network(network, gpu, options, run_plainly(network, options));
+        Comparison comparison =
+            compare_network(network, gpu, options, run_plainly(network, options));
         CHECK_NEAR(comparison.error, 0, network_tolerance(precision));
         noticed_rows += comparison.wrong_row_error > network_tolerance(precision);
         network_free(network);
@@ -67,10 +68,12 @@ static void check_network(const char *path) {
     seed_deep_network(network);
     ProgramOptions options = {.compile.precision = PRECISION_FP32, .batch = 1};
     Values expected = run_plainly(network, options);
-    check_comparison(compare_network(network, gpu, options, expected), network_tolerance(PRECISION_FP32));
+    check_comparison(compare_network(network, gpu, options, expected),
+                     network_tolerance(PRECISION_FP32));
     options =
         (ProgramOptions){.compile.precision = PRECISION_FP16, .batch = 1, .tuning = TUNING_QUICK};
-    check_comparison(compare_network(network, gpu, options, expected), network_tolerance(PRECISION_FP16));
+    check_comparison(compare_network(network, gpu, options, expected),
+                     network_tolerance(PRECISION_FP16));
     Values outputs = run_network(network, gpu, options);
     static const int streams[] = {1, MAX_STREAMS, MAX_STREAMS};
     for (int i = 0; i < COUNT_OF(streams); i++) {

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "model/network.h"
+#include "model/weights.h"
 #include "support/networks.h"
 #include "support/stock.h"
 #include "support/test.h"
@@ -13,18 +14,19 @@ enum { PARTS = 6 };
 static bool agrees(const Network *network, ProgramOptions options, Values expected) {
     Precision precision = options.compile.precision;
     Comparison found = compare_network(network, test_gpu(), options, expected);
-    double tolerance = network_tolerance(precision);
-    bool ok = found.error <= tolerance && found.wrong_row_error > tolerance;
-    if (!ok || getenv("NN_SHOW"))
-        print_message("%s in %s, keeping %d layers, is off by %g, and with a wrong input row by %g\n",
-                      network->cfg->path, precision_names[precision], options.kept_count,
-                      found.error, found.wrong_row_error);
+    bool ok = comparison_holds(found, network_tolerance(precision));
+    if (!ok)
+        print_message(
+            "%s in %s, keeping %d layers, is off by %g, and with a wrong input row by %g\n",
+            network->cfg->path, precision_names[precision], options.kept_count, found.error,
+            found.wrong_row_error);
     return ok;
 }
 
 // A small fault in an early layer can hide in the rounding of later ones, so inner layers are
 // compared too.
 static int count_wrong_runs(Network *network) {
+    seed_deep_network(network);
     int count = network->layer_count, inner[] = {count / 8, count / 4, count / 2, count * 3 / 4};
     ProgramOptions keeping = {.compile.precision = PRECISION_FP16,
                               .batch = 1,
@@ -41,6 +43,7 @@ static int count_wrong_runs(Network *network) {
 
 // Storing the weights fails if one is not finite.
 static int count_failed_steps(Network *network) {
+    MUST(weights_randomize(network, 1, &failure));
     TrainerOptions options = {.program.batch = 2, .subdivisions = 1};
     Trainer *trainer = trainer_create(network, test_gpu(), &options, &failure);
     Labels labels = labels_at_random(network, options.program.batch, random_seeded(1));
@@ -68,7 +71,6 @@ static void check_part(int part, int (*count_faults)(Network *network)) {
     for (int i = part; i < RUNNABLE_STOCK_CFGS; i += PARTS) {
         set_case("%s", paths[i]);
         Network *network = small_stock_network(paths[i]);
-        seed_deep_network(network);
         wrong += count_faults(network);
         network_free(network);
     }

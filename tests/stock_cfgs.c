@@ -24,13 +24,14 @@ TEST(the_runnable_ones_compile_with_no_unknown_key) {
         FAIL_TEST("%s", messages());
 }
 
-// A wrong row must show even at the tolerance of fp16, which the GPU tests use.
+// A wrong row must stand out from fp16's rounding too, for the GPU's tests.
 static void check_network(Network *network, Device *device) {
     seed_deep_network(network);
     ProgramOptions options = {.batch = 1};
-    Comparison comparison = compare_network(network, device, options, run_plainly(network, options));
+    Comparison comparison =
+        compare_network(network, device, options, run_plainly(network, options));
     check_comparison(comparison, 1e-4);
-    check_comparison(comparison, network_tolerance(PRECISION_FP16));
+    CHECK(comparison.wrong_row_error > precision_tolerance(PRECISION_FP16));
 }
 
 TEST(the_fast_cpu_path_agrees_with_plain_c_through_yolov7) {

@@ -203,7 +203,12 @@ def run_host(nn, script, **environment):
     command = [sys.executable, "-c", HOST + textwrap.dedent(script)]
     command += [nn.program.with_name("libnn.so"), nn.samples[0]]
     run = subprocess.run(
-        command, check=False, capture_output=True, text=True, timeout=300, env=os.environ | environment
+        command,
+        check=False,
+        capture_output=True,
+        text=True,
+        timeout=300,
+        env=os.environ | environment,
     )
     assert (run.returncode, run.stdout, run.stderr) == (0, "", "")
 

@@ -33,7 +33,7 @@ typedef struct {
 typedef struct {
     double median, end_to_end; // seconds
     double *steps;             // NULL unless they were asked for
-    int objects; // in each picture, or -1 without a detector
+    int objects;               // in each picture, or -1 without a detector
 } Times;
 
 // Each picture has its own bytes, as real ones do, so that the caches do not flatter the upload.

@@ -58,7 +58,8 @@ static bool ensure_weights(const Model *model, const ExportOptions *own, Error *
         return true;
     warning("no WEIGHTS were given, so the export has seeded random ones");
     return weights_randomize(model->network, WEIGHTS_SEED, error) &&
- (model->network->layer_count <= SHALLOW_LAYERS || weights_calibrate(model->network, true, error));
+           (model->network->layer_count <= SHALLOW_LAYERS ||
+            weights_calibrate(model->network, true, error));
 }
 
 static const char *path_of(const char *target) {

@@ -163,7 +163,8 @@ static void plant_objects(const Network *network, Layer *layer, const View *inpu
     if (!head || (is_split && !gives_part(layer, last, PART_SCORES)))
         return;
     for (int anchor = 0; anchor < head->anchor_count; anchor++) {
-        int first_class = is_split ? anchor * head->classes : head_objectness_channel(head, anchor) + 1;
+        int first_class =
+            is_split ? anchor * head->classes : head_objectness_channel(head, anchor) + 1;
         for (int i = 0; i < head->classes; i++)
             biases[first_class + i] = i == anchor % head->classes ? CLASS_BIAS : -CLASS_BIAS;
         int deciding = is_split ? first_class + anchor % head->classes : first_class - 1;
@@ -194,16 +195,16 @@ static bool run_and_rescale(Network *network, Program *program, bool finds_objec
 bool weights_calibrate(Network *network, bool finds_objects, Error *error) {
     Device *cpu = cpu_device();
     size_t peak_bytes = cpu->peak_bytes; // a benchmark reports it
-    Program *program =
-        program_compile(network, cpu, &(ProgramOptions){.compile.unfused = true, .batch = 1}, error);
+    Program *program = program_compile(
+        network, cpu, &(ProgramOptions){.compile.unfused = true, .batch = 1}, error);
     Feed feed = feed_create(cpu);
     Image picture = {0};
     bool ok = program && synthetic_picture(&picture, network->input, error);
     Picture pixels = picture_of(&picture);
-    ok = ok && feed_load(&feed, &pixels, 1, network->input, FIT_STRETCH, &network->preprocessing,
-                        error) &&
-              feed_fit(&feed, program, error) &&
-              run_and_rescale(network, program, finds_objects, error);
+    ok =
+        ok &&
+        feed_load(&feed, &pixels, 1, network->input, FIT_STRETCH, &network->preprocessing, error) &&
+        feed_fit(&feed, program, error) && run_and_rescale(network, program, finds_objects, error);
     image_free(&picture);
     feed_free(&feed);
     program_free(program);

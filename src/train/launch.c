@@ -136,7 +136,8 @@ static bool join_threads(RankGroup *group, Error *error) {
 bool launch_ranks(Launch launch, Error *error) {
     bool is_launched = launched_processes() > 1;
     if (!is_launched && listed_device_count(launch.devices) == 1)
-        return launch.run(&(RankResources){NULL, launch.devices, launch.threads}, launch.context, error);
+        return launch.run(&(RankResources){NULL, launch.devices, launch.threads}, launch.context,
+                          error);
     launch.timeout = launch.timeout ? launch.timeout : DEFAULT_RANK_TIMEOUT;
     RankGroup group = {.launch = launch};
     if (!(is_launched ? join_processes(&group, error) : join_threads(&group, error)))

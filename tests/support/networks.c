@@ -89,11 +89,14 @@ Comparison compare_network(const Network *network, Device *device, ProgramOption
     return (Comparison){errors[0], errors[1]};
 }
 
+bool comparison_holds(Comparison comparison, double tolerance) {
+    return comparison.error <= tolerance && comparison.error < comparison.wrong_row_error / 4;
+}
+
 void check_comparison(Comparison comparison, double tolerance) {
-    CHECK_NEAR(comparison.error, 0, tolerance);
-    if (!(comparison.wrong_row_error > tolerance))
-        FAIL_TEST("a wrong input row gives an error of only %g, which %g would let pass",
-                  comparison.wrong_row_error, tolerance);
+    if (!comparison_holds(comparison, tolerance))
+        FAIL_TEST("it is off by %g where %g is allowed, and by %g with a wrong input row",
+                  comparison.error, tolerance, comparison.wrong_row_error);
 }
 
 Values run_plainly(const Network *network, ProgramOptions options) {

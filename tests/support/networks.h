@@ -41,7 +41,9 @@ typedef struct {
 // `expected` may end with kept layers that the options leave out.
 Comparison compare_network(const Network *network, Device *device, ProgramOptions options,
                            Values expected);
-// Fails unless the tolerance lies between the two errors.
+// The error must be within the tolerance, and under a quarter of what a wrong row causes. So a
+// wrong row fails it even in a network that averages the whole picture.
+bool comparison_holds(Comparison comparison, double tolerance);
 void check_comparison(Comparison comparison, double tolerance);
 
 // The largest difference over the largest expected magnitude. It is a NaN if any value is.
