@@ -54,8 +54,9 @@ TEST(the_built_in_model_is_the_default) {
     write_text("toy.names", "Cat\nzebra\n");
     write_text("toy.data", "train=train.txt\nnames=toy.names\n");
     Outcome outcome =
-        NN("train", "toy.data", "--epochs=1", "--size=32", "--batch=22", ON_ONE_THREAD);
+        NN("train", "toy.data", "--epochs=1", "--size=20", "--batch=22", ON_ONE_THREAD);
     CHECK_CONTAINS(CHECK_STATUS(outcome, 0).err, "1 of the 2 classes match");
+    CHECK_CONTAINS(outcome.err, "so nn takes 32");
     CHECK_CONTAINS(read_text("run/model.cfg"), "filters=21\n");
     CHECK_CONTAINS(read_text("run/log.jsonl"), "\"epoch\":1,"); // two pictures are held out
 }
@@ -146,6 +147,16 @@ TEST(a_new_run_keeps_the_edited_cfg_of_the_last) {
     write_text("run/model.cfg", text_of("# mine\n%s", read_text("run/model.cfg")));
     CHECK_STATUS(FINE_TUNE("--epochs=1"), 0);
     CHECK_CONTAINS(read_text("run/earlier/model.1.cfg"), "# mine");
+}
+
+TEST(a_folder_never_serves_the_weights_of_an_earlier_run) {
+    pretrain("");
+    CHECK_STATUS(FINE_TUNE("--epochs=1"), 0);
+    CHECK_CONTAINS(read_text("run/run.json"), "model_best.weights");
+    CHECK_CONTAINS(CHECK_STATUS(FINE_TUNE("--epochs=1", "--stop-at=1"), 0).err, "stopped");
+    CHECK_CONTAINS(read_text("run/run.json"), "model_last.weights");
+    CHECK_STATUS(FINE_TUNE("--epochs=1", "--no-validation"), 0);
+    CHECK_CONTAINS(read_text("run/run.json"), "model_final.weights");
 }
 
 TEST(a_folder_that_is_no_run_is_refused) {

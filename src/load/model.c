@@ -14,6 +14,13 @@
 #include "onnx/import.h"
 
 Network *load_cfg_network(const char *path, TextList overrides, Error *error) {
+    if (path_has_extension(path, "pt pth")) {
+        error_set(error, ERROR_USAGE,
+                  "%s: nn reads no PyTorch files; give an ONNX export, as from: yolo export "
+                  "model=%s format=onnx",
+                  path, path);
+        return NULL;
+    }
     if (!path_has_extension(path, "weights"))
         return network_load(path, overrides.items, overrides.count, error);
     error_set(error, ERROR_USAGE, "%s: the cfg comes first, then the weights", path);

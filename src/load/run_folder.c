@@ -23,8 +23,8 @@ bool run_manifest_write(const RunManifest *manifest, const char *folder, Error *
     cJSON_AddNumberToObject(document, "version", VERSION);
     cJSON_AddStringToObject(document, "cfg", manifest->cfg);
     cJSON_AddStringToObject(document, "names", manifest->names);
-    cJSON_AddItemToObject(document, "weights",
-                          cJSON_CreateStringArray(manifest->weights, manifest->weights_count));
+    if (manifest->weights)
+        cJSON_AddStringToObject(document, "weights", manifest->weights);
     if (manifest->result.is_known) {
         json_add_rounded(document, "ap50", manifest->result.ap50);
         json_add_rounded(document, "ap", manifest->result.ap);
@@ -45,8 +45,7 @@ static bool check_manifest(const cJSON *manifest, const char *path, Error *error
         return FAIL(error, "%s: its format has version %g, and this nn reads version %d; update nn",
                     path, version, VERSION);
     return (version == VERSION && cJSON_IsString(member(manifest, "cfg")) &&
-            cJSON_IsString(member(manifest, "names")) &&
-            cJSON_IsArray(member(manifest, "weights"))) ||
+            cJSON_IsString(member(manifest, "names"))) ||
            FAIL(error, "%s: the file is damaged; give the run's cfg and weights instead", path);
 }
 
@@ -70,24 +69,14 @@ static cJSON *read_manifest(const char *folder, Error *error) {
     return manifest;
 }
 
-static char *first_weights(const cJSON *manifest, const char *folder) {
-    const cJSON *name;
-    cJSON_ArrayForEach(name, member(manifest, "weights")) {
-        char *path = cJSON_IsString(name) ? path_join(folder, name->valuestring) : NULL;
-        if (path && path_exists(path))
-            return path;
-        free(path);
-    }
-    return NULL;
-}
-
 bool run_folder_read(Model *model, const char *folder, TextList overrides, Error *error) {
     cJSON *manifest = read_manifest(folder, error);
     if (!manifest)
         return false;
     char *cfg = path_join(folder, member(manifest, "cfg")->valuestring);
     char *names = path_join(folder, member(manifest, "names")->valuestring);
-    char *weights = first_weights(manifest, folder);
+    const char *weights_name = cJSON_GetStringValue(member(manifest, "weights"));
+    char *weights = weights_name ? path_join(folder, weights_name) : NULL;
     model->network = weights ? load_cfg_network(cfg, overrides, error) : NULL;
     model->source_has_weights = true;
     bool ok = (weights ||

@@ -11,8 +11,7 @@ typedef struct {
 
 typedef struct {
     const char *cfg, *names;
-    const char *const *weights; // in order of preference; the first that exists counts
-    int weights_count;
+    const char *weights; // NULL until the run has saved some
     RunResult result;
 } RunManifest;
 

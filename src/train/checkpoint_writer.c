@@ -93,6 +93,14 @@ void checkpoint_writer_free(CheckpointWriter *writer) {
     pool_free(writer->pool, save_free);
 }
 
+const char *checkpoint_writer_usable_weights(const CheckpointWriter *writer) {
+    if (writer->has_best)
+        return "best.weights";
+    if (writer->has_final)
+        return "final.weights";
+    return writer->saved_iteration >= 0 ? "last.weights" : NULL;
+}
+
 bool checkpoint_writer_start(CheckpointWriter *writer, Saves saves, Network *network,
                              Trainer *trainer, const RunState *run_state, Error *error) {
     if (!saves.best && !saves.numbered && !saves.final && !saves.last)
@@ -121,6 +129,8 @@ bool checkpoint_writer_finish(CheckpointWriter *writer, Error *error) {
     if (!save)
         return true;
     bool ok = save->ok;
+    writer->has_best |= ok && save->saves.best;
+    writer->has_final |= ok && save->saves.final;
     if (!ok) {
         *error = save->error;
     } else if (save->saves.last) {

@@ -16,10 +16,15 @@ typedef struct {
     // Of the last checkpoint that has been written whole.
     int saved_iteration; // -1 if the folder holds none of this run
     double saving_seconds;
+    bool has_best, has_final; // whether those in the folder are this run's
 } CheckpointWriter;
 
 CheckpointWriter checkpoint_writer_create(const char *folder);
 void checkpoint_writer_free(CheckpointWriter *writer);
+
+// The best, final or last weights of this run that are in the folder, as a suffix for
+// checkpoint_path; or NULL. Those of an earlier run may lie there too.
+const char *checkpoint_writer_usable_weights(const CheckpointWriter *writer);
 
 // Waits for the save before it. The network must hold the trainer's delivered weights.
 bool checkpoint_writer_start(CheckpointWriter *writer, Saves saves, Network *network,

@@ -5,7 +5,7 @@
 #include "model/network.h"
 #include "train/transfer.h"
 
-enum { DEFAULT_EPOCHS = 100, GPU_SIZE = 640, CPU_SIZE = 320, SIZE_STEP = 32 };
+enum { DEFAULT_EPOCHS = 100, GPU_SIZE = 640, CPU_SIZE = 320, SIZE_STEP = 32, LARGEST_STRIDE = 128 };
 // The batch halves while the run has too few iterations to converge, and doubles while it has many.
 enum { LEAST_BATCH = 4, USUAL_BATCH = 16, MOST_BATCH = 64 };
 enum { FEW_ITERATIONS = 1000, MANY_ITERATIONS = 20000 };
@@ -38,12 +38,26 @@ static int choose_batch(int epochs, int pictures, int ranks) {
     return round_up(batch, ranks);
 }
 
-static RunLength choose_length(const Dataset *dataset, const RecipeOptions *options) {
+// The scales of a network meet only at multiples of its largest stride.
+static int next_size_that_fits(Network *network, int size) {
+    Error misfit;
+    for (int side = size; side < size + LARGEST_STRIDE; side = round_up(side + 1, SIZE_STEP))
+        if (network_resize(network, side, side, &misfit))
+            return side;
+    return size;
+}
+
+static RunLength choose_length(Network *pretrained, const Dataset *dataset,
+                               const RecipeOptions *options) {
     RunLength length = options->asked;
     if (!length.epochs)
         length.epochs = DEFAULT_EPOCHS;
     if (!length.size)
         length.size = choose_size(dataset, options->on_gpu);
+    length.size = next_size_that_fits(pretrained, length.size);
+    if (options->asked.size && length.size != options->asked.size)
+        note("--size %d does not fit the network's stride, so nn takes %d", options->asked.size,
+             length.size);
     if (!length.batch)
         length.batch = choose_batch(length.epochs, dataset->count, options->ranks);
     return length;
@@ -120,7 +134,7 @@ Network *recipe_create(const Model *pretrained, const Splits *splits, const Reci
             splits->train.list);
         return NULL;
     }
-    RunLength length = choose_length(&splits->train, options);
+    RunLength length = choose_length(pretrained->network, &splits->train, options);
     Cfg *cfg = copy_for_inference(pretrained->network->cfg, options->cfg_path);
     CfgSection *net = &cfg->sections[0];
     cfg_set_number(net, "width", length.size);

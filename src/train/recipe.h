@@ -22,7 +22,8 @@ typedef struct {
     bool on_gpu;
 } RecipeOptions;
 
-// The network has its weights to start from. The training pictures must have been checked.
+// The network has its weights to start from. The training pictures must have been checked. It
+// resizes the pretrained network.
 Network *recipe_create(const Model *pretrained, const Splits *splits, const RecipeOptions *options,
                        Error *error);
 

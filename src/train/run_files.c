@@ -11,43 +11,30 @@ static char *model_path(const RunFiles *files, const char *extension) {
                        files->start->is_recipe ? "" : "_run", extension);
 }
 
-static bool write_manifest(const RunFiles *files, RunManifest manifest, Error *error) {
-    const char *const suffixes[] = {"best.weights", "final.weights", "last.weights"};
-    char *paths[COUNT_OF(suffixes)], *cfg = model_path(files, "cfg");
-    char *names = model_path(files, "names");
-    const char *weights[COUNT_OF(suffixes)];
-    for (int i = 0; i < COUNT_OF(suffixes); i++) {
-        paths[i] = checkpoint_path(files->start->folder, files->network, suffixes[i]);
-        weights[i] = path_name(paths[i]);
-    }
-    int skipped = !files->scored; // the folder's best weights would be an earlier run's
-    manifest.cfg = path_name(cfg);
-    manifest.names = path_name(names);
-    manifest.weights = weights + skipped;
-    manifest.weights_count = COUNT_OF(weights) - skipped;
-    bool ok = run_manifest_write(&manifest, files->start->folder, error);
-    for (int i = 0; i < COUNT_OF(paths); i++)
-        free(paths[i]);
+bool run_files_write_manifest(const RunFiles *files, const char *weights_suffix,
+                              const RunResult *result, Error *error) {
+    const char *folder = files->start->folder;
+    char *cfg = model_path(files, "cfg"), *names = model_path(files, "names");
+    char *weights = weights_suffix ? checkpoint_path(folder, files->network, weights_suffix) : NULL;
+    RunManifest manifest = {path_name(cfg), path_name(names), weights ? path_name(weights) : NULL,
+                            *result};
+    bool ok = run_manifest_write(&manifest, folder, error);
+    free(weights);
     free(names);
     free(cfg);
     return ok;
 }
 
-bool run_files_write(const RunFiles *files, Error *error) {
+bool run_files_write_model(const RunFiles *files, Error *error) {
     char *cfg = model_path(files, "cfg"), *names = model_path(files, "names");
     bool is_new_recipe = files->start->is_recipe && !files->start->weights;
     bool ok = cfg_write(files->network->cfg, cfg, error) &&
               names_write(files->names, names, error) &&
               (!is_new_recipe ||
-               checkpoint_save_weights(files->start->folder, files->network, "initial", error)) &&
-              write_manifest(files, (RunManifest){0}, error);
+               checkpoint_save_weights(files->start->folder, files->network, "initial", error));
     free(names);
     free(cfg);
     return ok;
-}
-
-bool run_files_add_result(const RunFiles *files, const RunResult *result, Error *error) {
-    return write_manifest(files, (RunManifest){.result = *result}, error);
 }
 
 bool run_files_write_report(const RunFiles *files, int best_iteration, const Scores *scores,

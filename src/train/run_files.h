@@ -16,8 +16,10 @@ typedef struct {
 } RunFiles;
 
 // At the start of a run. A recipe's first weights are saved too, so that its cfg can be run again.
-bool run_files_write(const RunFiles *files, Error *error);
-// These two are for the end of a detector's run.
-bool run_files_add_result(const RunFiles *files, const RunResult *result, Error *error);
+bool run_files_write_model(const RunFiles *files, Error *error);
+// `weights_suffix` is as checkpoint_path takes it, or NULL.
+bool run_files_write_manifest(const RunFiles *files, const char *weights_suffix,
+                              const RunResult *result, Error *error);
+// At the end of a detector's run.
 bool run_files_write_report(const RunFiles *files, int best_iteration, const Scores *scores,
                             const RunLog *log, Error *error);

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "model/network.h"
 #include "train/preview.h"
 #include "train/rank_checks.h"
@@ -65,8 +66,12 @@ static bool build_trainer(Session *session, Error *error) {
          (!state.bytes || restore_optimiser(setup->trainer, &state, error)) &&
          (!writes(session) || keep_earlier_weights(&session->options.start, setup->network,
                                                    state.bytes != NULL, error));
-    if (ok && state.bytes)
+    if (ok && state.bytes) {
         session->writer.saved_iteration = session_iteration(session);
+        char *best = checkpoint_path(session->folder, setup->network, "best.weights");
+        session->writer.has_best = state.run_state.best_iteration > 0 && path_exists(best);
+        free(best);
+    }
     free(state.bytes);
     return ok;
 }
@@ -93,6 +98,13 @@ static bool save_class_names(const Session *session, const Splits *splits, Error
     return ok;
 }
 
+bool session_write_manifest(Session *session, Error *error) {
+    RunFiles files = run_files(session);
+    session->listed_weights = checkpoint_writer_usable_weights(&session->writer);
+    return !writes(session) ||
+           run_files_write_manifest(&files, session->listed_weights, &session->result, error);
+}
+
 static bool start_records(Session *session, const Splits *splits, const LoaderOptions *loading,
                           Error *error) {
     const TrainingSetup *setup = &session->setup;
@@ -101,7 +113,8 @@ static bool start_records(Session *session, const Splits *splits, const LoaderOp
     char *preview = must_format("%s/first_batch.jpg", session->folder);
     bool ok = save_class_names(session, splits, error) &&
               (done > 0 || preview_write(setup->network, splits, *loading, preview, error)) &&
-              run_files_write(&files, error) && open_log(session, error);
+              run_files_write_model(&files, error) && session_write_manifest(session, error) &&
+              open_log(session, error);
     free(preview);
     remove_abandoned_files(session->folder);
     return ok;

@@ -196,14 +196,21 @@ static bool validate_and_save(Session *session, const SessionHooks *hooks, Endin
     return ok && scored;
 }
 
+static bool poll_writer(Session *session, Error *error) {
+    return checkpoint_writer_poll(&session->writer, error) &&
+           (checkpoint_writer_usable_weights(&session->writer) == session->listed_weights ||
+            session_write_manifest(session, error));
+}
+
 // An iteration's loss is read only once the next is queued, which keeps the device busy.
 bool session_train(Session *session, const SessionHooks *hooks, Ending *ending, Error *error) {
     *ending = ending_now(session, hooks);
+    session->writer.has_final = ending_is_final(*ending);
     if (*ending != ENDING_NONE) // a kill may have come between the last checkpoint's files
         return session_save_checkpoint(session, error);
     while (*ending == ENDING_NONE) {
         LogEntry entry;
-        if (!queue_iteration(session, error) || !checkpoint_writer_poll(&session->writer, error))
+        if (!queue_iteration(session, error) || !poll_writer(session, error))
             return false;
         if (trainer_pending_results(session->setup.trainer) > 1 &&
             !(take_result(session, &entry, error) && record(session, hooks, &entry, error)))

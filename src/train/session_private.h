@@ -24,6 +24,7 @@ struct Session {
     int validation_gap;
     Snapshot snapshot;
     RunResult result;
+    const char *listed_weights; // the suffix of those that run.json names
     Instability instability;
     CheckpointWriter writer;
     RunLock lock;
@@ -48,6 +49,8 @@ static inline RunFiles run_files(const Session *session) {
                       session->setup.scored};
 }
 
+// Makes run.json name the best weights that this run has saved so far.
+bool session_write_manifest(Session *session, Error *error);
 // Until the run ends or fails.
 bool session_train(Session *session, const SessionHooks *hooks, Ending *ending, Error *error);
 bool session_save_checkpoint(Session *session, Error *error);

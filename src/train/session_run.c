@@ -62,7 +62,7 @@ static void point_to_good_weights(const Session *session, Error *error) {
 static bool report_on_best(Session *session, Error *error) {
     TrainingSetup *setup = &session->setup;
     char *path = checkpoint_path(session->folder, setup->network, "best.weights");
-    bool has_best = ranks_any(setup->ranks, writes(session) && path_exists(path));
+    bool has_best = ranks_any(setup->ranks, writes(session) && session->writer.has_best);
     bool ok = !has_best || !writes(session) || weights_load(setup->network, path, error);
     forget_input(path);
     free(path);
@@ -76,7 +76,7 @@ static bool report_on_best(Session *session, Error *error) {
     session->result = (RunResult){true, scores->overall.ap50, scores->overall.ap, scores->best_f1,
                                   scores->best_thresh};
     RunFiles files = run_files(session);
-    ok = !writes(session) || (run_files_add_result(&files, &session->result, error) &&
+    ok = !writes(session) || (session_write_manifest(session, error) &&
                               run_files_write_report(&files, session->run_state.best_iteration,
                                                      scores, &session->log, error));
     scores_free(&validation.details);
@@ -95,7 +95,8 @@ static bool conclude(Session *session, Error *error) {
 bool session_run(Session *session, const SessionHooks *hooks, Ending *ending, Error *error) {
     session->saved_at = clock_seconds();
     if (train_with_rollbacks(session, hooks, ending, error) &&
-        checkpoint_writer_finish(&session->writer, error)) {
+        checkpoint_writer_finish(&session->writer, error) &&
+        session_write_manifest(session, error)) {
         bool ok = !ending_is_final(*ending) || conclude(session, error);
         if (ok)
             ranks_meet(session->options.ranks); // none ends the job while rank 0 is still saving
@@ -103,6 +104,7 @@ bool session_run(Session *session, const SessionHooks *hooks, Ending *ending, Er
     }
     Error later;
     checkpoint_writer_finish(&session->writer, &later);
+    session_write_manifest(session, &later);
     if (writes(session) && session->instability != INSTABILITY_COLLAPSED)
         point_to_good_weights(session, error);
     return false;
