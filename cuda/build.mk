@@ -39,7 +39,7 @@ CUDA_CPPFLAGS := -Icuda -isystem $(CUDA_ROOT)/include -DNN_CUDA_ARCHS='"$(CUDA_A
 with_or_without = $(if $(filter 1,$(1)),$(3),$(filter-out $(3),$(wildcard $(2))))
 UNUSED_SOURCES := cuda/absent.c $(call with_or_without,$(NCCL),cuda/nccl.c,cuda/nccl_absent.c) \
                   $(call with_or_without,$(CUDNN),cuda/cudnn/*.c,cuda/cudnn/absent.c) \
-                  $(call with_or_without,$(NVDEC),cuda/decode/nvdec.c,cuda/decode/nvdec_absent.c) \
+                  $(call with_or_without,$(NVDEC),cuda/decode/nvdec*.c,cuda/decode/nvdec_absent.c) \
                   $(call with_or_without,$(WGMMA),cuda/*/hopper_*,cuda/convolution/hopper_absent.c)
 
 SOURCES += $(filter-out $(UNUSED_SOURCES),$(wildcard cuda/*.c cuda/*/*.c cuda/*.cu cuda/*/*.cu))

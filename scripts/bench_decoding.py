@@ -23,14 +23,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 import cv2
+import nvdec_alone
 import torch
 import torchvision
 
-import nvdec_alone
-
 BATCH, DISTINCT_PICTURES, PEER_SECONDS = 32, 16, 1.0
 # Width, height, and how many of them a run takes.
-JPEG_ROWS = {"1080p": (1920, 1080, 20_000), "12mp": (4000, 3000, 4_000), "384": (384, 288, 150_000)}
+JPEG_ROWS = {"1080p": (1920, 1080, 20_000), "12mp": (4000, 3000, 4_000), "384": (384, 288, 200_000)}
 ROWS = ["video", "videos", *JPEG_ROWS]
 
 
@@ -64,7 +63,7 @@ def nvjpeg_rate(folder: Path) -> float:
 @functools.cache
 def ultralytics_model(name: str) -> Callable[..., object]:
     os.environ.update(YOLO_OFFLINE="1", YOLO_VERBOSE="0", YOLO_AUTOINSTALL="0")
-    from ultralytics import YOLO  # noqa: PLC0415 - only --yolo needs it
+    from ultralytics import YOLO
 
     return functools.partial(YOLO(f"{name}.yaml").predict, batch=BATCH, half=True, stream=True)
 

@@ -255,3 +255,14 @@ TEST(blank_lines_and_old_encodings_are_named_as_the_cause) {
     CHECK_CONTAINS(said, "spot.names:2: the name is not UTF-8");
     CHECK_CONTAINS(said, "save the file that gives it as UTF-8");
 }
+
+TEST(a_small_job_leaves_the_gpu_asleep) {
+    write_spot_model();
+    const char *line = text_of("%s\n", write_spot_picture("a.png", 1)), *list = "";
+    for (int i = 0; i < 200; i++)
+        list = text_of("%s%s", list, line);
+    const char *note = "running on the CPU: so small a job";
+    CHECK_CONTAINS(CHECK_STATUS(NN("detect", "spot.cfg", "spot.weights", "a.png"), 0).err, note);
+    Outcome many = NN("detect", "spot.cfg", "spot.weights", write_text("list.txt", list));
+    CHECK(!strstr(CHECK_STATUS(many, 0).err, note));
+}

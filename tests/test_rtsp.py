@@ -56,7 +56,9 @@ class Camera(socketserver.StreamRequestHandler):
         frame = 0
         for number, unit in enumerate(UNITS):
             is_slice = unit[0] & 31 in SLICES
-            header = struct.pack(">BBHII", 128, is_slice << 7 | 96, number, frame * TICKS_A_FRAME, 1)
+            header = struct.pack(
+                ">BBHII", 128, is_slice << 7 | 96, number, frame * TICKS_A_FRAME, 1
+            )
             self.wfile.write(struct.pack(">cBH", b"$", 0, len(header + unit)) + header + unit)
             frame += is_slice
             time.sleep(0.002)

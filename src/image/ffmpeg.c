@@ -40,7 +40,9 @@ void complain_of_status(Complaint *complaint, int status) {
 }
 
 static Complaint *complaint_of(void *context) {
-    const AVClass *kind = context ? *(const AVClass **)context : NULL;
+    if (!context)
+        return NULL;
+    const AVClass *kind = *(const AVClass **)context;
     if (kind == ffmpeg.avcodec_get_class())
         return ((AVCodecContext *)context)->opaque;
     return kind == ffmpeg.avformat_get_class() ? ((AVFormatContext *)context)->opaque : NULL;
@@ -55,7 +57,7 @@ __attribute__((format(printf, 3, 0))) static void on_log(void *context, int leve
     latest.text[strcspn(latest.text, "\r\n")] = '\0';
     char *url = strstr(latest.text, "://"); // it may hold a password
     if (url)
-        strcpy(url, "...");
+        memcpy(url, "...", sizeof "...");
     keep_first(complaint, &latest);
 }
 

@@ -27,9 +27,9 @@ typedef struct {
 static void add_file_named_from(FoundFiles *found, const char *path, int name_start,
                                 const char *problem) {
     note_input(path);
-    APPEND(
-        found->items, found->count,
-        (FoundFile){must_strdup(path), problem ? must_strdup(problem) : NULL, name_start, false});
+    APPEND(found->items, found->count,
+           (FoundFile){must_strdup(path), problem ? must_strdup(problem) : NULL, name_start,
+                       .is_video = path_has_extension(path, VIDEO_EXTENSIONS)});
 }
 
 static void add_file(FoundFiles *found, const char *path, const char *problem) {
@@ -113,7 +113,8 @@ void find_input_files(FoundFiles *found, const char *operand, const InputOptions
     bool ok = true;
     if (is_url(operand) || is_camera(operand)) {
         add_file(found, operand, NULL);
-        found->items[found->count - 1].is_stream = true;
+        FoundFile *stream = &found->items[found->count - 1];
+        stream->is_stream = stream->is_video = true;
     } else if (path_is_folder(operand)) {
         ok = add_folder(found, operand, options, &error);
     } else if (path_has_extension(operand, "txt list")) {

@@ -7,6 +7,7 @@ typedef struct {
     char *path;
     char *problem;  // why a folder or a list gave nothing, or NULL
     int name_start; // where the part below the operand's folder begins, or else the file's name
+    bool is_video;
     bool is_stream; // a URL or a camera that was typed on the command line
 } FoundFile;
 

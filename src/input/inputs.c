@@ -29,10 +29,6 @@ const char *input_file(const char *path) {
     return strcmp(path, STANDARD_INPUT) == 0 ? "/dev/stdin" : path;
 }
 
-static bool is_video(const char *path) {
-    return path_has_extension(path, VIDEO_EXTENSIONS);
-}
-
 static bool shard_takes(Shard shard, long position) {
     return shard.count == 0 || position % shard.count == shard.index;
 }
@@ -45,7 +41,7 @@ InputCount inputs_count(const Inputs *inputs) {
         if (is_standard_input(file)) {
             count.open_ended = true;
         } else if (shard_takes(inputs->options.shard, position++)) {
-            ++*(file->is_stream || is_video(file->path) ? &count.videos : &count.pictures);
+            ++*(file->is_video ? &count.videos : &count.pictures);
             count.streams += file->is_stream;
         }
     }
@@ -80,7 +76,7 @@ static Input input_of(const FoundFile *file) {
     bool names_url = is_url(file->path);
     Input input = {.path = names_url ? url_without_secrets(file->path) : must_strdup(file->path),
                    .problem = copy_if_set(file->problem),
-                   .is_video = file->is_stream || is_video(file->path),
+                   .is_video = file->is_video,
                    .address = file->is_stream ? must_strdup(file->path) : NULL};
     if (!input.problem && !file->is_stream && (names_url || is_camera(file->path)))
         input.problem = must_format(
@@ -100,7 +96,7 @@ static InputStatus next_piped(Inputs *inputs, bool may_wait, Input *input) {
     char *path = piped == PIPED_LINE ? find_written_path(line, "") : must_strdup(STANDARD_INPUT);
     note_input(input_file(path));
     *input = input_of(&(FoundFile){path, .problem = piped == PIPED_FAILED ? error.message : NULL});
-    input->is_video |= piped == PIPED_VIDEO;
+    input->is_video = piped == PIPED_VIDEO || path_has_extension(path, VIDEO_EXTENSIONS);
     free(path);
     if (inputs->options.names_outputs)
         output_names_assign(&inputs->names, NULL, input);

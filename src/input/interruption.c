@@ -31,7 +31,7 @@ bool await_readable(int descriptor, const atomic_bool *cancel) {
 
 bool await_seconds(double seconds, const atomic_bool *cancel) {
     double end = clock_seconds() + seconds;
-    for (; seconds > 0 && !is_interrupted(cancel); seconds = end - clock_seconds())
+    while ((seconds = end - clock_seconds()) > 0 && !is_interrupted(cancel))
         poll(NULL, 0, (int)ceil(fmin(1000 * seconds, POLL_MILLISECONDS)));
     return !is_interrupted(cancel);
 }

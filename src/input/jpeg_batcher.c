@@ -1,6 +1,7 @@
 #include "input/jpeg_batcher.h"
 
 #include <pthread.h>
+#include <string.h>
 
 #include "base/alloc.h"
 
@@ -17,7 +18,8 @@ struct JpegBatcher {
     pthread_mutex_t lock;
     pthread_cond_t may_send, has_progressed;
     bool is_starting, has_started, is_usable, is_stopping;
-    Error failure; // of the start
+    PictureFile sample; // a copy; it may be empty
+    Error failure;      // of the start
     STAILQ_HEAD(, QueuedJpeg) queue;
     int queued, announced, sending;
     bool is_awaited;
@@ -78,15 +80,33 @@ static void send_batch(JpegBatcher *batcher) {
     pthread_cond_broadcast(&batcher->has_progressed);
 }
 
+static void warm_up(const JpegBatcher *batcher) {
+    const Decoders *decoders = batcher->device->backend->decoders;
+    Picture pictures[MAX_JPEG_BATCH];
+    JpegBatch batch = {.count = MAX_JPEG_BATCH, .channels = batcher->channels};
+    for (int i = 0; i < batch.count; i++) {
+        batch.files[i] = batcher->sample.bytes;
+        batch.sizes[i] = batcher->sample.size;
+        batch.pictures[i] = &pictures[i];
+    }
+    Error ignored;
+    if (batcher->sample.size && decoders->decode_jpegs(batcher->device, &batch, &ignored))
+        for (int i = 0; i < batch.count; i++)
+            decoders->release(batcher->device, &pictures[i]);
+}
+
 static void *send_batches(void *context) {
     JpegBatcher *batcher = context;
     Error error;
     bool has_engines = false;
     bool ok = batcher->device->backend->decoders->start_jpeg(batcher->device, &has_engines, &error);
+    bool is_usable = ok && (has_engines || !batcher->needs_engines);
+    if (is_usable)
+        warm_up(batcher);
     pthread_mutex_lock(&batcher->lock);
     if (!ok)
         batcher->failure = error;
-    batcher->is_usable = ok && (has_engines || !batcher->needs_engines);
+    batcher->is_usable = is_usable;
     batcher->has_started = true;
     pthread_cond_broadcast(&batcher->has_progressed);
     while (!batcher->is_stopping) {
@@ -99,8 +119,14 @@ static void *send_batches(void *context) {
     return NULL;
 }
 
-void jpeg_batcher_start(JpegBatcher *batcher) {
+void jpeg_batcher_start(JpegBatcher *batcher, PictureFile sample) {
+    Error ignored;
     pthread_mutex_lock(&batcher->lock);
+    if (!batcher->is_starting && sample.size &&
+        (batcher->sample.bytes = try_alloc(sample.size, &ignored))) {
+        memcpy(batcher->sample.bytes, sample.bytes, sample.size);
+        batcher->sample.size = sample.size;
+    }
     while (!batcher->is_starting && batcher->thread_count < THREADS &&
            !pthread_create(&batcher->threads[batcher->thread_count], NULL, send_batches, batcher))
         batcher->thread_count++;
@@ -113,7 +139,7 @@ void jpeg_batcher_start(JpegBatcher *batcher) {
 }
 
 bool jpeg_batcher_await_start(JpegBatcher *batcher, Error *error) {
-    jpeg_batcher_start(batcher);
+    jpeg_batcher_start(batcher, (PictureFile){0});
     pthread_mutex_lock(&batcher->lock);
     while (!batcher->has_started)
         pthread_cond_wait(&batcher->has_progressed, &batcher->lock);
@@ -161,5 +187,6 @@ void jpeg_batcher_free(JpegBatcher *batcher) {
     pthread_mutex_unlock(&batcher->lock);
     for (int i = 0; i < batcher->thread_count; i++)
         pthread_join(batcher->threads[i], NULL);
+    free(batcher->sample.bytes);
     free(batcher);
 }

@@ -21,8 +21,9 @@ JpegBatcher *jpeg_batcher_create(Device *device, int channels, bool needs_engine
 // Every JPEG must have been awaited.
 void jpeg_batcher_free(JpegBatcher *batcher);
 
-// Starting takes half a second. The first returns at once, and the second says how it went.
-void jpeg_batcher_start(JpegBatcher *batcher);
+// Starting takes most of a second. The first returns at once, and the second says how it went. The
+// start ends with a batch of copies of the sample, since nvJPEG sets up much in its first.
+void jpeg_batcher_start(JpegBatcher *batcher, PictureFile sample);
 bool jpeg_batcher_await_start(JpegBatcher *batcher, Error *error);
 
 // A thread that may add a JPEG says so first, and then adds it or NULL. A batch is not sent short

@@ -4,10 +4,11 @@
 #include "image/exif.h"
 #include "image/jpeg.h"
 
-enum { PICTURES_AHEAD_PER_THREAD = 8, BATCHES_AHEAD = 8 };
+enum { PICTURES_AHEAD_PER_THREAD = 8, BATCHES_AHEAD = 12 };
 
-// About what a core decodes while the device's decoder starts.
-#define PIXELS_WHILE_STARTING 1e8
+// About what a core decodes while the device's decoder starts. A file's own cost counts as pixels.
+#define PIXELS_WHILE_STARTING 1.6e8
+#define PIXELS_A_FILE 6e4
 // The engines take some 20,000 pictures a second however small they are. Of those, many cores can
 // take a share.
 enum { SMALL_PIXELS = 250000, MANY_THREADS = 12, TURNS_PER_CPU_TURN = 3 };
@@ -54,14 +55,14 @@ static bool is_for_device(const PictureLoad *load, double pixels) {
     int threads = loader->options.threads;
     if (loader->options.decoder == DECODER_GPU)
         return true;
-    double head_start = threads * PIXELS_WHILE_STARTING;
-    if (loader->pictures * pixels < 2 * head_start)
+    double head_start = threads * PIXELS_WHILE_STARTING / (pixels + PIXELS_A_FILE); // in pictures
+    if (loader->pictures < 1.5 * head_start)
         return false;
-    jpeg_batcher_start(loader->batcher);
+    jpeg_batcher_start(loader->batcher, load->jpeg.file);
     bool is_cpus_turn = pixels < SMALL_PIXELS && threads >= MANY_THREADS &&
                         load->position % TURNS_PER_CPU_TURN == 0;
     Error ignored;
-    return (double)load->position * pixels >= head_start && !is_cpus_turn &&
+    return (double)load->position >= head_start && !is_cpus_turn &&
            jpeg_batcher_await_start(loader->batcher, &ignored);
 }
 

@@ -101,13 +101,13 @@ static bool read_frames(VideoReader *reader, Video *video, Error *error) {
 // NULL if it is interrupted.
 static Video *reconnect(VideoReader *reader) {
     Error ignored;
-    for (double pause = FIRST_RETRY_SECONDS; await_seconds(pause, &reader->cancel);
-         pause = fmin(2 * pause, LONGEST_RETRY_SECONDS)) {
-        Video *video = video_open(reader->input, reader->options, &reader->cancel, &ignored);
-        if (video)
-            return video;
+    Video *video = NULL;
+    double pause = FIRST_RETRY_SECONDS;
+    while (!video && await_seconds(pause, &reader->cancel)) {
+        video = video_open(reader->input, reader->options, &reader->cancel, &ignored);
+        pause = fmin(2 * pause, LONGEST_RETRY_SECONDS);
     }
-    return NULL;
+    return video;
 }
 
 // A stream that has never given a frame is more likely mistyped than down, so it is not retried.

@@ -102,18 +102,24 @@ static void write_oldest(Report *report, Job *job) {
     job_free(job);
 }
 
+static bool publish(Report *report, Error *error) {
+    if (report->results.stream && !result_file_flush(&report->results, error))
+        return false;
+    report->listener->progress(report->frames);
+    return true;
+}
+
 static bool write_prepared(Report *report, bool waits, Error *error) {
     if (!waits && !pool_is_ready(report->pool) && !pool_is_full(report->pool))
         return true;
     report->listener->before_results();
     Job *job;
     while ((waits || pool_is_ready(report->pool) || pool_is_full(report->pool)) &&
-           (job = pool_collect(report->pool)))
+           (job = pool_collect(report->pool))) {
+        report->pooled_jobs--;
         write_oldest(report, job);
-    if (report->results.stream && !result_file_flush(&report->results, error))
-        return false;
-    report->listener->progress(report->frames);
-    return true;
+    }
+    return publish(report, error);
 }
 
 bool report_plan(Report *report, Error *error) {
@@ -152,6 +158,13 @@ static bool check_tracking(const Report *report, const Frame *frame, Error *erro
     return report->results.format != &mot_results || check_one_sequence(report->tracking, error);
 }
 
+// Waking a thread takes as long as printing some twenty boxes.
+static bool is_quick(const Report *report, const FrameResult *result) {
+    enum { FEW_OBJECTS = 20 };
+    const FrameFiles *files = &report->files;
+    return !files->drawings && !files->crops && !files->labels && result->count <= FEW_OBJECTS;
+}
+
 bool report_add(Report *report, FrameResult result, Error *error) {
     if (report->shown)
         drop_hidden_objects(&result, report->shown);
@@ -163,7 +176,14 @@ bool report_add(Report *report, FrameResult result, Error *error) {
     }
     Job *job = NEW(Job);
     *job = (Job){.report = report, .result = result};
+    if (report->pooled_jobs == 0 && is_quick(report, &result)) {
+        prepare(job);
+        report->listener->before_results();
+        write_oldest(report, job);
+        return publish(report, error);
+    }
     pool_submit(report->pool, job);
+    report->pooled_jobs++;
     return write_prepared(report, false, error);
 }
 

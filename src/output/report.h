@@ -25,6 +25,7 @@ typedef struct {
     ResultFile results; // stays closed if labels go to a folder
 
     Pool *pool;
+    int pooled_jobs;
     VideoWriter *video; // for the video whose frames are being written
     long frames, failures;
 } Report;
