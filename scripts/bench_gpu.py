@@ -21,7 +21,7 @@ from typing import Any
 SCRIPTS = Path(__file__).resolve().parent
 NETWORKS = ["yolov4-tiny", "yolov4", "yolov7", "yolo-fastest-1.1", "yolov8n", "yolo11n", "yolo26n"]
 EXTRAS = ["kernels", "precisions", "streams"]
-TRAINING_BATCHES = {"yolov4-tiny": 64, "yolov4": 16}
+TRAINING_BATCHES = {"yolov4-tiny": 64, "yolov4": 16, "yolo11n": 16}
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,12 @@ def bench_nn(case: Case, options: argparse.Namespace, *flags: str, untuned: bool
     command += ["--device", "gpu", "--format", "json", "--seconds", options.seconds]
     command += ["--train"] if case.mode == "train" else []
     command += ["--tune", "none"] if untuned else []
-    with tempfile.TemporaryDirectory() as empty_cache:
+    with tempfile.TemporaryDirectory() as empty_cache, tempfile.TemporaryDirectory() as folder:
+        if case.mode == "train" and case.cfg.suffix == ".onnx":
+            # Fine-tuning restores the batch norm that an export has folded away.
+            command[2] = Path(folder, "network.cfg")
+            subprocess.run([options.nn, "export", case.cfg, "--cfg", command[2]], check=True)
+            command += ["--set", "convolutional.batch_normalize=1"]
         result = subprocess.run(
             list(map(str, command)),
             env=os.environ | ({"NN_CACHE": empty_cache} if untuned else {}),

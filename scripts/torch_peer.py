@@ -201,11 +201,26 @@ def measure(network: nn.Module, pictures: Tensor, options: argparse.Namespace) -
     return {"median_ms": median_ms(captured(step), 50), "launched_ms": launched, "peak_mib": peak}
 
 
-def ultralytics_network(name: str) -> nn.Module:
-    """With batch norm folded, and the head as it is exported."""
+class UltralyticsHeads(nn.Module):
+    """An Ultralytics network in training, with its outputs as a list."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network.train()
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        outputs = self.network(x)
+        return [outputs["boxes"], outputs["scores"]]
+
+
+def ultralytics_network(name: str, trains: bool) -> nn.Module:
+    """For inference, batch norm is folded and the head is as it is exported."""
     os.environ.update(YOLO_OFFLINE="1", YOLO_VERBOSE="0", YOLO_AUTOINSTALL="0")
     ultralytics = importlib.import_module("ultralytics")
-    network = ultralytics.YOLO(f"{name}.yaml").model.eval().fuse(verbose=False)
+    network = ultralytics.YOLO(f"{name}.yaml").model
+    if trains:
+        return UltralyticsHeads(network)
+    network = network.eval().fuse(verbose=False)
     network.model[-1].export, network.model[-1].format = True, "onnx"
     module: nn.Module = network
     return module
@@ -230,7 +245,7 @@ def main() -> None:
     torch.backends.cudnn.benchmark = True
     is_ultralytics = options.cfg.suffix == ".onnx"
     if is_ultralytics:
-        network, size = ultralytics_network(options.cfg.stem), (640, 640)
+        network, size = ultralytics_network(options.cfg.stem, options.mode == "train"), (640, 640)
     else:
         darknet = Network(options.cfg, options.mode == "train")
         network, size = darknet, darknet.size
@@ -240,7 +255,7 @@ def main() -> None:
     if options.mode != "train":
         torch.set_grad_enabled(False)
         network, pictures = network.half().eval(), pictures.half()
-    if is_ultralytics:
+    if is_ultralytics and options.mode != "train":
         network(pictures)  # the head works out its anchors on its first run
     if options.mode == "floor":
         result = {"floor_ms": floor_ms(network, pictures)}
