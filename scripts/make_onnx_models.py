@@ -166,18 +166,12 @@ def main() -> None:
     folder = Path(sys.argv[1]).resolve()
     folder.mkdir(parents=True, exist_ok=True)
     os.chdir(folder)
-    failures = 0
     for name, make in recipes(folder):
         path = folder / f"{name}.onnx"
         if path.exists() or (sys.argv[2:] and name not in sys.argv[2:]):
             continue
-        try:
-            make(path)
-            print(path, flush=True)
-        except Exception as error:
-            print(f"{name}: {error!r}", file=sys.stderr)
-            failures += 1
-    sys.exit(failures > 0)
+        make(path)
+        print(path, flush=True)
 
 
 if __name__ == "__main__":

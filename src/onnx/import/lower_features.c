@@ -66,7 +66,7 @@ static bool locate_pixel(const Picking *picking, int channel, int y, int x, Loca
 }
 
 static bool stays_in_place(const Picking *picking, int64_t channel, int64_t y, int64_t x) {
-    Location at;
+    Location at = {0};
     const Channel *picked = &picking->feature->channels[channel];
     int step = picking->feature->step;
     return locate_pixel(picking, (int)channel, (int)y, (int)x, &at) && at.picture == 0 &&
@@ -79,8 +79,8 @@ static bool pick_channels(const Picking *picking) {
     Shape shape = picking->shape;
     Feature *feature = picking->feature;
     for (int c = 0; c < shape.channels; c++) {
-        Location at;
-        if (!locate_pixel(picking, c, 0, 0, &at))
+        Location at = {0};
+        if (!locate_pixel(picking, c, 0, 0, &at) || !at.layer)
             return false;
         if (c == 0)
             feature->step = at.layer->shape.height / shape.height;
@@ -118,7 +118,7 @@ bool picture_shape(Import *import, const Value *value, Shape *shape) {
 
 Feature *lower_feature(Plan *plan, Value *value, bool may_skip_pixels) {
     Import *import = plan->import;
-    Shape shape;
+    Shape shape = {0};
     if (!value->feature && picture_shape(import, value, &shape)) {
         Picking picking = {plan, value, shape, feature_create(plan, shape.channels)};
         if (pick_channels(&picking))

@@ -78,7 +78,7 @@ static Draft *convolution(Plan *plan, Value *value, Shape shape) {
     const Geometry *g = &value->geometry;
     Feature *input = lower_feature(plan, value->inputs[0], true);
     bool absorbs = input && absorbs_rearrangement(input, g);
-    if (!absorbs && !lower_feature(plan, value->inputs[0], false))
+    if (!input || (!absorbs && !lower_feature(plan, value->inputs[0], false)))
         return NULL;
     Draft *draft = plan_add(plan, "convolutional", shape,
                             absorbs ? feature_of_layer(plan, input->channels[0].layer) : input);

@@ -41,8 +41,6 @@ static void add_symbol(Symbols *symbols, Symbol symbol) {
 static bool list_symbols(Symbols *symbols) {
     Import *import = symbols->import;
     const Onnx__GraphProto *graph = import->model->graph;
-    if (graph->n_node > MAX_ONNX_NODES)
-        return import_fail(import, NULL, "the graph is over the limit of %d nodes", MAX_ONNX_NODES);
     size_t room = graph->n_initializer + 1;
     for (size_t i = 0; i < graph->n_node; i++)
         room += graph->node[i]->n_output;
@@ -231,6 +229,8 @@ static Value *value_named(Symbols *symbols, const char *name, const OnnxNode *re
 bool translate_graph(Import *import, Translation *translation) {
     const Onnx__GraphProto *graph = import->model->graph;
     Symbols symbols = {.import = import};
+    if (graph->n_node > MAX_ONNX_NODES)
+        return import_fail(import, NULL, "the graph is over the limit of %d nodes", MAX_ONNX_NODES);
     if (!list_symbols(&symbols) || !add_input(&symbols, translation))
         return false;
     if (graph->n_output == 0)
