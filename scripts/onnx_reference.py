@@ -125,7 +125,7 @@ class Model:
                 (out[:, :2] + grid[:, :2]) * grid[:, 2:],
                 np.exp(out[:, 2:4]) * grid[:, 2:],
             )
-        masks = outputs[1].shape[0] if len(outputs) == 2 else 0
+        masks = outputs[1].shape[0] if len(outputs) == 2 and outputs[1].ndim == 3 else 0
         count = len(self.meta["names"]) if "names" in self.meta else out.shape[1] - first - masks
         scores = out[:, first : first + count] * (out[:, 4:5] if first == 5 else 1)
         corners = np.hstack([out[:, :2] - out[:, 2:4] / 2, out[:, :2] + out[:, 2:4] / 2])

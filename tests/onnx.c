@@ -29,7 +29,7 @@ static const char *described(const char *before, const Onnx__ValueInfoProto *val
 // Checks that each value is defined once and before its use, and gives the inputs and outputs.
 static const char *exported_interface(const char *cfg) {
     Network *network = network_from_text(cfg);
-    MUST(onnx_write(network, &(Names){0}, LAYOUT_NN, "a.onnx", &failure));
+    MUST(onnx_write(network, &(OnnxOptions){0}, "a.onnx", &failure));
     network_free(network);
     size_t size;
     char *bytes = file_read("a.onnx", 1 << 26, &size, &failure);
@@ -78,7 +78,7 @@ TEST(random_networks_define_each_value_before_its_use) {
 TEST(what_cannot_be_exported_is_named_and_leaves_no_file) {
     const char *head = "[conv]\nfilters=6\n[yolo]\nclasses=1\nanchors=1,1\n";
     Network *network = network_from_text(cfg_text((Shape){3, 4, 4}, text_of("%s%s", head, head)));
-    CHECK(!onnx_write(network, &(Names){0}, LAYOUT_NN, "a.onnx", &failure));
+    CHECK(!onnx_write(network, &(OnnxOptions){0}, "a.onnx", &failure));
     network_free(network);
     CHECK_CONTAINS(failure.message, "test.cfg:7: layer 1, [yolo], cannot be exported to ONNX");
     CHECK(access("a.onnx", F_OK) != 0);

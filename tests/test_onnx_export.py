@@ -4,6 +4,7 @@ import ast
 from pathlib import Path
 
 import cv2
+import numpy as np
 import onnx
 import pytest
 from onnx_graphs import CELLS, CLASSES, MODELS, SIDE, write_model
@@ -64,6 +65,25 @@ def test_ultralytics_layout(nn, name):
     assert agreement.holds(), str(agreement)
     again = compare(nn.program, Path("out.onnx"), nn.samples[:1], "cpu", "fp32")
     assert again.holds(), str(again)
+
+
+def test_ultralytics_layout_has_a_batch_without_a_name_or_a_fixed_one(nn):
+    """Ultralytics' predict would take a name to mean that any size fits."""
+    for options, batch in (([], None), (["--batch=2"], 2)):
+        nn.ok("export", write_model("bins"), "--onnx=out.onnx", "--layout=ultralytics", *options)
+        session = Model(Path("out.onnx")).session
+        assert session.get_outputs()[0].shape == [batch, 4 + CLASSES, CELLS]
+        assert len(session.run(None, {"images": np.zeros((2, 3, SIDE, SIDE), "f")})[0]) == 2
+
+
+def test_opencv_runs_the_ultralytics_layout(nn):
+    options = ["--onnx=out.onnx", "--layout=ultralytics", "--batch=1"]
+    nn.ok("export", write_model("yolo11 attention"), *options)
+    picture = cv2.resize(cv2.imread(str(nn.samples[0])), (SIDE, SIDE))
+    network = cv2.dnn.readNetFromONNX("out.onnx")
+    network.setInput(cv2.dnn.blobFromImage(picture, 1 / 255))
+    expected = Model(Path("model.onnx")).run(picture / 255)[0]
+    assert np.abs(network.forward()[0] - expected).max() < 1e-3
 
 
 def test_names_stay_text_in_the_metadata(nn):

@@ -13,6 +13,7 @@
 typedef struct {
     const char *onnx, *json, *cfg, *weights, *names;
     OnnxLayout layout;
+    int batch;
 } ExportOptions;
 
 static const char *const layouts[] = {"nn", "ultralytics", NULL};
@@ -22,6 +23,8 @@ static const Option options[] = {
            .help = "Write the network and its weights as an ONNX model"),
     OPTION("--layout", "NAME", parse_choice, ExportOptions, layout, .choices = layouts,
            .fallback = "nn", .help = "The ONNX model's outputs"),
+    OPTION("--batch", "N", parse_int, ExportOptions, batch, .least = 1, .most = 4096,
+           .help = "Fix the ONNX model's batch, for tools that take no dynamic one"),
     OPTION("--json", "FILE", parse_text, ExportOptions, json, .path = PATH_WRITE_MODEL,
            .help = "Write the network as JSON, which any command takes as CFG"),
     OPTION("--cfg", "FILE", parse_text, ExportOptions, cfg, .path = PATH_WRITE_MODEL,
@@ -46,8 +49,9 @@ static bool check_targets(const ExportOptions *own, Error *error) {
                        "--names FILE, or several");
     if (to_standard_output > 1)
         return FAIL_AS(error, ERROR_USAGE, "only one file can go to standard output");
-    return own->onnx || own->layout == LAYOUT_NN ||
-           FAIL_AS(error, ERROR_USAGE, "--layout is of an ONNX model; add --onnx FILE");
+    return own->onnx || (own->layout == LAYOUT_NN && !own->batch) ||
+           FAIL_AS(error, ERROR_USAGE,
+                   "--layout and --batch are for an ONNX model; add --onnx FILE");
 }
 
 // Up to this depth the input does not fade, and seeded weights are the same on every machine.
@@ -73,8 +77,8 @@ static bool write_targets(const Model *model, const ExportOptions *own, Error *e
     for (int i = 0; i < COUNT_OF(targets); i++)
         if (targets[i] && !make_folders_above(path_of(targets[i]), error))
             return false;
-    return (!own->onnx ||
-            onnx_write(network, &model->names, own->layout, path_of(own->onnx), error)) &&
+    return (!own->onnx || onnx_write(network, &(OnnxOptions){model->names, own->layout, own->batch},
+                                     path_of(own->onnx), error)) &&
            (!own->json || network_json_write(network, path_of(own->json), error)) &&
            (!own->cfg || cfg_write(network->cfg, path_of(own->cfg), error)) &&
            (!own->weights ||

@@ -165,12 +165,13 @@ static Onnx__TensorShapeProto *declared_shape(OnnxBuilder *onnx, Ints sizes) {
     for (int i = 0; i < sizes.count; i++) {
         Onnx__TensorShapeProto__Dimension *dimension = shape->dim[i] = NEW_MESSAGE(
             onnx, Onnx__TensorShapeProto__Dimension, ONNX__TENSOR_SHAPE_PROTO__DIMENSION__INIT);
-        if (sizes.items[i] == BATCH) {
-            dimension->value_case = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM;
-            dimension->dim_param = "N";
-        } else {
+        int64_t size = sizes.items[i] == BATCH ? onnx->batch : sizes.items[i];
+        if (size) {
             dimension->value_case = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE;
-            dimension->dim_value = sizes.items[i];
+            dimension->dim_value = size;
+        } else if (onnx->batch_name) {
+            dimension->value_case = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM;
+            dimension->dim_param = (char *)onnx->batch_name;
         }
     }
     return shape;

@@ -13,6 +13,8 @@ typedef struct {
     Graph *graph;         // what is being translated; its memory holds the messages
     const Origin *origin; // new values are named after it
     int name_count;
+    int batch;              // 0 for a dynamic one
+    const char *batch_name; // of a dynamic one; may be NULL
     Onnx__StringStringEntryProto **metadata;
     size_t metadata_count;
     Name *values;       // by storage
@@ -27,7 +29,7 @@ typedef struct {
 #define INTS(...)                                                                                  \
     ((Ints){(const int64_t[]){__VA_ARGS__}, COUNT_OF(((const int64_t[]){__VA_ARGS__}))})
 
-// In a Reshape, the size stays as it is; in a declared shape, it is the dynamic batch.
+// In a Reshape, the size stays as it is; in a declared shape, it is the batch.
 enum { BATCH = 0 };
 
 void onnx_builder_free(OnnxBuilder *onnx);

@@ -142,14 +142,18 @@ static bool translate(OnnxBuilder *onnx, OnnxLayout layout, Error *error) {
     return onnx_add_nodes(onnx, error) && add_outputs(onnx, layout, error);
 }
 
-bool onnx_write(const Network *network, const Names *names, OnnxLayout layout, const char *path,
+bool onnx_write(const Network *network, const OnnxOptions *options, const char *path,
                 Error *error) {
     Graph *graph = graph_lower(network, 1, NULL, 0);
     graph_prune(graph);
     float *weights = try_alloc(weight_bytes(graph), error);
     OnnxBuilder onnx = {ONNX__GRAPH_PROTO__INIT, .graph = graph, .weight_room = weights};
-    onnx_add_metadata(&onnx, names, layout);
-    bool ok = weights && translate(&onnx, layout, error) && write_model(&onnx, path, error);
+    onnx.batch = options->batch;
+    // Ultralytics takes a batch with a name to mean that the height and width are dynamic too.
+    onnx.batch_name = options->layout == LAYOUT_NN ? "N" : NULL;
+    onnx_add_metadata(&onnx, &options->names, options->layout);
+    bool ok =
+        weights && translate(&onnx, options->layout, error) && write_model(&onnx, path, error);
     onnx_builder_free(&onnx);
     free(weights);
     graph_free(graph);

@@ -6,6 +6,11 @@
 
 typedef enum { LAYOUT_NN, LAYOUT_ULTRALYTICS } OnnxLayout;
 
+typedef struct {
+    Names names; // may be empty
+    OnnxLayout layout;
+    int batch; // 0 for a dynamic one
+} OnnxOptions;
+
 // Whole or not at all.
-bool onnx_write(const Network *network, const Names *names, OnnxLayout layout, const char *path,
-                Error *error);
+bool onnx_write(const Network *network, const OnnxOptions *options, const char *path, Error *error);

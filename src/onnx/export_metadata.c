@@ -80,8 +80,6 @@ void onnx_add_metadata(OnnxBuilder *onnx, const Names *names, OnnxLayout layout)
                                               : "detect";
     onnx_set_metadata(onnx, "task", must_strdup(task));
     onnx_set_metadata(onnx, "stride", must_format("%d", largest_stride(onnx->graph)));
-    onnx_set_metadata(onnx, "batch", must_strdup("1"));
+    onnx_set_metadata(onnx, "batch", must_format("%d", max_int(onnx->batch, 1)));
     onnx_set_metadata(onnx, "channels", must_format("%d", input.channels));
-    // Without this, Ultralytics takes a dynamic batch to mean a dynamic size too.
-    onnx_set_metadata(onnx, "args", must_strdup("{'dynamic': False}"));
 }
