@@ -40,7 +40,10 @@ def test_each_split_can_be_scored(nn):
 
 
 def test_the_best_threshold_gives_the_best_f1(nn):
-    arguments = yolo_set("set", ["cat", "dog"], train=[CAT], valid=[DOG]), *fixed_model(cat=0.4, dog=0.8)
+    arguments = (
+        yolo_set("set", ["cat", "dog"], train=[CAT], valid=[DOG]),
+        *fixed_model(cat=0.4, dog=0.8),
+    )
     scores = evaluate(nn, *arguments)
     assert scores["f1"] == pytest.approx(2 / 3, abs=1e-5)
     assert scores["best_f1"] == 1
@@ -90,7 +93,14 @@ def test_the_report_shows_the_mistakes_in_a_browser(nn):
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
     options = ["--headless", "--no-sandbox", "--disable-gpu", "--allow-file-access-from-files"]
     page = subprocess.run(
-        [browser, *offline, *options, "--user-data-dir=profile", "--dump-dom", Path("probe.html").resolve().as_uri()],
+        [
+            browser,
+            *offline,
+            *options,
+            "--user-data-dir=profile",
+            "--dump-dom",
+            Path("probe.html").resolve().as_uri(),
+        ],
         capture_output=True,
         text=True,
         timeout=180,

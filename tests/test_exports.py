@@ -68,10 +68,16 @@ SHAPES = {
     },
     "cvat": {"x.xml": cvat(cvat_image(CVAT_BOX + '<tag label="cat"/>'))},
     "cvat rotated": {
-        "x.xml": cvat(cvat_image('<box label="dog" xtl="30" ytl="0" xbr="50" ybr="40" rotation="90"/>'))
+        "x.xml": cvat(
+            cvat_image('<box label="dog" xtl="30" ytl="0" xbr="50" ybr="40" rotation="90"/>')
+        )
     },
-    "cvat polygon": {"x.xml": cvat(cvat_image('<polygon label="dog" points="20,10;60,10;40,30"/>'))},
-    "cvat ellipse": {"x.xml": cvat(cvat_image('<ellipse label="dog" cx="40" cy="20" rx="20" ry="10"/>'))},
+    "cvat polygon": {
+        "x.xml": cvat(cvat_image('<polygon label="dog" points="20,10;60,10;40,30"/>'))
+    },
+    "cvat ellipse": {
+        "x.xml": cvat(cvat_image('<ellipse label="dog" cx="40" cy="20" rx="20" ry="10"/>'))
+    },
     "cvat mask": {
         "x.xml": cvat(cvat_image('<mask label="dog" left="20" top="10" width="40" height="20"/>'))
     },
@@ -190,7 +196,10 @@ def test_cvat_subsets_tracks_and_yolo_archive(nn):
         picture(f"video/images/frame_{frame:06}.PNG")
         boxes += CVAT_BOX.replace('label="dog"', f'frame="{frame}" outside="{int(frame == 2)}"')
     write("video/annotations.xml", cvat(f'<track label="dog">{boxes}</track>'))
-    assert [sum(column) for column in zip(*sizes(check(nn, "video")).values(), strict=True)] == [3, 2]
+    assert [sum(column) for column in zip(*sizes(check(nn, "video")).values(), strict=True)] == [
+        3,
+        2,
+    ]
 
     write("zip/obj.data", "classes = 1\ntrain = data/train.txt\nnames = data/obj.names\n")
     write("zip/obj.names", "dog\n")

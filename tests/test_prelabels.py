@@ -51,7 +51,9 @@ def test_agnostic_nms_keeps_one_class_of_a_box(nn):
     picture("a.png")
     model = fixed_model(cat=0.8, dog=0.9)
     assert len(nn.detect(*model, "a.png")[0]["objects"]) == 2
-    assert [item["name"] for item in nn.detect(*model, "a.png", "--agnostic-nms")[0]["objects"]] == ["dog"]
+    assert [
+        item["name"] for item in nn.detect(*model, "a.png", "--agnostic-nms")[0]["objects"]
+    ] == ["dog"]
 
 
 @pytest.mark.parametrize("target", ["set", "set.json"])

@@ -41,7 +41,7 @@ static bool read_entry(Reading *reading, const JsonItem *item, CocoTable *table,
     CocoEntry entry = {.line = item->line,
                        .width = json_number(json_member(item->value, "width")),
                        .height = json_number(json_member(item->value, "height"))};
-    if (!(cJSON_IsString(name) || cJSON_IsNumber(name)) ||
+    if (!name || !(cJSON_IsString(name) || cJSON_IsNumber(name)) ||
         !read_id(json_member(item->value, "id"), &entry.id))
         return FAIL(reading->error, "%s:%d: %s[%d] needs an \"id\" and a \"%s\"", reading->path,
                     item->line, item->key, table->count, key);
@@ -67,7 +67,9 @@ static Bounds read_bounds(const cJSON *annotation) {
     }
     Bounds bounds = NO_BOUNDS;
     const cJSON *polygons = json_member(annotation, "segmentation");
-    cJSON_ArrayForEach(polygon, (cJSON_IsArray(polygons) ? polygons : NULL)) {
+    if (!cJSON_IsArray(polygons)) // a mask
+        return bounds;
+    cJSON_ArrayForEach(polygon, polygons) {
         for (const cJSON *x = polygon->child; x && x->next; x = x->next->next)
             bounds_add(&bounds, json_number(x), json_number(x->next));
     }

@@ -86,7 +86,7 @@ Names collection_finish_classes(Collection *collection) {
     int count = collection->class_count, *numbers = NEW_ARRAY(int, count);
     Names names = {0};
     if (count > 0)
-        qsort(collection->classes, (size_t)count, sizeof *collection->classes, compare_ranks);
+        qsort(collection->classes, (size_t)count, sizeof(ClassEntry *), compare_ranks);
     for (int i = 0; i < count; i++) {
         numbers[collection->classes[i]->id] = i;
         APPEND(names.items, names.count, must_strdup(collection->classes[i]->name));

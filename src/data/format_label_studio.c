@@ -49,7 +49,7 @@ static void read_result(const Reading *reading, Annotation *annotation, const cJ
                    "a brush mask is left out; export as COCO to keep it");
     bool has_area = json_member(value, "points") || json_member(value, "height") ||
                     json_member(value, "radiusX");
-    if (!label || !has_area || !strstr(type, "labels"))
+    if (!type || !label || !has_area || !strstr(type, "labels"))
         return;
     annotation->width = member_number(result, "original_width");
     annotation->height = member_number(result, "original_height");

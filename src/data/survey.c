@@ -133,11 +133,11 @@ static void report_unreadable(Faults *unreadable, FormatId chosen, Faults *fault
                              : chosen == YOLO_FOLDER           ? ""
                              : chosen == VOC || chosen == CVAT ? "xml"
                                                                : "json";
-    for (const Fault *fault = unreadable->items; fault < unreadable->items + unreadable->count;
-         fault++)
-        faults_add(faults,
-                   path_has_extension(fault->file, extensions) ? FAULT_ERROR : FAULT_WARNING,
+    for (int i = 0; i < unreadable->count; i++) {
+        const Fault *fault = &unreadable->items[i];
+        faults_add(faults, path_has_extension(fault->file, extensions) ? FAULT_ERROR : FAULT_WARNING,
                    fault->file, fault->line, "%s", fault->message);
+    }
     faults_free(unreadable);
 }
 

@@ -62,7 +62,7 @@ static bool *find_repeats(const Label *labels, int count) {
     bool *repeats = NEW_ARRAY(bool, count);
     for (int i = 0; i < count; i++)
         sorted[i] = &labels[i];
-    qsort(sorted, (size_t)count, sizeof *sorted, compare_labels);
+    qsort(sorted, (size_t)count, sizeof(const Label *), compare_labels);
     for (int i = 1; i < count; i++)
         repeats[sorted[i] - labels] =
             memcmp((const char *)&sorted[i]->truth, (const char *)&sorted[i - 1]->truth,

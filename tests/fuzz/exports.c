@@ -26,7 +26,8 @@ static void remove_folder(void) {
 }
 
 static void check_boxes(const Dataset *set, int classes) {
-    for (const Sample *sample = set->samples; sample < set->samples + set->count; sample++) {
+    for (int index = 0; index < set->count; index++) {
+        const Sample *sample = &set->samples[index];
         for (int i = 0; i < sample->truths.count; i++) {
             Truth truth = sample->truths.items[i];
             if (truth.class_id < 0 || truth.class_id >= classes || !(truth.box.width > 0) ||
