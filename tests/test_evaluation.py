@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from labelled_sets import MIDDLE, evaluate, fixed_model, picture, write, yolo_set
+from labelled_sets import MIDDLE, coco, evaluate, fixed_model, picture, write, yolo_set
 from PIL import Image
 
 CAT, DOG = f"0 {MIDDLE}\n", f"1 {MIDDLE}\n"
@@ -113,3 +113,27 @@ def test_the_report_shows_the_mistakes_in_a_browser(nn):
     assert (facts["foreign"], facts["charts"], facts["hidden"]) == (0, 3, True)
     assert facts["marks"] == [2, 3, 2]
     assert facts["miss"] == pytest.approx([0.9, 0.2], abs=0.01)
+
+
+def test_a_stale_count_or_spare_names_only_warn(nn):
+    model = fixed_model(cat=0.001, dog=0.9)
+    yolo_set("set", [], valid=[DOG])
+    write("spare.names", "cat\ndog\nspare\n")
+    write("set.data", "classes=80\nvalid=set/valid/images\nnames=spare.names\n")
+    run = nn.ok("eval", "set.data", *model, "--format", "json")
+    assert json.loads(run.stdout)["ap50"] == 1
+    assert "classes=80" in run.stderr
+    assert "spare.names" in run.stderr
+    write("set.data", "classes=1\nvalid=set/valid/images\nnames=spare.names\n")
+    assert "classes=1" in nn.ok("check", "set.data").stdout
+
+
+def test_coco_categories_meet_classes_by_name_before_order(nn):
+    yolo_set("set", [], valid=[""])
+    write("set.data", "valid=set/valid/images\n")
+    boxes = [{"bbox": [20, 10, 40, 20]}]
+    write("x.json", coco(["valid0.png"], boxes, categories=((7, "dog"), (8, "kitten"))))
+    model = fixed_model(cat=0.001, dog=0.9)
+    run = nn.ok("eval", "set.data", *model, "--coco", "x.json", "--format", "json")
+    assert json.loads(run.stdout)["ap50"] == 1
+    assert '"kitten" as "cat"' in run.stderr

@@ -47,6 +47,7 @@ SHAPES = {
     "yolo track": yolo(f"0 {MIDDLE} 12"),
     "coco": {"x.json": coco(["a.png"], [BBOX])},
     "coco stale path": {"x.json": coco(["C:\\Users\\me\\a.png"], [BBOX])},
+    "coco stale folder": {"x.json": coco(["/home/me/set/a.png"], [BBOX])},
     "coco texts": {"x.json": coco(["a.png"], [{"image_id": "0", "bbox": ["20", 10, 40, 20]}])},
     "coco polygon": {"x.json": coco(["a.png"], [{"segmentation": [[20, 10, 60, 10, 40, 30]]}])},
     "coco rotated": {
@@ -209,6 +210,9 @@ def test_cvat_subsets_tracks_and_yolo_archive(nn):
         write(f"zip/obj_train_data/{name}.txt", DOG)
     assert sizes(check(nn, "zip")) == {"train": (1, 1), "valid": (1, 1)}
     assert sizes(check(nn, "zip/obj.data")) == {"train": (2, 2)}
+    write("zip/obj.data", "train = zip/train.txt\nnames = zip/obj.names\n")
+    os.chdir("video")
+    assert sizes(check(nn, "../zip/obj.data")) == {"train": (2, 2)}
 
 
 def test_the_held_out_tenth_is_the_same_after_a_move(nn):

@@ -59,9 +59,11 @@ static char *in_usual_place(const char *root, const char *file, const char *writ
             const char *rest = below + strlen("/Annotations/");
             found = if_picture(must_format("%.*s/%s%.*s%s", (int)(below - file), file, folders[i],
                                            (int)(path_name(file) - rest), rest, written));
-        } else if (strchr(written, '/') && written[0] != '/') {
-            found = if_picture(must_format("%s/%s%s", root, folders[i], written));
         }
+        for (const char *end = written + (written[0] == '/'); !found && strchr(end, '/');
+             end = strchr(end, '/') + 1)
+            if (!strstr(end, "./"))
+                found = if_picture(must_format("%s/%s%s", root, folders[i], end));
     }
     return found;
 }
@@ -69,10 +71,12 @@ static char *in_usual_place(const char *root, const char *file, const char *writ
 static char *search(Collection *collection, const char *file, const char *written,
                     const char **rival) {
     char *tidy = tidy_path(written), *found = as_written(file, tidy);
+    // The tree's spelling of a path is preferred, since it tells the split.
+    bool is_spelt_otherwise =
+        found && (tidy[0] == '/' ? collection->root[0] != '/' : strstr(tidy, "./") != NULL);
     found = found ? found : in_usual_place(collection->root, file, tidy);
     *rival = NULL;
-    // The tree's spelling of a path is preferred, since it tells the split.
-    if (!found || tidy[0] == '/' || strstr(tidy, "./")) {
+    if (!found || is_spelt_otherwise) {
         const FileTree *tree = collection_tree(collection);
         const char *inside = file_tree_find(tree, tidy, PICTURE_EXTENSIONS, file, rival);
         for (int attempt = 0; attempt < 2 && !inside && !*rival && !found; attempt++) {

@@ -68,21 +68,17 @@ static void walk_folder(Walk *walk, const char *path, int depth) {
 }
 
 // CVAT writes some names with no extension, and those may hold a dot.
-static size_t stem_length(const char *path) {
+static Stem stem_of(const char *path) {
     const char *name = path_name(path);
     bool has_extension =
-        path_has_extension(name, PICTURE_EXTENSIONS " " UNREAD_PICTURE_EXTENSIONS " txt xml json");
-    return has_extension ? (size_t)(path_extension(name) - name) : strlen(name);
+        path_has_extension(name, "txt xml json " PICTURE_EXTENSIONS " " UNREAD_PICTURE_EXTENSIONS);
+    return (Stem){path, name, has_extension ? (size_t)(path_extension(name) - name) : strlen(name)};
 }
 
-static int compare_stems(const char *a, const char *b) {
-    size_t length_a = stem_length(a), length_b = stem_length(b);
-    int order = strncasecmp(path_name(a), path_name(b), min_size(length_a, length_b));
-    return order ? order : (length_a > length_b) - (length_a < length_b);
-}
-
-static int sort_by_stem(const void *a, const void *b) {
-    return compare_stems(*(char *const *)a, *(char *const *)b);
+static int compare_stems(const void *first, const void *second) {
+    const Stem *a = first, *b = second;
+    int order = strncasecmp(a->name, b->name, min_size(a->length, b->length));
+    return order ? order : (a->length > b->length) - (a->length < b->length);
 }
 
 static int sort_by_path(const void *a, const void *b) {
@@ -100,11 +96,12 @@ FileTree file_tree_read(const char *folder, Faults *faults) {
                    MAX_TREE_FILES);
         file_tree_free(tree);
     }
-    tree->by_stem = NEW_ARRAY(char *, tree->count);
+    tree->by_stem = NEW_ARRAY(Stem, tree->count);
     if (tree->count > 0) {
         qsort(tree->paths, (size_t)tree->count, sizeof(char *), sort_by_path);
-        memcpy(tree->by_stem, tree->paths, (size_t)tree->count * sizeof(char *));
-        qsort(tree->by_stem, (size_t)tree->count, sizeof(char *), sort_by_stem);
+        for (int i = 0; i < tree->count; i++)
+            tree->by_stem[i] = stem_of(tree->paths[i]);
+        qsort(tree->by_stem, (size_t)tree->count, sizeof(Stem), compare_stems);
     }
     return *tree;
 }
@@ -145,8 +142,8 @@ bool is_mask(const char *path) {
 }
 
 // Larger is better. Each criterion outweighs all that follow it.
-static long fitness(const char *path, const char *written, const char *near) {
-    const char *name = path_name(path);
+static long fitness(const Stem *stem, const char *written, const char *near) {
+    const char *path = stem->path, *name = stem->name;
     int criteria[] = {
         shared_first_folders(path, near),
         shared_last_folders(path, written),
@@ -154,7 +151,7 @@ static long fitness(const char *path, const char *written, const char *near) {
         !is_mask(path),
         strcasestr(path, "images/") != NULL,
         strcmp(name, path_name(written)) == 0,
-        strncmp(name, path_name(written), stem_length(path)) == 0,
+        strncmp(name, path_name(written), stem->length) == 0,
         shared_last_folders(path, near),
         MAX_TREE_DEPTH - min_int(path_depth(path), MAX_TREE_DEPTH),
     };
@@ -166,19 +163,21 @@ static long fitness(const char *path, const char *written, const char *near) {
 
 const char *file_tree_find(const FileTree *tree, const char *written, const char *extensions,
                            const char *near, const char **rival) {
+    Stem wanted = stem_of(written);
     int low = 0, high = tree->count;
     while (low < high) {
         int middle = low + (high - low) / 2;
-        if (compare_stems(tree->by_stem[middle], written) < 0)
+        if (compare_stems(&tree->by_stem[middle], &wanted) < 0)
             low = middle + 1;
         else
             high = middle;
     }
     const char *best = *rival = NULL;
     long best_fitness = -1;
-    for (; low < tree->count && compare_stems(tree->by_stem[low], written) == 0; low++) {
-        const char *path = tree->by_stem[low];
-        long fit = path_has_extension(path, extensions) ? fitness(path, written, near) : -2;
+    for (; low < tree->count && compare_stems(&tree->by_stem[low], &wanted) == 0; low++) {
+        const char *path = tree->by_stem[low].path;
+        long fit =
+            path_has_extension(path, extensions) ? fitness(&tree->by_stem[low], written, near) : -2;
         if (fit == best_fitness)
             *rival = path;
         if (fit > best_fitness) {

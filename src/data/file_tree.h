@@ -1,14 +1,22 @@
 // The files below a folder, and a search among them by name.
 #pragma once
 
+#include <stddef.h>
+
 #include "data/faults.h"
 
 enum { MAX_TREE_FILES = 10000000, MAX_TREE_DEPTH = 32 };
 
+// A file's name without its extension.
+typedef struct {
+    const char *path, *name;
+    size_t length;
+} Stem;
+
 typedef struct {
     char **paths; // in the order of strcmp; each starts with the folder
     int count;
-    char **by_stem;
+    Stem *by_stem;
 } FileTree;
 
 // Follows links. Leaves out hidden files, what macOS adds to archives, and nn's own run folders.

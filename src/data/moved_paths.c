@@ -1,5 +1,6 @@
 #include "data/moved_paths.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -8,15 +9,23 @@
 
 enum { MOST_END_COMPONENTS = 16, SPLIT_COMPONENTS = 3 };
 
-// CVAT writes data/ before every path, and its archive has no such folder.
-static bool has_foreign_start(const char *path) {
-    return path[0] == '/' || (path[0] && path[1] == ':') || strncmp(path, "../", 3) == 0 ||
-           strncmp(path, "./", 2) == 0 || strncmp(path, "data/", 5) == 0;
+// Whether the bare name may be tried. It may if the path leads elsewhere, or starts with the
+// folder's own name, or with the data/ that CVAT writes and its archive lacks.
+static bool may_lose_all_folders(const char *path, const char *folder) {
+    if (path[0] == '/' || (path[0] && path[1] == ':') || strncmp(path, "../", 3) == 0)
+        return true;
+    char *written = path_folder(path), *real = realpath(folder, NULL);
+    const char *parent = path_name(written);
+    bool may = strcmp(parent, ".") == 0 || strcmp(parent, "data") == 0 ||
+               (real && strcmp(parent, path_name(real)) == 0);
+    free(written);
+    free(real);
+    return may;
 }
 
 char *find_moved_path(const char *written, const char *folder) {
     const char *starts[MOST_END_COMPONENTS]; // of the last components, from the end
-    int count = 0, shortest = has_foreign_start(written) ? 0 : 1;
+    int count = 0, shortest = may_lose_all_folders(written, folder) ? 0 : 1;
     bool has_split = false;
     for (const char *at = written + strlen(written); at-- > written && count < COUNT_OF(starts);) {
         if (*at == '/' || (at > written && at[-1] != '/'))

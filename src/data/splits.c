@@ -60,9 +60,8 @@ static Names read_names(Reading *reading, const char *key) {
                    names.count, reading->network->cfg->path, reading->classes);
         while (names.count > reading->classes)
             free(names.items[--names.count]);
-    } else if (path && names.count != reading->classes && !reading->network &&
-               !(reading->parts & SPLITS_SCORED) && !(reading->parts & SPLITS_PICTURES)) {
-        // Anchors need only the boxes.
+    } else if (path && names.count > reading->classes && !reading->network &&
+               !reading->is_classifier) {
         DATA_FAULT(reading, FAULT_WARNING, "classes",
                    "classes=%d, but %s has %d names; make them agree", reading->classes, path,
                    names.count);

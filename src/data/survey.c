@@ -135,7 +135,8 @@ static void report_unreadable(Faults *unreadable, FormatId chosen, Faults *fault
                                                                : "json";
     for (int i = 0; i < unreadable->count; i++) {
         const Fault *fault = &unreadable->items[i];
-        faults_add(faults, path_has_extension(fault->file, extensions) ? FAULT_ERROR : FAULT_WARNING,
+        faults_add(faults,
+                   path_has_extension(fault->file, extensions) ? FAULT_ERROR : FAULT_WARNING,
                    fault->file, fault->line, "%s", fault->message);
     }
     faults_free(unreadable);
