@@ -150,7 +150,7 @@ TEST(an_overflow_in_a_classifier_is_reported_with_its_cure) {
         classifier_create(network, &fake_device(1)->device, &options, false, &failure);
     MUST(classifier);
     MUST(classifier_run(classifier, &(Image){(uint8_t[]){255, 0, 0}, 1, 1, 3}, 1, &failure));
-    CHECK(!classifier_guesses(classifier, 0, &failure));
+    CHECK(!classifier_scores(classifier, 0, &failure));
     CHECK_CONTAINS(failure.message, "--precision bf16");
     classifier_free(classifier);
     network_free(network);

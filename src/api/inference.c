@@ -61,10 +61,10 @@ static bool classify_all(const InferenceCall *call, Error *error) {
         if (!submit(call, first, error))
             return false;
         for (int i = 0; i < batch_from(call, first); i++) {
-            const Guess *guesses = classifier_guesses(classifier, i, error);
-            if (!guesses)
+            const ClassScore *scores = classifier_scores(classifier, i, error);
+            if (!scores)
                 return false;
-            results_set_guesses(call->results, first + i, guesses, min_int(call->top, names->count),
+            results_set_classes(call->results, first + i, scores, min_int(call->top, names->count),
                                 names);
         }
     }

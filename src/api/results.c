@@ -71,9 +71,9 @@ void results_set_detections(nn_results *results, int index, const nn_picture *pi
     }
 }
 
-void results_set_guesses(nn_results *results, int index, const Guess *guesses, int count,
+void results_set_classes(nn_results *results, int index, const ClassScore *scores, int count,
                          const Names *names) {
-    for (const Guess *at = guesses; at < guesses + count; at++)
+    for (const ClassScore *at = scores; at < scores + count; at++)
         if (!name_is_hidden(names->items[at->class_id]))
             add_object(&results->pictures[index], at->class_id, at->confidence, names);
 }

@@ -10,5 +10,5 @@ nn_results *results_create(int picture_count);
 // Each sets the objects of one picture. Classes named dont_show are left out.
 void results_set_detections(nn_results *results, int index, const nn_picture *picture,
                             const Detections *found, const Names *names);
-void results_set_guesses(nn_results *results, int index, const Guess *guesses, int count,
+void results_set_classes(nn_results *results, int index, const ClassScore *scores, int count,
                          const Names *names);

@@ -1,5 +1,5 @@
-// The must_ functions are for bookkeeping: when memory runs out they end the process with a
-// message. Anything whose size a user's file decides goes through try_alloc.
+// The must_ functions are for small allocations: when memory runs out they call fatal.
+// Anything whose size a user's file decides goes through try_alloc.
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,4 @@
-// FNV-1a. It tells things apart that differ by accident, and withstands no adversary.
+// FNV-1a. A checksum against accidents; it is not cryptographic.
 #pragma once
 
 #include <stdint.h>
@@ -12,7 +12,7 @@ static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
     return hash;
 }
 
-// The NUL counts, so that texts in a row do not run together.
+// Includes the NUL, so that "ab", "c" and "a", "bc" hash differently.
 static inline uint64_t hash_text(uint64_t hash, const char *text) {
     return hash_bytes(hash, text, strlen(text) + 1);
 }

@@ -11,7 +11,7 @@ typedef struct {
     void *slot; // the pointer that gets its address
 } Symbol;
 
-// The library stays for as long as the process.
+// The library is never unloaded.
 bool load_library(const char *file, const Symbol *symbols, int count, Error *error);
 // The same, for one whose plugins look for its symbols in the process, as Open MPI's components do.
 bool load_library_with_plugins(const char *file, const Symbol *symbols, int count, Error *error);

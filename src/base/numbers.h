@@ -1,4 +1,4 @@
-// Small arithmetic, and the mark for functions that both plain C and GPU kernels compile.
+// Arithmetic helpers, and PORTABLE, which marks a function for both the host and CUDA kernels.
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,4 @@
-// A set of addresses, for saying something only once.
+// A set of addresses, for giving each warning only once.
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,5 @@
-// Threads that work on jobs in any order and give them back in the order of their submission. One
-// thread submits and collects.
+// A thread pool for background jobs, such as decoding. Jobs run in any order and are collected in
+// the order of submission. One thread submits and collects.
 #pragma once
 
 #include <stddef.h>

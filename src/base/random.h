@@ -1,4 +1,4 @@
-// Seeded random numbers. A generator is a pure function of its seed and of the branches taken, so
+// Seeded random numbers. A generator is a pure function of its seed and of the splits made, so
 // threads and devices cannot change what it gives.
 #pragma once
 

@@ -34,5 +34,5 @@ char *trim_blanks(char *text);
 // between digits in a line with no points whose fields blanks or semicolons separate.
 void normalize_numbers(char *line);
 
-// The candidate that `word` is most likely a slip for, or NULL. The list ends with NULL.
+// The candidate that `word` is most likely a typo of, or NULL. The list ends with NULL.
 const char *nearest_word(const char *word, const char *const *candidates);

@@ -18,7 +18,7 @@ typedef struct {
     Accuracy *accuracy;
     Decoded *pictures; // of one batch
     Image *images;     // those that could be read
-} Exam;
+} Evaluator;
 
 static void add_hit(Hits *hits, int rank, int top) {
     hits->pictures++;
@@ -26,41 +26,44 @@ static void add_hit(Hits *hits, int rank, int top) {
     hits->among_top += rank < top;
 }
 
-// Without guesses, `problem` says why.
-static void mark(Exam *exam, const Sample *sample, const Guess *guesses, const Error *problem) {
-    Accuracy *accuracy = exam->accuracy;
-    int rank = guesses ? 0 : exam->top;
-    while (rank < exam->top && guesses[rank].class_id != sample_class(sample))
+// `scores` is NULL for a picture that failed, and `problem` then says why.
+static void count_result(Evaluator *evaluator, const Sample *sample, const ClassScore *scores,
+                         const Error *problem) {
+    Accuracy *accuracy = evaluator->accuracy;
+    int rank = scores ? 0 : evaluator->top;
+    while (rank < evaluator->top && scores[rank].class_id != sample_class(sample))
         rank++;
-    add_hit(&accuracy->overall, rank, exam->top);
-    add_hit(&accuracy->classes[sample_class(sample)], rank, exam->top);
-    if (!guesses && accuracy->failures++ == 0)
+    add_hit(&accuracy->overall, rank, evaluator->top);
+    add_hit(&accuracy->classes[sample_class(sample)], rank, evaluator->top);
+    if (!scores && accuracy->failures++ == 0)
         accuracy->first_failure = *problem;
 }
 
-static bool mark_batch(Exam *exam, const Sample *samples, int count, Error *error) {
-    Decoded *pictures = exam->pictures;
+static bool evaluate_batch(Evaluator *evaluator, const Sample *samples, int count, Error *error) {
+    Decoded *pictures = evaluator->pictures;
 #pragma omp parallel for schedule(dynamic)
     for (int i = 0; i < count; i++)
-        pictures[i].decoding =
-            image_decode(samples[i].path, exam->channels, &pictures[i].image, &pictures[i].error);
+        pictures[i].decoding = image_decode(samples[i].path, evaluator->channels,
+                                            &pictures[i].image, &pictures[i].error);
     int readable = 0;
     for (int i = 0; i < count; i++) {
-        // A sample that has its size was checked, and its damage is known.
+        // A sample with a known size was checked earlier, and has had its warning.
         if (pictures[i].decoding != DECODE_CLEAN && samples[i].width == 0)
             warning("%s", pictures[i].error.message);
         if (pictures[i].decoding != DECODE_FAILED)
-            exam->images[readable++] = pictures[i].image;
+            evaluator->images[readable++] = pictures[i].image;
     }
-    bool ok = readable == 0 || classifier_run(exam->classifier, exam->images, readable, error);
+    bool ok =
+        readable == 0 || classifier_run(evaluator->classifier, evaluator->images, readable, error);
     for (int i = 0, place = 0; ok && i < count; i++) {
         Error *problem = &pictures[i].error;
         bool ran = pictures[i].decoding != DECODE_FAILED;
-        mark(exam, &samples[i], ran ? classifier_guesses(exam->classifier, place++, problem) : NULL,
-             problem);
+        count_result(evaluator, &samples[i],
+                     ran ? classifier_scores(evaluator->classifier, place++, problem) : NULL,
+                     problem);
     }
     for (int i = 0; i < readable; i++)
-        image_free(&exam->images[i]);
+        image_free(&evaluator->images[i]);
     return ok;
 }
 
@@ -76,18 +79,18 @@ bool measure_accuracy(const Network *network, Device *device, const Dataset *dat
     if (!classifier)
         return false;
     int batch = classifier_batch(classifier);
-    Exam exam = {classifier, network->input.channels,   options->top,
-                 accuracy,   NEW_ARRAY(Decoded, batch), NEW_ARRAY(Image, batch)};
+    Evaluator evaluator = {classifier, network->input.channels,   options->top,
+                           accuracy,   NEW_ARRAY(Decoded, batch), NEW_ARRAY(Image, batch)};
     accuracy->classes = NEW_ARRAY(Hits, network_output_classes(network));
     bool ok = true;
     for (int done = 0; ok && done < dataset->count; done += batch) {
-        ok = mark_batch(&exam, &dataset->samples[done], min_int(batch, dataset->count - done),
-                        error);
+        ok = evaluate_batch(&evaluator, &dataset->samples[done],
+                            min_int(batch, dataset->count - done), error);
         if (options->progress)
             options->progress(accuracy->overall.pictures);
     }
-    free(exam.pictures);
-    free(exam.images);
+    free(evaluator.pictures);
+    free(evaluator.images);
     classifier_free(classifier);
     if (!ok)
         free(accuracy->classes);

@@ -7,7 +7,7 @@
 
 typedef struct {
     int pictures;
-    int first, among_top; // those whose class was the first guess, and one of the first `top`
+    int first, among_top; // top-1 and top-k hits
 } Hits;
 
 typedef struct {

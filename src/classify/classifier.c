@@ -8,7 +8,7 @@ struct Classifier {
     Program *program;
     Feed feed;
     View output; // on the host
-    Guess *guesses;
+    ClassScore *scores;
 };
 
 static bool allocate_results(Classifier *classifier, Error *error) {
@@ -21,8 +21,8 @@ static bool allocate_results(Classifier *classifier, Error *error) {
                                 shape.width,
                                 shape.channels,
                                 shape.channels};
-    classifier->guesses = try_alloc(sizeof(Guess) * shape_size(shape), error);
-    return classifier->output.data && classifier->guesses;
+    classifier->scores = try_alloc(sizeof(ClassScore) * shape_size(shape), error);
+    return classifier->output.data && classifier->scores;
 }
 
 Classifier *classifier_create(const Network *network, Device *device, const ProgramOptions *options,
@@ -49,7 +49,7 @@ void classifier_free(Classifier *classifier) {
     program_free(classifier->program);
     feed_free(&classifier->feed);
     free(classifier->output.data);
-    free(classifier->guesses);
+    free(classifier->scores);
     free(classifier);
 }
 
@@ -81,13 +81,13 @@ bool classifier_run(Classifier *classifier, const Image *images, int count, Erro
 }
 
 static int likeliest_first(const void *left, const void *right) {
-    const Guess *a = left, *b = right;
+    const ClassScore *a = left, *b = right;
     if (a->confidence != b->confidence)
         return a->confidence > b->confidence ? -1 : 1;
     return a->class_id - b->class_id;
 }
 
-const Guess *classifier_guesses(Classifier *classifier, int picture, Error *error) {
+const ClassScore *classifier_scores(Classifier *classifier, int picture, Error *error) {
     const View *output = &classifier->output;
     int classes = picture_size(output);
     for (int i = 0; i < classes; i++) {
@@ -96,8 +96,8 @@ const Guess *classifier_guesses(Classifier *classifier, int picture, Error *erro
             program_explain_overflow(classifier->program, error);
             return NULL;
         }
-        classifier->guesses[i] = (Guess){i, confidence};
+        classifier->scores[i] = (ClassScore){i, confidence};
     }
-    qsort(classifier->guesses, (size_t)classes, sizeof(Guess), likeliest_first);
-    return classifier->guesses;
+    qsort(classifier->scores, (size_t)classes, sizeof(ClassScore), likeliest_first);
+    return classifier->scores;
 }

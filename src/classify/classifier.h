@@ -9,7 +9,7 @@ typedef struct Classifier Classifier;
 typedef struct {
     int class_id;
     float confidence;
-} Guess;
+} ClassScore;
 
 // The network must outlive the classifier. With `batch_may_shrink`, a lack of memory halves the
 // batch.
@@ -26,4 +26,4 @@ bool classifier_run_pictures(Classifier *classifier, const Picture *pictures, in
                              Error *error);
 // Every class of one picture of the last run, the likeliest first. They last until the next call.
 // Fails if the network overflowed.
-const Guess *classifier_guesses(Classifier *classifier, int picture, Error *error);
+const ClassScore *classifier_scores(Classifier *classifier, int picture, Error *error);

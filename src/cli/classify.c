@@ -73,11 +73,11 @@ static bool run_readable(const Run *run, Frame *const *frames, int count, Error 
     return ok;
 }
 
-// The report takes the best guesses as objects without boxes.
+// The report takes the best scores as objects without boxes.
 static FrameResult result_for(const Run *run, Frame *frame, int picture) {
     Error error;
-    const Guess *guesses = classifier_guesses(run->classifier, picture, &error);
-    if (!guesses) {
+    const ClassScore *scores = classifier_scores(run->classifier, picture, &error);
+    if (!scores) {
         error_prepend(&error, "%s: ", frame->input.path);
         frame_fail(frame, &error);
         return (FrameResult){.frame = frame};
@@ -87,7 +87,7 @@ static FrameResult result_for(const Run *run, Frame *frame, int picture) {
     FrameResult result = {frame, NEW_ARRAY(Detection, top), .count = top};
     for (int i = 0; i < top; i++)
         result.objects[i] =
-            (Detection){.confidence = guesses[i].confidence, .class_id = guesses[i].class_id};
+            (Detection){.confidence = scores[i].confidence, .class_id = scores[i].class_id};
     return result;
 }
 

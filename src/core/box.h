@@ -1,4 +1,4 @@
-// Boxes and the ways that their overlap is measured.
+// Boxes, and their IoU and DIoU.
 #pragma once
 
 #include <math.h>
@@ -18,7 +18,7 @@ typedef struct {
 
 typedef enum { NMS_IOU, NMS_GREEDY, NMS_DIOU } NmsKind;
 
-// Negative where the two lie apart.
+// Negative if the two intervals do not overlap.
 PORTABLE float span_overlap(float centre_a, float size_a, float centre_b, float size_b) {
     return fminf(centre_a + size_a / 2, centre_b + size_b / 2) -
            fmaxf(centre_a - size_a / 2, centre_b - size_b / 2);

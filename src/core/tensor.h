@@ -1,4 +1,4 @@
-// Every tensor is NHWC, on every device: a pixel's channels lie side by side.
+// Every tensor is NHWC, on every device: a pixel's channels are contiguous.
 #pragma once
 
 #include <stdbool.h>
@@ -45,7 +45,7 @@ PORTABLE bool tensors_overlap(Tensor a, Tensor b) {
            b.first_channel < a.first_channel + a.channels;
 }
 
-// Kernels write whole vectors, so a slice that is not would spill into its neighbour.
+// Kernels write whole vectors, so an unaligned slice would overwrite its neighbour.
 PORTABLE bool tensor_is_aligned(Tensor tensor, int alignment) {
     return tensor.first_channel % alignment == 0 && tensor.channels % alignment == 0;
 }

@@ -1,4 +1,4 @@
-// The graph: nodes in an order that runs correctly one by one, and the storages they read and
+// The graph: nodes in topological order, and the storages they read and
 // write. Edges are not stored. They follow from that order and from what each node touches, so a
 // node may also update a tensor in place by listing it as an input and an output.
 #pragma once
@@ -15,7 +15,7 @@ typedef struct Node Node;
 typedef struct Op Op;
 typedef struct Tape Tape;
 typedef struct Training Training;
-// The graph only carries these two for the code that lowers it and reads its outputs.
+// Opaque here: only the code that builds the graph or reads its outputs looks inside these.
 typedef struct Head Head;
 typedef struct Network Network;
 
@@ -44,7 +44,7 @@ typedef struct {
 // What a node computes. Back ends find their kernel for it by its address.
 struct Op {
     const char *name;
-    // Plain C, in fp32: the definition, the oracle for every fast path, and the fallback.
+    // Plain C, in fp32: the definition, the reference for every fast path, and the fallback.
     void (*run)(const Step *step);
     // Adds the nodes for the gradients of the node's inputs: see graph/tape.h.
     void (*backward)(Tape *tape, const Node *node, Tensor gradient);
@@ -82,7 +82,7 @@ struct Node {
     int last_layer; // the index of the last layer that was fused into it
     Tensor *inputs, *outputs;
     int input_count, output_count;
-    bool is_exchange; // an all-reduce or what waits for it, kept on a stream of their own
+    bool is_exchange; // an all-reduce, or a node that waits for one; these share a stream
 
     // Set by the place pass.
     bool on_host;
@@ -126,7 +126,7 @@ struct Graph {
     int block_count;
 };
 
-// It has only its input.
+// The new graph has an input tensor and no nodes.
 Graph *graph_create(Shape input, int batch);
 void graph_free(Graph *graph);
 
@@ -144,7 +144,7 @@ Tensor graph_add_state(Graph *graph, int rows, size_t count, float *values);
 // A parameter's tensor has batch `rows`, width `taps` and its channels.
 Tensor graph_parameter(Graph *graph, const Parameter *parameter);
 
-// The pointer is good until the next node is added.
+// The pointer is valid until the next node is added.
 Node *graph_add_node(Graph *graph, const Origin *origin, const Op *op, const void *settings);
 void node_add_input(Node *node, Tensor tensor);
 void node_add_output(Node *node, Tensor tensor);
@@ -155,7 +155,7 @@ Node *graph_add_writer(Graph *graph, const Origin *origin, const Op *op, const v
 Tensor graph_apply(Graph *graph, const Origin *origin, const Op *op, const void *settings,
                    const Tensor *inputs, int input_count, Shape output_shape);
 
-// A pass removes nodes by marking them, then closing the gaps once.
+// A pass removes nodes by marking them, then compacting the array once.
 void node_mark_removed(Node *node);
 void graph_drop_removed(Graph *graph);
 

@@ -1,11 +1,11 @@
 // What a graph has only when it trains: labels, losses, and the numbers that change with each
-// mini-batch. They all lie in tensors, so one recording of the graph serves the whole run.
+// mini-batch. They are all tensors, so one captured CUDA graph serves the whole run.
 #pragma once
 
 #include "core/box.h"
 #include "graph/graph.h"
 
-// It follows a picture's last box.
+// The sentinel after a picture's last box.
 enum { NO_MORE_TRUTHS = -1 };
 
 // What the moving average does after an update.
@@ -26,7 +26,7 @@ typedef struct {
     const Parameter *parameter;
     Tensor values;
     bool learns;
-    Tensor moments; // the optimiser's, if it learns
+    Tensor moments; // the optimiser's state, if it is trainable
 } TrainedParameter;
 
 typedef struct {
@@ -86,7 +86,7 @@ PORTABLE const Progress *progress_in(const View *view) {
     return (const Progress *)view->data;
 }
 
-// For what one layer draws for one picture of the mini-batch.
+// The random generator of one layer for one picture of the mini-batch.
 PORTABLE Random layer_random(const Progress *progress, int layer, int picture) {
     return random_branch(random_branch(progress->random, progress->seen + picture),
                          (uint64_t)layer);

@@ -12,5 +12,5 @@ Graph *graph_lower(const Network *network, int batch, const int *kept_layers, in
 // The network's forward and loss nodes. Its weights must be loaded. Set `use_gradients`, and
 // graph_compile adds the backward pass.
 Graph *graph_lower_training(const Network *network, int batch);
-// Makes an empty graph one that trains.
+// Prepares an empty graph for training.
 void graph_begin_training(Graph *graph);

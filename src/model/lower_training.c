@@ -3,7 +3,7 @@
 
 #include "base/alloc.h"
 
-// Gradients are handed over once they have this many values: few enough that the update overlaps
+// A gradient bucket is full at this many values: few enough that the update overlaps
 // the backward pass, and enough that it takes few launches.
 enum { BUCKET_VALUES = 1 << 22 };
 

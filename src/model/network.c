@@ -61,7 +61,7 @@ static bool configure_layers(Network *network, int width, int height, Error *err
     return true;
 }
 
-// Most sizes that merely fit are odd ones; people look for a multiple of the network's stride.
+// Many irregular sizes fit too, but users expect a multiple of the network's stride.
 static int nearest_valid_side(Network *network, int side, int direction) {
     Error ignored;
     for (int multiple = 32; multiple >= 1; multiple /= 32) {

@@ -123,7 +123,7 @@ static void suggest_backbone(const WeightsFile *file, const Network *network, co
     free(weights);
 }
 
-// Text and archives start as the oldest format does, and only their size gives them away.
+// Text and archives can pass for the oldest header, so only their size identifies them.
 static bool refuse_file(const WeightsFile *file, const Network *network, const size_t *offsets,
                         Error *error) {
     if (is_oldest_format(file))
@@ -163,7 +163,7 @@ static void transpose(float *to, const float *from, size_t from_rows, size_t fro
             *to++ = from[row * from_columns + column];
 }
 
-// Does so to each of `count` matrices.
+// Transposes each of `count` matrices.
 static bool transpose_in_place(float *values, size_t count, size_t rows, size_t columns,
                                Error *error) {
     if (rows == 1 || columns == 1)

@@ -19,7 +19,7 @@ enum { WEIGHTS_SEED = 1 }; // for a model that is given no weights
 // fades, unless weights_calibrate follows.
 bool weights_randomize(Network *network, uint64_t seed, Error *error);
 
-// Writes layers 0 to layer_count - 1 and network->seen, whole or not at all.
+// Writes layers 0 to layer_count - 1 and network->seen, atomically.
 bool weights_save(const Network *network, int layer_count, const char *path, Error *error);
 // Whether a file of weights that weights_randomize made from WEIGHTS_SEED can start with the value.
 bool is_first_random_weight(float value);

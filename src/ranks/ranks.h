@@ -1,5 +1,5 @@
-// The processes or threads that train together. Every rank must make the calls that meet the others
-// in the same order. A meeting cannot fail: if MPI does, it ends the job with its own message.
+// The processes or threads that train together. Every rank must call the collectives
+// in the same order. A collective cannot fail: if MPI does, it ends the job with its own message.
 // Everywhere, NULL stands for a rank that is alone.
 #pragma once
 
@@ -17,14 +17,14 @@ typedef struct {
     void (*leave)(Ranks *ranks);
 } Transport;
 
-// One rank's view of them all.
+// One rank's handle on the group.
 struct Ranks {
     int index, count;
     int local_index, local_count; // on its machine
     const Transport *transport;
     void *group; // the transport's own
 
-    // Set by a device that carries the gradients itself.
+    // Set by a device that does its own all-reduce, as with NCCL.
     void *communicator;
     void (*disconnect)(void *communicator);
     bool device_may_wait; // for other ranks, at any time
@@ -38,7 +38,7 @@ int launched_processes(void);
 bool ranks_join_processes(Ranks *ranks, Error *error);
 // Fills in a rank for each of `count` threads.
 void ranks_join_threads(Ranks *ranks, int count);
-// Meets the others for the last time. A rank that has failed ends its process instead.
+// The last collective. A rank that has failed ends its process instead.
 void ranks_leave(Ranks *ranks);
 
 static inline int rank_index(const Ranks *ranks) {
@@ -49,13 +49,13 @@ static inline int rank_count(const Ranks *ranks) {
     return ranks ? ranks->count : 1;
 }
 
-// The rank's run of `total` items. The runs follow the order of the ranks.
+// The rank's contiguous part of `total` items, in the order of the ranks.
 typedef struct {
     int first, count;
 } Share;
 Share rank_share(const Ranks *ranks, int total);
 
-// Each of these is a meeting, and gives every rank the same result.
+// Each of these is a collective, and gives every rank the same result.
 
 void ranks_meet(Ranks *ranks);
 bool ranks_any(Ranks *ranks, bool condition);

@@ -7,7 +7,7 @@
 
 typedef struct {
     pthread_barrier_t barrier;
-    const void **parts; // by rank, during a meeting
+    const void **parts; // by rank, during a collective
 } Group;
 
 static Group *offer(Ranks *ranks, const void *part) {
@@ -41,7 +41,7 @@ static void sum(Ranks *ranks, float *values, size_t count) {
 
 static void leave(Ranks *ranks) {
     Group *group = ranks->group;
-    if (pthread_barrier_wait(&group->barrier) == 0) // as it is for all threads but one
+    if (pthread_barrier_wait(&group->barrier) == 0) // true for all threads but one
         return;
     pthread_barrier_destroy(&group->barrier);
     free(group->parts);

@@ -30,12 +30,12 @@ static bool predict_one(FILE *stream, Classifier *classifier, const Frame *frame
     double start = clock_seconds();
     if (!classifier_run_pictures(classifier, &frame->picture, 1, error))
         return false;
-    const Guess *guesses = classifier_guesses(classifier, 0, error);
-    if (!guesses)
+    const ClassScore *scores = classifier_scores(classifier, 0, error);
+    if (!scores)
         return false;
     print_timing(stream, frame->input.path, clock_seconds() - start);
     for (int i = 0; i < top; i++)
-        fprintf(stream, "%s: %f\n", names->items[guesses[i].class_id], guesses[i].confidence);
+        fprintf(stream, "%s: %f\n", names->items[scores[i].class_id], scores[i].confidence);
     return true;
 }
 
