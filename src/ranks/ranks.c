@@ -51,7 +51,7 @@ static void end_meeting(Ranks *ranks) {
 }
 
 void ranks_leave(Ranks *ranks) {
-    ranks_meet(ranks);
+    ranks_barrier(ranks);
     begin_meeting(ranks);
     if (ranks->disconnect)
         ranks->disconnect(ranks->communicator);
@@ -111,6 +111,6 @@ bool ranks_any(Ranks *ranks, bool condition) {
     return ranks_total(ranks, condition) > 0;
 }
 
-void ranks_meet(Ranks *ranks) {
+void ranks_barrier(Ranks *ranks) {
     (void)ranks_total(ranks, 0);
 }

@@ -57,7 +57,7 @@ Share rank_share(const Ranks *ranks, int total);
 
 // Each of these is a collective, and gives every rank the same result.
 
-void ranks_meet(Ranks *ranks);
+void ranks_barrier(Ranks *ranks);
 bool ranks_any(Ranks *ranks, bool condition);
 double ranks_total(Ranks *ranks, double value);
 // Replaces the values with their sums over the ranks.

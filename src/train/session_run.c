@@ -99,7 +99,7 @@ bool session_run(Session *session, const SessionHooks *hooks, Ending *ending, Er
         session_write_manifest(session, error)) {
         bool ok = !ending_is_final(*ending) || conclude(session, error);
         if (ok)
-            ranks_meet(session->options.ranks); // none ends the job while rank 0 is still saving
+            ranks_barrier(session->options.ranks); // none ends the job while rank 0 is still saving
         return ok;
     }
     Error later;

@@ -235,10 +235,10 @@ static Progress next_progress(const Trainer *trainer) {
 // the GPUs of a process. So no rank does anything else while they launch.
 static bool run_program(Trainer *trainer, Error *error) {
     Ranks *ranks = ends_iteration(trainer) ? trainer->options.ranks : NULL;
-    ranks_meet(ranks);
+    ranks_barrier(ranks);
     if (!program_run(trainer->program, error))
         return false;
-    ranks_meet(ranks);
+    ranks_barrier(ranks);
     return true;
 }
 
