@@ -150,6 +150,14 @@ TEST(a_mask_is_cropped_to_its_box) {
         CHECK_NEAR(fmaxf(fabsf(16 * at->x - 4.5F), fabsf(8 * at->y - 4.5F)), 2.45, 1e-5);
 }
 
+TEST(random_weights_leave_most_cells_empty) {
+    Network *network = network_from_text(cfg_text((Shape){3, 8, 8},
+        "[conv]\nfilters=4\nactivation=linear\n[conv]\nfilters=2\nactivation=linear\n[route]\nlayers=1\n[detect]\nclasses=2\nboxes=0\nscores=2"));
+    for (int i = 0; i < 2; i++)
+        CHECK(network->layers[1].parameters[0].values[i] < -3 && network->layers[0].parameters[0].values[i] > -1);
+    network_free(network);
+}
+
 TEST(faults_get_their_line_and_cure) {
     static const char *const cases[][2] = {
         {"", ":11: [detect] needs boxes and scores"},

@@ -43,6 +43,8 @@ def test_antialiasing_mean_and_std(nn):
     mean, std = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
     keys = "interpolation=pillow\nmean=.485,.456,.406\nstd=.229,.224,.225"
     for picture, found in inputs(nn, keys):
-        expected = np.array(Image.fromarray(picture).resize((64, 48), Image.BILINEAR))
+        # Across and then down. Left to itself, Pillow 13 may round in the other order.
+        across = Image.fromarray(picture).resize((64, len(picture)), Image.BILINEAR)
+        expected = np.array(across.resize((64, 48), Image.BILINEAR))
         error = np.abs((found * std + mean) * 255 - expected)
         assert error.max() < 1.01 and error.mean() < 0.05

@@ -104,47 +104,43 @@ __global__ void __launch_bounds__(PLAIN_QUERIES *WARP) attend_plainly(IN_PLACE J
 
 constexpr int WARPS = 4, THREADS = WARPS * WARP, WARP_QUERIES = 16, CHUNK = 64;
 
-// CHUNK pixels' keys or values on their way to shared memory. Zeros fill the channels up to WIDTH,
-// and the pixels past the sequence. Rows are padded so that ldmatrix meets no bank conflict.
+// CHUNK pixels' keys or values. Rows are padded so that ldmatrix meets no bank conflict.
 template <int WIDTH>
+using Tile = uint4[CHUNK][WIDTH / LANES + 1];
+
+// A Tile on its way to shared memory. Zeros fill the channels up to WIDTH, and the pixels past the
+// sequence. PACKED says that the channels are whole, aligned vectors.
+template <int WIDTH, bool PACKED>
 struct Stage {
     static constexpr int VECTORS = WIDTH / LANES, HELD = CHUNK * VECTORS / THREADS;
-    using Tile = uint4[CHUNK][VECTORS + 1];
 
-    View view;
+    const uint16_t *start;
+    int channels;
     uint4 held[HELD];
 
     __device__ Stage(const Job &job, const Share &share, int first_channel, int channels)
-        : view(job.input) {
-        view.data = (uint16_t *)view.data + share.first_pixel * view.pitch + first_channel;
-        view.channels = channels;
-    }
+        : start((const uint16_t *)job.input.data + share.first_pixel * job.input.pitch + first_channel),
+          channels(channels) {}
 
-    __device__ __forceinline__ void fetch(int first, int length) {
-        bool is_packed = view_is_vectorized(&view) && view.channels % LANES == 0;
+    __device__ __forceinline__ void fetch(const Job &job, int first) {
 #pragma unroll
         for (int i = 0; i < HELD; i++) {
-            int item = i * THREADS + threadIdx.x, pixel = first + item / VECTORS,
-                channel = item % VECTORS * LANES;
-            const uint16_t *from =
-                (const uint16_t *)view.data + (size_t)pixel * view.pitch + channel;
-            held[i] = {};
-            if (pixel < length && channel < view.channels)
-                held[i] = is_packed ? *(const uint4 *)from : gather(from, view.channels - channel);
+            unsigned item = i * THREADS + threadIdx.x;
+            int pixel = first + item / VECTORS, channel = item % VECTORS * LANES;
+            int count = pixel < job.length ? channels - channel : 0;
+            const uint16_t *from = start + (size_t)pixel * job.input.pitch + channel;
+            auto pair = [=](int c) { return (c < count ? from[c] : 0U) | (c + 1 < count ? from[c + 1] : 0U) << 16; };
+            if (PACKED)
+                held[i] = count > 0 ? *(const uint4 *)from : uint4{};
+            else
+                held[i] = {pair(0), pair(2), pair(4), pair(6)};
         }
     }
 
-    static __device__ __noinline__ uint4 gather(const uint16_t *from, int count) {
-        auto pair = [=](int i) {
-            return (i < count ? from[i] : 0U) | (i + 1 < count ? from[i + 1] : 0U) << 16;
-        };
-        return {pair(0), pair(2), pair(4), pair(6)};
-    }
-
-    __device__ __forceinline__ void store(Tile &tile) const {
+    __device__ __forceinline__ void store(Tile<WIDTH> &tile) const {
 #pragma unroll
         for (int i = 0; i < HELD; i++) {
-            int item = i * THREADS + threadIdx.x;
+            unsigned item = i * THREADS + threadIdx.x;
             tile[item / VECTORS][item % VECTORS] = held[i];
         }
     }
@@ -168,6 +164,12 @@ __device__ __forceinline__ uint4 load_fragments(const uint4 *row) {
                      : "memory");
 #endif
     return bits;
+}
+
+// exp2f also rescales results that are subnormal, which weigh nothing here.
+__device__ __forceinline__ float power_of_two(float x) {
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
 }
 
 // A warp's 16 queries. A lane holds parts of rows lane / 4 and lane / 4 + 8, as mma lays them out:
@@ -194,7 +196,7 @@ struct WarpAttention {
         }
     }
 
-    __device__ __forceinline__ void score(const typename Stage<KEY>::Tile &keys) {
+    __device__ __forceinline__ void score(const Tile<KEY> &keys) {
 #pragma unroll
         for (int tile = 0; tile < CHUNK / 8; tile++) {
             for (float &value : scores[tile])
@@ -209,23 +211,27 @@ struct WarpAttention {
         }
     }
 
-    // Turns the scores of the chunk's `count` keys into weights. `scale` includes log2(e).
-    __device__ __forceinline__ void exponentiate(float scale, int count) {
+    __device__ __forceinline__ void ignore_keys_from(int count) {
+#pragma unroll
+        for (int i = 0; i < CHUNK / 2; i++)
+            if (i / 4 * 8 + lane % 4 * 2 + i % 2 >= count)
+                scores[i / 4][i % 4] = -INFINITY;
+    }
+
+    // Turns scores into weights. `scale` is above 0, and includes log2(e).
+    __device__ __forceinline__ void exponentiate(float scale) {
 #pragma unroll
         for (int half = 0; half < 2; half++) {
-            float top = largest[half], total = 0;
+            float top = -INFINITY, total = 0;
+#pragma unroll
+            for (int tile = 0; tile < CHUNK / 8; tile++)
+                top = fmaxf(top, fmaxf(scores[tile][2 * half], scores[tile][2 * half + 1]));
+            top = fmaxf(largest[half], scale * max_lanes<4>(top));
+            float decay = power_of_two(largest[half] - top);
 #pragma unroll
             for (int i = 0; i < CHUNK / 4; i++) {
                 float &value = scores[i / 2][2 * half + i % 2];
-                value = i / 2 * 8 + lane % 4 * 2 + i % 2 < count ? scale * value : -INFINITY;
-                top = fmaxf(top, value);
-            }
-            top = max_lanes<4>(top);
-            float decay = exp2f(largest[half] - top);
-#pragma unroll
-            for (int i = 0; i < CHUNK / 4; i++) {
-                float &value = scores[i / 2][2 * half + i % 2];
-                total += value = exp2f(value - top);
+                total += value = power_of_two(scale * value - top);
             }
 #pragma unroll
             for (int i = 0; i < VALUE / 4; i++)
@@ -235,7 +241,7 @@ struct WarpAttention {
         }
     }
 
-    __device__ __forceinline__ void add_values(const typename Stage<VALUE>::Tile &values) {
+    __device__ __forceinline__ void add_values(const Tile<VALUE> &values) {
 #pragma unroll
         for (int k = 0; k < CHUNK / 16; k++) {
             const float *near = scores[2 * k], *far = scores[2 * k + 1];
@@ -271,30 +277,32 @@ struct WarpAttention {
 };
 
 // The next chunk is on its way to registers while the warps work on the one in shared memory.
-template <ValueType TYPE, int KEY, int VALUE>
-__global__ void __launch_bounds__(THREADS) attend_on_tensor_cores(IN_PLACE Job job) {
-    __shared__ typename Stage<KEY>::Tile key_tile;
-    __shared__ typename Stage<VALUE>::Tile value_tile;
+template <ValueType TYPE, int KEY, int VALUE, bool PACKED>
+__global__ void __launch_bounds__(THREADS, VALUE <= 64 ? 4 : 2) attend_on_tensor_cores(IN_PLACE Job job) {
+    __shared__ Tile<KEY> key_tile;
+    __shared__ Tile<VALUE> value_tile;
     const Attention &attention = job.attention;
     Share share = share_of(job, WARPS * WARP_QUERIES);
-    Stage<KEY> keys(job, share, first_key_channel(&attention, share.head), attention.key_channels);
-    Stage<VALUE> values(job, share, first_value_channel(&attention, share.head),
+    Stage<KEY, PACKED> keys(job, share, first_key_channel(&attention, share.head), attention.key_channels);
+    Stage<VALUE, PACKED> values(job, share, first_value_channel(&attention, share.head),
                         attention.value_channels);
     WarpAttention<TYPE, KEY, VALUE> warp = {(int)(threadIdx.x % WARP)};
     int row = share.first_query + threadIdx.x / WARP * WARP_QUERIES + warp.lane / 4;
     await_earlier_kernels();
-    keys.fetch(0, job.length);
-    values.fetch(0, job.length);
+    keys.fetch(job, 0);
+    values.fetch(job, 0);
     warp.load_queries(job, share, row);
     for (int first = 0; first < job.length; first += CHUNK) {
         __syncthreads();
         keys.store(key_tile);
         values.store(value_tile);
         __syncthreads();
-        keys.fetch(first + CHUNK, job.length);
-        values.fetch(first + CHUNK, job.length);
+        keys.fetch(job, first + CHUNK);
+        values.fetch(job, first + CHUNK);
         warp.score(key_tile);
-        warp.exponentiate(attention.scale * (float)M_LOG2E, job.length - first);
+        if (first + CHUNK > job.length)
+            warp.ignore_keys_from(job.length - first);
+        warp.exponentiate(attention.scale * (float)M_LOG2E);
         warp.add_values(value_tile);
     }
     warp.write(job, share, row);
@@ -303,12 +311,12 @@ __global__ void __launch_bounds__(THREADS) attend_on_tensor_cores(IN_PLACE Job j
 using Kernel = void (*)(Job);
 
 template <ValueType TYPE>
-Kernel tensor_core_kernel(const Attention &attention) {
+Kernel tensor_core_kernel(const Attention &attention, const View &input) {
     int key = attention.key_channels, value = attention.value_channels;
-    return key <= 32 && value <= 32   ? attend_on_tensor_cores<TYPE, 32, 32>
-           : key <= 32 && value <= 64 ? attend_on_tensor_cores<TYPE, 32, 64>
-           : key <= 64 && value <= 96 ? attend_on_tensor_cores<TYPE, 64, 96>
-                                      : nullptr;
+    bool is_packed = view_is_vectorized(&input) && key % LANES == 0 && value % LANES == 0;
+    if (is_packed && key <= 32 && value <= 64)
+        return value <= 32 ? attend_on_tensor_cores<TYPE, 32, 32, true> : attend_on_tensor_cores<TYPE, 32, 64, true>;
+    return key <= 64 && value <= 96 ? attend_on_tensor_cores<TYPE, 64, 96, false> : nullptr;
 }
 
 } // namespace
@@ -319,8 +327,8 @@ cudaError_t launch_attention(Queue queue, const Step *step, bool has_mma) {
     bool suits = has_mma && input.type != VALUE_FP32 && attention.value_channels % 2 == 0 &&
                  view_is_vectorized(&output);
     Kernel kernel = !suits                     ? nullptr
-                    : input.type == VALUE_FP16 ? tensor_core_kernel<VALUE_FP16>(attention)
-                                               : tensor_core_kernel<VALUE_BF16>(attention);
+                    : input.type == VALUE_FP16 ? tensor_core_kernel<VALUE_FP16>(attention, input)
+                                               : tensor_core_kernel<VALUE_BF16>(attention, input);
     int length = attention_length(&attention, &input);
     int query_blocks = divide_up(length, kernel ? WARPS * WARP_QUERIES : PLAIN_QUERIES);
     Job job = {attention, input, output, length, Divisor(query_blocks), Divisor(attention.heads)};

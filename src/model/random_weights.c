@@ -31,7 +31,7 @@ static float output_power(const Layer *layer, const float *powers) {
         const ConvolutionalSettings *settings = layer->settings;
         return settings->activation == ACTIVATION_LINEAR ? 1.1F : 0.55F;
     }
-    if (layer->kind == &connected_layer || layer->kind == &implicit_layer ||
+    if (layer->kind == &connected_layer || layer->kind == &deconvolutional_layer || layer->kind == &implicit_layer ||
         layer->kind == &crop_layer)
         return 1.1F;
     float sum = 0, most = 0;
@@ -42,6 +42,22 @@ static float output_power(const Layer *layer, const float *powers) {
     if (layer->kind == &shortcut_layer)
         return sum;
     return layer->kind == &maxpool_layer ? 2 * most : most;
+}
+
+// NULL unless the layer, or the one that it is a slice of, is a convolution with its own weights.
+static Parameter *biases_of(Network *network, int index) {
+    while (index >= 0 && network->layers[index].kind == &route_layer)
+        index = network->layers[index].inputs[0];
+    Layer *layer = index < 0 ? NULL : &network->layers[index];
+    return layer && layer->kind == &convolutional_layer && layer->parameter_count ? layer->parameters : NULL;
+}
+
+static void empty_the_scales(Network *network, const Layer *layer) {
+    for (int scale = 0; scale < layer->head->scale_count; scale++) {
+        Parameter *bias = biases_of(network, layer->inputs[layer->head->first_input[PART_SCORES] + scale]);
+        for (int c = 0; bias && c < bias->channels; c++)
+            bias->values[c] += EMPTY_CELL_BIAS;
+    }
 }
 
 static void empty_the_cells(const Head *head, Layer *producer) {
@@ -66,7 +82,9 @@ bool weights_randomize(Network *network, uint64_t seed, Error *error) {
             randomize(&layer->parameters[j], random_branch(random, (uint64_t)j), powers[i - 1]);
     }
     for (int i = 1; i < network->layer_count; i++)
-        if (network->layers[i].head && !head_is_split(network->layers[i].head))
+        if (network->layers[i].head && head_is_split(network->layers[i].head))
+            empty_the_scales(network, &network->layers[i]);
+        else if (network->layers[i].head)
             empty_the_cells(network->layers[i].head, &network->layers[i - 1]);
     free(storage);
     return true;

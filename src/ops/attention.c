@@ -49,7 +49,7 @@ static const Key keys[] = {
     INT_KEY(Attention, heads, "1", 1, MAX_CHANNELS),
     INT_KEY(Attention, key_channels, NULL, 1, MAX_CHANNELS),
     INT_KEY(Attention, areas, "1", 1, MAX_EXTENT),
-    FLOAT_KEY(Attention, scale, NULL, 0, NO_LIMIT),
+    FLOAT_KEY(Attention, scale, NULL, 1e-9, NO_LIMIT),
     {0},
 };
 

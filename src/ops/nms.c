@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 
 // Up to this many kept boxes, comparing with each is quicker than building an index.
-enum { FEW_BOXES = 128 };
+enum { FEW_BOXES = 32 };
 
 static int by_class(const void *a, const void *b) {
     return detection_precedes(b, a, false) - detection_precedes(a, b, false);
@@ -20,10 +20,6 @@ void sort_by_confidence(Detection *detections, int count) {
         qsort(detections, (size_t)count, sizeof *detections, by_confidence);
 }
 
-static bool suppresses(Box kept, Box box, const Nms *nms) {
-    return box_overlap(kept, box, nms->kind, nms->beta) > nms->threshold;
-}
-
 typedef struct {
     float left, top, right, bottom;
 } Bounds;
@@ -31,6 +27,14 @@ typedef struct {
 static Bounds bounds_of(Box box) {
     return (Bounds){box.x - box.width / 2, box.y - box.height / 2, box.x + box.width / 2,
                     box.y + box.height / 2};
+}
+
+static bool touch(Bounds a, Bounds b) {
+    return a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+}
+
+static bool suppresses(Box kept, Box box, const Nms *nms) {
+    return touch(bounds_of(kept), bounds_of(box)) && box_overlap(kept, box, nms->kind, nms->beta) > nms->threshold;
 }
 
 // A bounding volume hierarchy over the candidates in Z order, so that a box is compared only with
@@ -76,15 +80,15 @@ static void tree_keep(BoxTree *tree, int candidate, Box box) {
     tree->boxes[tree->leaves[candidate]] = box;
     for (int node = tree->count + tree->leaves[candidate]; node > 0; node /= 2) {
         Bounds *at = &tree->nodes[node];
-        *at = (Bounds){fminf(at->left, own.left), fminf(at->top, own.top),
-                       fmaxf(at->right, own.right), fmaxf(at->bottom, own.bottom)};
+        at->left = own.left < at->left ? own.left : at->left;
+        at->top = own.top < at->top ? own.top : at->top;
+        at->right = own.right > at->right ? own.right : at->right;
+        at->bottom = own.bottom > at->bottom ? own.bottom : at->bottom;
     }
 }
 
 static bool tree_suppresses(const BoxTree *tree, int node, Box box, const Nms *nms) {
-    Bounds own = bounds_of(box), kept = tree->nodes[node];
-    if (!(own.left < kept.right && kept.left < own.right && own.top < kept.bottom &&
-          kept.top < own.bottom))
+    if (!touch(tree->nodes[node], bounds_of(box)))
         return false;
     if (node >= tree->count)
         return suppresses(tree->boxes[node - tree->count], box, nms);
