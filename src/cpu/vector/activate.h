@@ -10,6 +10,33 @@ INLINE Vector vector_logistic(Vector x) {
     return 1 / (1 + exponential(-x));
 }
 
+#if LANES == 16
+// x / (1 + 2^t). The instruction that scales by a power of two rounds t down by itself.
+INLINE Vector vector_swish(Vector x) {
+    Vector t = at_most(splat(126), x * -(float)M_LOG2E);
+    Vector f = _mm512_reduce_ps(t, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+    Vector series = 0.0558006529F + f * (0.00901639964F + f * 0.00186731892F);
+    series = 1 + f * (0.693151368F + f * (0.240164097F + f * series)); // 2^f, within 1e-7
+    return x / (1 + (Vector)_mm512_scalef_ps(series, t));
+}
+#else
+INLINE Vector vector_swish(Vector x) {
+    return x / (1 + exponential(-x));
+}
+#endif
+
+// The activations that a kernel applies while its sums are in registers.
+typedef struct {
+    float slope; // for `leak`; 1 is linear
+    bool is_swish;
+} Epilogue;
+
+#define LINEAR_EPILOGUE {1, false}
+
+INLINE Vector apply_epilogue(Epilogue epilogue, Vector x) {
+    return epilogue.is_swish ? vector_swish(x) : leak(x, epilogue.slope);
+}
+
 // tanh(log(1 + e)) is n / (n + 2), with n = e (e + 2).
 INLINE Vector mish_gate(Vector x) {
     Vector e = exponential(at_most(splat(20), x)), n = e * (e + 2);
@@ -28,7 +55,7 @@ INLINE Vector vector_activate(Activation activation, Vector x) {
     case ACTIVATION_RELU: return at_least(splat(0), x);
     case ACTIVATION_RELU6: return at_most(splat(6), at_least(splat(0), x));
     case ACTIVATION_LOGISTIC: return vector_logistic(x);
-    case ACTIVATION_SWISH: return x * vector_logistic(x);
+    case ACTIVATION_SWISH: return vector_swish(x);
     case ACTIVATION_MISH: return x * mish_gate(x);
     case ACTIVATION_HARD_SWISH: return x * at_most(splat(1), at_least(splat(0), x / 6 + 0.5F));
     default: return activate_lanes(activation, x);

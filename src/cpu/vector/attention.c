@@ -90,7 +90,7 @@ static void attend_block(const void *context, int item, float *scores) {
                                .out = scores,
                                .in_pitch = (size_t)input->pitch,
                                .out_pitch = pitch,
-                               .slope = 1});
+                               .epilogue = LINEAR_EPILOGUE});
     float sums[QUERY_BLOCK];
     for (int i = 0; i < rows; i++)
         sums[i] = exponentiate(scores + i * pitch, length);
@@ -102,7 +102,7 @@ static void attend_block(const void *context, int item, float *scores) {
                                .out = out,
                                .in_pitch = pitch,
                                .out_pitch = (size_t)output->pitch,
-                               .slope = 1});
+                               .epilogue = LINEAR_EPILOGUE});
     for (int i = 0; i < rows; i++, out += output->pitch)
         FOR_VECTORS (c, count, attention->value_channels)
             store_first(out + c, load_first(out + c, count) / sums[i], count);

@@ -85,7 +85,7 @@ static Convolution convolution_of(const Step *step, Window window) {
                          .channels = channels,
                          .depth = window.size * window.size * channels,
                          .weights = step->inputs[CONVOLUTION_WEIGHTS].data,
-                         .slope = 1};
+                         .epilogue = LINEAR_EPILOGUE};
 }
 
 static Convolution fused_convolution_of(const Step *step) {
@@ -94,9 +94,11 @@ static Convolution fused_convolution_of(const Step *step) {
     convolution.scale = step->inputs[CONVOLUTION_SCALE].data;
     convolution.shift = step->inputs[CONVOLUTION_SHIFT].data;
     if (fused->activation == ACTIVATION_LEAKY)
-        convolution.slope = LEAKY_SLOPE;
+        convolution.epilogue.slope = LEAKY_SLOPE;
     else if (fused->activation == ACTIVATION_RELU)
-        convolution.slope = 0;
+        convolution.epilogue.slope = 0;
+    else if (fused->activation == ACTIVATION_SWISH)
+        convolution.epilogue.is_swish = true;
     else
         convolution.activation = fused->activation;
     if (has_residual(step->node)) {

@@ -23,7 +23,7 @@ typedef struct {
 
     // Kernels apply these two in registers.
     const float *shift; // may be NULL
-    float slope;        // for `leak`
+    Epilogue epilogue;
     // They leave these to finish_pixels.
     Activation activation, final_activation;
     const View *residual;

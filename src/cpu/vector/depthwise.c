@@ -20,7 +20,7 @@ INLINE const float *input_row(const Row *row, int tap) {
 
 INLINE void store_output(const Row *row, int x, int c, int count, Vector sum) {
     store_first(row->out + (size_t)x * row->convolution.output.pitch + c,
-                leak(sum, row->convolution.slope), count);
+                apply_epilogue(row->convolution.epilogue, sum), count);
 }
 
 // Outputs x to x + SPAN, in `count` channels from c on.

@@ -93,7 +93,8 @@ static void convolve_block(const void *context, int item, float *scratch) {
                    .in_pitch = gathers ? convolution->depth : input.pitch,
                    .out_pitch = convolution->output.pitch,
                    .shift = convolution->shift ? convolution->shift + filters.first : NULL,
-                   .slope = convolution->slope});
+                   .epilogue = convolution->epilogue,
+.fetches_output = true});
     finish_pixels(convolution, block.rows.first, block.rows.count, filters);
 }
 

@@ -21,6 +21,12 @@ INLINE void compute_tile(const Product *product, int first_row, int column, int 
     FOR_UNROLLED (i, rows)
         in[i] = product->in + min_int(first_row + i, last_row) * product->in_pitch;
 
+    // The output is seldom in a cache, and its lines can arrive while the sums are taken.
+    if (product->fetches_output)
+        FOR_UNROLLED (i, rows)
+            FOR_UNROLLED (j, vectors)
+                __builtin_prefetch(first_out + min_int(first_row + i, last_row) * out_pitch + j * LANES);
+
     for (size_t k = 0; k < depth; k++) {
         Vector factors[TILE_VECTORS];
         FOR_UNROLLED (j, vectors)
@@ -31,7 +37,11 @@ INLINE void compute_tile(const Product *product, int first_row, int column, int 
         }
     }
 
-    const float slope = product->slope;
+    if (product->epilogue.is_swish)
+        FOR_UNROLLED (i, rows)
+            FOR_UNROLLED (j, vectors)
+                sums[i][j] = vector_swish(sums[i][j]);
+    const float slope = product->epilogue.slope;
     FOR_UNROLLED (i, rows) {
         float *out = first_out + min_int(first_row + i, last_row) * out_pitch;
         FOR_UNROLLED (j, vectors)

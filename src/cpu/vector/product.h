@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #include "base/numbers.h"
-#include "cpu/vector/vector.h"
+#include "cpu/vector/activate.h"
 
 #define compute_product FOR_SET(compute_product)
 #define plan_grid FOR_SET(plan_grid)
@@ -13,7 +13,7 @@
 // A tile's sums fill three quarters of the registers.
 enum { TILE_ROWS = LANES == 16 ? 8 : 6, TILE_VECTORS = LANES == 16 ? 3 : 2 };
 
-// out = leak(in * weights + shift)
+// out = epilogue(in * weights + shift)
 typedef struct {
     int rows, depth, columns;
     const float *in;      // [rows][depth]
@@ -21,7 +21,8 @@ typedef struct {
     float *out;           // [rows][columns]
     size_t in_pitch, out_pitch;
     const float *shift; // may be NULL
-    float slope;
+    Epilogue epilogue;
+    bool fetches_output;
     bool continues; // the sums start from `out`, which has whole vectors, and not from the shift
 } Product;
 

@@ -135,7 +135,7 @@ static void read_patch(const Convolution *convolution, Corner corner, Range chan
 static void write_patch(const Convolution *convolution, Corner corner, Range filters,
                         const float *from, size_t spacing) {
     const View output = convolution->output;
-    const float slope = convolution->slope;
+    const Epilogue epilogue = convolution->epilogue;
     int height = min_int(output.height - corner.y, OUTPUTS);
     int width = min_int(output.width - corner.x, OUTPUTS);
     FOR_VECTORS (c, count, filters.count) {
@@ -154,7 +154,7 @@ static void write_patch(const Convolution *convolution, Corner corner, Range fil
                 if (u < width && v < height)
                     store_first(view_at(&output, corner.picture, corner.y + v, corner.x + u) +
                                     filters.first + c,
-                                leak(values[v * PATCH + u] + shift, slope), count);
+                                apply_epilogue(epilogue, values[v * PATCH + u] + shift), count);
             }
         }
     }
@@ -218,7 +218,7 @@ static void sum_slabs(const Kernel *kernel, const Slabs *slabs, int patches, Ran
                            .out = scratch + slabs->sums_at,
                            .in_pitch = slabs->channels,
                            .out_pitch = slabs->filters,
-                           .slope = 1,
+                           .epilogue = LINEAR_EPILOGUE,
                            .continues = c > 0};
         for (int position = 0; position < POSITIONS; position++) {
             compute_product(&product);
