@@ -7,6 +7,7 @@
 
 #define plan_depthwise FOR_SET(plan_depthwise)
 #define plan_winograd FOR_SET(plan_winograd)
+#define plan_strided_winograd FOR_SET(plan_strided_winograd)
 #define plan_direct FOR_SET(plan_direct)
 #define pack_filters FOR_SET(pack_filters)
 #define plan_packed_filters FOR_SET(plan_packed_filters)
@@ -39,6 +40,7 @@ static inline bool is_depthwise(const Convolution *convolution) {
 // The last takes any convolution.
 bool plan_depthwise(Kernel *kernel, Convolution *convolution);
 bool plan_winograd(Kernel *kernel, Convolution *convolution);
+bool plan_strided_winograd(Kernel *kernel, Convolution *convolution);
 void plan_direct(Kernel *kernel, Convolution *convolution);
 
 // Writes up to LANES filters as [depth][LANES].

@@ -1,9 +1,11 @@
 // A convolution as a product of pixels and filters, for each group. Unless the window is a single
-// pixel, each block first gathers what its windows cover.
+// pixel, each block first gathers what its windows cover: as a padded band of the input's rows, in
+// which windows overlap, or else window by window.
 #include "cpu/vector/convolution.h"
 
 // A block's rows should stay in the first cache, but must be many enough to repay fetching weights.
 enum { BLOCK_FLOATS = 6 << 10, LEAST_ROWS = 96, MOST_GATHERED_FLOATS = 1 << 17 };
+enum { CACHED_FLOATS = 160 << 10 };
 
 static bool is_pointwise(const Window *window) {
     return window->size == 1 && window->stride_x == 1 && window->stride_y == 1 &&
@@ -35,39 +37,52 @@ static void gather_taps(const Window *window, const View *input, int picture, in
     }
 }
 
-// Where a window lies inside a packed input, each of its rows is one run of values.
-static void gather_row(const Window *window, const View *input, int picture, int y, Range columns,
-                       float *patch) {
-    const int size = window->size, run = size * input->channels, stride = window->stride_x;
-    const int top = window_source(window, y, window->stride_y, 0), width = input->width;
-    const size_t pitch = (size_t)input->pitch;
-    bool has_runs = window->dilation == 1 && input->pitch == input->channels && top >= 0 &&
-                    top + size <= input->height;
-    const float *row = has_runs ? view_at(input, picture, top, 0) : NULL;
-    int left = window_source(window, columns.first, stride, 0);
-    for (int i = 0; i < columns.count; i++, left += stride, patch += (size_t)size * run) {
-        if (!row || left < 0 || left + size > width)
-            gather_taps(window, input, picture, y, columns.first + i, patch);
-        else if (run <= LANES) // a network's first layer, where the loops would cost the most
-            for (int v = 0; v < size; v++)
-                store(patch + (size_t)v * run,
-                      load_first(row + (v * (size_t)width + left) * pitch, run));
-        else
-            for (int v = 0; v < size; v++)
-                copy_values(patch + (size_t)v * run, row + (v * (size_t)width + left) * pitch, run);
-    }
-}
-
 static void gather_patches(const Convolution *convolution, const View *input, Range pixels,
                            float *patches) {
     const View *output = &convolution->output;
-    for (int done = 0; done < pixels.count;) {
-        int row = (pixels.first + done) / output->width, x = (pixels.first + done) % output->width;
-        Range columns = {x, min_int(output->width - x, pixels.count - done)};
-        gather_row(&convolution->window, input, row / output->height, row % output->height, columns,
-                   patches + (size_t)done * convolution->depth);
-        done += columns.count;
+    for (int i = pixels.first; i < pixels.first + pixels.count; i++, patches += convolution->depth) {
+        int row = i / output->width;
+        gather_taps(&convolution->window, input, row / output->height, row % output->height,
+                    i % output->width, patches);
     }
+}
+
+// Copies `columns` of one row of the input, with zeros for what lies outside.
+static void copy_padded_row(const View *input, int picture, int y, Range columns, float *to) {
+    int end = columns.first + columns.count, channels = input->channels;
+    int first_inside = clamp_int(0, columns.first, end);
+    int inside = y >= 0 && y < input->height ? clamp_int(input->width, first_inside, end) - first_inside : 0;
+    int before = first_inside - columns.first, run = input->pitch == channels ? inside : 1;
+    clear_values(to, before * channels);
+    for (int x = 0; x < inside; x += run)
+        copy_values(to + (size_t)(before + x) * channels, view_at(input, picture, y, first_inside + x), run * channels);
+    clear_values(to + (size_t)(before + inside) * channels, (columns.count - before - inside) * channels);
+}
+
+static View group_input(const Convolution *convolution, int group) {
+    View input = convolution->input;
+    input.data = (float *)input.data + (size_t)group * convolution->channels;
+    input.channels = convolution->channels;
+    return input;
+}
+
+// Fills in all of the product but where its input lies, and computes it. The block's columns count
+// within the group.
+static void multiply_block(const Kernel *kernel, Product product, int group, Block block) {
+    const Convolution *convolution = kernel->details;
+    Range filters = {group * convolution->packed_run + block.columns.first, block.columns.count};
+    size_t first_packed = group * round_up(convolution->packed_run, LANES) + block.columns.first;
+    product.rows = block.rows.count;
+    product.depth = convolution->depth;
+    product.columns = filters.count;
+    product.weights = kernel->buffer + first_packed * convolution->depth;
+    product.out = view_pixel(&convolution->output, block.rows.first) + filters.first;
+    product.out_pitch = (size_t)convolution->output.pitch;
+    product.shift = convolution->shift ? convolution->shift + filters.first : NULL;
+    product.epilogue = convolution->epilogue;
+    product.fetches_output = true;
+    compute_product(&product);
+    finish_pixels(convolution, block.rows.first, block.rows.count, filters);
 }
 
 static void convolve_block(const void *context, int item, float *scratch) {
@@ -75,39 +90,71 @@ static void convolve_block(const void *context, int item, float *scratch) {
     const Convolution *convolution = kernel->details;
     int groups = convolution->window.groups, group = item % groups;
     Block block = grid_block(&convolution->grid, item / groups);
-    Range filters = {group * convolution->packed_run + block.columns.first, block.columns.count};
-    size_t first_packed = group * round_up(convolution->packed_run, LANES) + block.columns.first;
-    View input = convolution->input;
-    input.data = (float *)input.data + (size_t)group * convolution->channels;
-    input.channels = convolution->channels;
-    bool gathers = !is_pointwise(&convolution->window);
-    if (gathers)
+    View input = group_input(convolution, group);
+    Product product = {.in = scratch, .in_pitch = (size_t)convolution->depth};
+    if (is_pointwise(&convolution->window))
+        product = (Product){.in = view_pixel(&input, block.rows.first), .in_pitch = (size_t)input.pitch};
+    else
         gather_patches(convolution, &input, block.rows, scratch);
-    compute_product(
-        &(Product){.rows = block.rows.count,
-                   .depth = convolution->depth,
-                   .columns = filters.count,
-                   .in = gathers ? scratch : view_pixel(&input, block.rows.first),
-                   .weights = kernel->buffer + first_packed * convolution->depth,
-                   .out = view_pixel(&convolution->output, block.rows.first) + filters.first,
-                   .in_pitch = gathers ? convolution->depth : input.pitch,
-                   .out_pitch = convolution->output.pitch,
-                   .shift = convolution->shift ? convolution->shift + filters.first : NULL,
-                   .epilogue = convolution->epilogue,
-.fetches_output = true});
-    finish_pixels(convolution, block.rows.first, block.rows.count, filters);
+    multiply_block(kernel, product, group, block);
+}
+
+static int band_width(const Window *window, int pixels) {
+    return (pixels - 1) * window->stride_x + window->size;
+}
+
+// An item is one row of the output, for one group. The grid cuts it into blocks.
+static void convolve_row(const void *context, int item, float *band) {
+    const Kernel *kernel = context;
+    const Convolution *convolution = kernel->details;
+    const Window *window = &convolution->window;
+    const View *output = &convolution->output;
+    int group = item % window->groups, row = item / window->groups;
+    View input = group_input(convolution, group);
+    for (int i = 0; i < block_count(&convolution->grid); i++) {
+        Block block = grid_block(&convolution->grid, i);
+        Range columns = {window_source(window, block.rows.first, window->stride_x, 0),
+                         band_width(window, block.rows.count)};
+        size_t band_pitch = (size_t)columns.count * input.channels;
+        for (int v = 0; v < window->size; v++)
+            copy_padded_row(&input, row / output->height,
+                            window_source(window, row % output->height, window->stride_y, v), columns, band + v * band_pitch);
+        block.rows.first += row * output->width;
+        multiply_block(kernel, (Product){.in = band, .in_pitch = (size_t)window->stride_x * input.channels,
+                                         .run = window->size * input.channels, .run_pitch = band_pitch}, group, block);
+    }
+}
+
+// A row must be long enough to repay fetching the weights, unless they stay in the second cache.
+// Both ways take their sums in the same order.
+static bool suits_bands(const Convolution *convolution, int filters, int threads) {
+    const Window *window = &convolution->window;
+    const View *output = &convolution->output;
+    bool is_cached = (size_t)convolution->depth * filters <= CACHED_FLOATS;
+    return window->size > 1 && window->dilation == 1 && window->stride_x <= window->size &&
+           output->width >= (is_cached ? 2 * TILE_ROWS : LEAST_ROWS * 3 / 4) &&
+           output->batch * output->height * window->groups >= 2 * threads;
 }
 
 void plan_direct(Kernel *kernel, Convolution *convolution) {
-    int groups = convolution->window.groups, filters = convolution->output.channels / groups;
+    const Window *window = &convolution->window;
+    const View *output = &convolution->output;
+    int groups = window->groups, filters = output->channels / groups;
     int depth = convolution->depth, rows = BLOCK_FLOATS / (depth + filters);
     if ((size_t)depth * filters > BLOCK_FLOATS)
         rows = max_int(rows, min_int(LEAST_ROWS, MOST_GATHERED_FLOATS / depth));
-    convolution->grid = plan_grid((int)view_pixel_count(&convolution->output), filters, rows,
+    plan_packed_filters(kernel, convolution, filters);
+    if (suits_bands(convolution, filters, kernel->team->threads)) {
+        convolution->grid = plan_grid(output->width, filters, 2 * rows, 1);
+        kernel->name = "banded";
+        kernel->compute = (Job){convolve_row, output->batch * output->height * groups};
+        kernel->scratch_floats = (size_t)band_width(window, block_rows(&convolution->grid)) * window->size * convolution->channels + LANES;
+        return;
+    }
+    convolution->grid = plan_grid((int)view_pixel_count(output), filters, rows,
                                   divide_up(kernel->team->threads, groups));
-    bool gathers = !is_pointwise(&convolution->window);
+    bool gathers = !is_pointwise(window);
     kernel->name = gathers ? "gathered" : "pointwise";
     kernel->compute = (Job){convolve_block, groups * block_count(&convolution->grid)};
     kernel->scratch_floats = gathers ? (size_t)block_rows(&convolution->grid) * depth + LANES : 0;
-    plan_packed_filters(kernel, convolution, filters);
 }

@@ -1,13 +1,16 @@
 #include "cpu/vector/product.h"
 
+// A tile of fewer than TILE_VECTORS has more rows, where there are registers for them.
+enum { MOST_ROWS = LANES == 16 ? 8 : TILE_ROWS, LAST_ROWS = 4 };
+
 // Rows past the last repeat it, and so write the same values to the same place.
 INLINE void compute_tile(const Product *product, int first_row, int column, int rows, int vectors) {
     const size_t depth = (size_t)product->depth;
     const int last_row = product->rows - 1, columns_left = product->columns - column;
-    const float *weights = product->weights + column * depth, *in[TILE_ROWS];
+    const float *weights = product->weights + column * depth, *in[MOST_ROWS];
     const size_t out_pitch = product->out_pitch;
     float *const first_out = product->out + column;
-    Vector sums[TILE_ROWS][TILE_VECTORS];
+    Vector sums[MOST_ROWS][TILE_VECTORS];
     FOR_UNROLLED (j, vectors) {
         Vector shift = load_shift(product->shift, column + j * LANES, columns_left - j * LANES);
         FOR_UNROLLED (i, rows)
@@ -27,13 +30,17 @@ INLINE void compute_tile(const Product *product, int first_row, int column, int 
             FOR_UNROLLED (j, vectors)
                 __builtin_prefetch(first_out + min_int(first_row + i, last_row) * out_pitch + j * LANES);
 
-    for (size_t k = 0; k < depth; k++) {
-        Vector factors[TILE_VECTORS];
-        FOR_UNROLLED (j, vectors)
-            factors[j] = load(weights + (j * depth + k) * LANES);
-        FOR_UNROLLED (i, rows) {
+    const size_t run = product->run ? (size_t)product->run : depth;
+    for (size_t done = 0, first = 0; done < depth; done += run, first += product->run_pitch) {
+#pragma GCC unroll 2
+        for (size_t k = first; k < first + run; k++, weights += LANES) {
+            Vector factors[TILE_VECTORS];
             FOR_UNROLLED (j, vectors)
-                sums[i][j] += in[i][k] * factors[j];
+                factors[j] = load(weights + j * depth * LANES);
+            FOR_UNROLLED (i, rows) {
+                FOR_UNROLLED (j, vectors)
+                    sums[i][j] += in[i][k] * factors[j];
+            }
         }
     }
 
@@ -50,27 +57,29 @@ INLINE void compute_tile(const Product *product, int first_row, int column, int 
     }
 }
 
-INLINE void compute_panel(const Product *product, int column, int vectors) {
-    for (int row = 0; row < product->rows; row += TILE_ROWS) {
-        if (product->rows - row > TILE_ROWS / 2)
-            compute_tile(product, row, column, TILE_ROWS, vectors);
-        else if (product->rows - row > 1)
-            compute_tile(product, row, column, TILE_ROWS / 2, vectors);
-        else
-            compute_tile(product, row, column, 1, vectors);
-    }
+INLINE void compute_panel(const Product *product, int column, int rows, int vectors) {
+    int row = 0;
+    for (; product->rows - row > LAST_ROWS; row += rows)
+        compute_tile(product, row, column, rows, vectors);
+    if (product->rows - row > 1)
+        compute_tile(product, row, column, LAST_ROWS, vectors);
+    else if (product->rows > row)
+        compute_tile(product, row, column, 1, vectors);
 }
 
+// The panels are as wide as they can be, and as even.
 void compute_product(const Product *product) {
     for (int column = 0, vectors; column < product->columns; column += vectors * LANES) {
         int left = divide_up(product->columns - column, LANES);
-        vectors = left == 4 ? 2 : min_int(left, TILE_VECTORS); // one vector alone is slower
+        vectors = divide_up(left, divide_up(left, TILE_VECTORS));
         if (vectors == TILE_VECTORS)
-            compute_panel(product, column, TILE_VECTORS);
+            compute_panel(product, column, TILE_ROWS, TILE_VECTORS);
+        else if (TILE_VECTORS > 3 && vectors == 3)
+            compute_panel(product, column, MOST_ROWS, 3);
         else if (vectors == 2)
-            compute_panel(product, column, 2);
+            compute_panel(product, column, MOST_ROWS, 2);
         else
-            compute_panel(product, column, 1);
+            compute_panel(product, column, MOST_ROWS, 1);
     }
 }
 

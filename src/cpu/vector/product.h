@@ -11,7 +11,7 @@
 #define grid_block FOR_SET(grid_block)
 
 // A tile's sums fill three quarters of the registers.
-enum { TILE_ROWS = LANES == 16 ? 8 : 6, TILE_VECTORS = LANES == 16 ? 3 : 2 };
+enum { TILE_ROWS = 6, TILE_VECTORS = LANES == 16 ? 4 : 2 };
 
 // out = epilogue(in * weights + shift)
 typedef struct {
@@ -20,6 +20,8 @@ typedef struct {
     const float *weights; // [columns / LANES][depth][LANES]
     float *out;           // [rows][columns]
     size_t in_pitch, out_pitch;
+    int run; // unless it is 0, a row of `in` is runs of this many values, `run_pitch` apart
+    size_t run_pitch;
     const float *shift; // may be NULL
     Epilogue epilogue;
     bool fetches_output;
