@@ -59,7 +59,8 @@ static void check_convolution(Random *random, int width, int height, int channel
         "%s[route]\nlayers=-1\ngroups=%d\ngroup_id=%d\n"
         "[convolutional]\nfilters=%d\nbatch_normalize=1\nactivation=%s\n%s",
         text_of("%s[activation]\nactivation=loggy\n", net(width, height, channels * (1 + sliced))),
-        1 + sliced, sliced, filters, (const char *[]){"leaky", "mish", "silu"}[PICK(random, 0, 1, 2)], keys);
+        1 + sliced, sliced, filters,
+        (const char *[]){"leaky", "mish", "silu"}[PICK(random, 0, 1, 2)], keys);
     if (sliced)
         cfg = text_of("%s[route]\nlayers=-2\n[convolutional]\nfilters=%d\nactivation=linear\n%s"
                       "[shortcut]\nfrom=-3\nactivation=leaky\n[route]\nlayers=-1,-4\n",
@@ -109,7 +110,8 @@ TEST(wide_convolutions_match_plain_c) {
     Random random = random_seeded(8);
     for (int i = 0; i < 30; i++) {
         int groups = PICK(&random, 1, 1, 2), channels = groups * PICK(&random, 1, 3, 8, 17);
-        check_convolution(&random, PICK(&random, 40, 57, 420), 6, channels, groups * PICK(&random, 2, 9),
+        check_convolution(&random, PICK(&random, 40, 57, 420), 6, channels,
+                          groups * PICK(&random, 2, 9),
                           text_of("groups=%d\n%s", groups, random_window(&random)));
     }
 }
@@ -118,7 +120,8 @@ TEST(strided_winograd_convolutions_match_plain_c) {
     Random random = random_seeded(9);
     for (int i = 0; i < 9; i++) {
         int padding = i % 3, width = 8 * PICK(&random, 1, 3, 5) + PICK(&random, 1, 2) - 2 * padding;
-        check_convolution(&random, width, PICK(&random, 3, 12), PICK(&random, 32, 48), PICK(&random, 16, 80),
+        check_convolution(&random, width, PICK(&random, 3, 12), PICK(&random, 32, 48),
+                          PICK(&random, 16, 80),
                           text_of("size=3\nstride=2\npadding=%d\n", padding));
     }
 }

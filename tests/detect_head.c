@@ -151,10 +151,12 @@ TEST(a_mask_is_cropped_to_its_box) {
 }
 
 TEST(random_weights_leave_most_cells_empty) {
-    Network *network = network_from_text(cfg_text((Shape){3, 8, 8},
-        "[conv]\nfilters=4\nactivation=linear\n[conv]\nfilters=2\nactivation=linear\n[route]\nlayers=1\n[detect]\nclasses=2\nboxes=0\nscores=2"));
+    Network *network = network_from_text(cfg_text(
+        (Shape){3, 8, 8}, "[conv]\nfilters=4\nactivation=linear\n[conv]\nfilters=2\nactivation="
+                          "linear\n[route]\nlayers=1\n[detect]\nclasses=2\nboxes=0\nscores=2"));
     for (int i = 0; i < 2; i++)
-        CHECK(network->layers[1].parameters[0].values[i] < -3 && network->layers[0].parameters[0].values[i] > -1);
+        CHECK(network->layers[1].parameters[0].values[i] < -3 &&
+              network->layers[0].parameters[0].values[i] > -1);
     network_free(network);
 }
 

@@ -1,6 +1,4 @@
 // name= on a layer, and slices in [route].
-#include "model/layer_names.h"
-
 #include "model/network.h"
 #include "support/cases.h"
 
@@ -24,7 +22,6 @@ TEST(set_finds_a_layer_by_a_name_with_dots) {
     MUST(network);
     for (int i = 0; i < 3; i++)
         assert_int_equal(network->layers[i].shape.channels, i == 1 ? 7 : 1);
-    assert_int_equal(network_layer_named(network, "a"), 2);
     network_free(network);
 }
 

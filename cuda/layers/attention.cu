@@ -119,7 +119,8 @@ struct Stage {
     uint4 held[HELD];
 
     __device__ Stage(const Job &job, const Share &share, int first_channel, int channels)
-        : start((const uint16_t *)job.input.data + share.first_pixel * job.input.pitch + first_channel),
+        : start((const uint16_t *)job.input.data + share.first_pixel * job.input.pitch +
+                first_channel),
           channels(channels) {}
 
     __device__ __forceinline__ void fetch(const Job &job, int first) {
@@ -129,7 +130,9 @@ struct Stage {
             int pixel = first + item / VECTORS, channel = item % VECTORS * LANES;
             int count = pixel < job.length ? channels - channel : 0;
             const uint16_t *from = start + (size_t)pixel * job.input.pitch + channel;
-            auto pair = [=](int c) { return (c < count ? from[c] : 0U) | (c + 1 < count ? from[c + 1] : 0U) << 16; };
+            auto pair = [=](int c) {
+                return (c < count ? from[c] : 0U) | (c + 1 < count ? from[c + 1] : 0U) << 16;
+            };
             if (PACKED)
                 held[i] = count > 0 ? *(const uint4 *)from : uint4{};
             else
@@ -278,14 +281,16 @@ struct WarpAttention {
 
 // The next chunk is on its way to registers while the warps work on the one in shared memory.
 template <ValueType TYPE, int KEY, int VALUE, bool PACKED>
-__global__ void __launch_bounds__(THREADS, VALUE <= 64 ? 4 : 2) attend_on_tensor_cores(IN_PLACE Job job) {
+__global__ void __launch_bounds__(THREADS, VALUE <= 64 ? 4 : 2)
+    attend_on_tensor_cores(IN_PLACE Job job) {
     __shared__ Tile<KEY> key_tile;
     __shared__ Tile<VALUE> value_tile;
     const Attention &attention = job.attention;
     Share share = share_of(job, WARPS * WARP_QUERIES);
-    Stage<KEY, PACKED> keys(job, share, first_key_channel(&attention, share.head), attention.key_channels);
+    Stage<KEY, PACKED> keys(job, share, first_key_channel(&attention, share.head),
+                            attention.key_channels);
     Stage<VALUE, PACKED> values(job, share, first_value_channel(&attention, share.head),
-                        attention.value_channels);
+                                attention.value_channels);
     WarpAttention<TYPE, KEY, VALUE> warp = {(int)(threadIdx.x % WARP)};
     int row = share.first_query + threadIdx.x / WARP * WARP_QUERIES + warp.lane / 4;
     await_earlier_kernels();
@@ -315,7 +320,8 @@ Kernel tensor_core_kernel(const Attention &attention, const View &input) {
     int key = attention.key_channels, value = attention.value_channels;
     bool is_packed = view_is_vectorized(&input) && key % LANES == 0 && value % LANES == 0;
     if (is_packed && key <= 32 && value <= 64)
-        return value <= 32 ? attend_on_tensor_cores<TYPE, 32, 32, true> : attend_on_tensor_cores<TYPE, 32, 64, true>;
+        return value <= 32 ? attend_on_tensor_cores<TYPE, 32, 32, true>
+                           : attend_on_tensor_cores<TYPE, 32, 64, true>;
     return key <= 64 && value <= 96 ? attend_on_tensor_cores<TYPE, 64, 96, false> : nullptr;
 }
 

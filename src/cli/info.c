@@ -33,6 +33,8 @@ static void print_layer(FILE *stream, const Layer *layer) {
             1e-9 * layer->flops);
     for (int i = 0; i < layer->input_count; i++)
         fprintf(stream, layer->inputs[i] == NETWORK_INPUT ? " input" : " %d", layer->inputs[i]);
+    if (layer->common.name)
+        fprintf(stream, "  name=%s", layer->common.name);
     fputc('\n', stream);
 }
 
@@ -60,6 +62,8 @@ static cJSON *layer_json(const Layer *layer) {
     cJSON_AddNumberToObject(object, "index", layer->index);
     cJSON_AddNumberToObject(object, "line", layer->section->line);
     cJSON_AddStringToObject(object, "type", layer->kind->name);
+    if (layer->common.name)
+        cJSON_AddStringToObject(object, "name", layer->common.name);
     cJSON *inputs = cJSON_AddArrayToObject(object, "inputs");
     for (int i = 0; i < layer->input_count; i++)
         cJSON_AddItemToArray(inputs, cJSON_CreateNumber(layer->inputs[i]));

@@ -5,6 +5,7 @@
 #include "model/compile.h"
 
 enum { FIRST_CAPACITY = 1024, MAX_CANDIDATES = 1 << 22 };
+enum { PARALLEL_OBJECTS = 1 << 14 }; // fewer are sorted before threads could wake
 enum { FIRST_EXTRA_CAPACITY = 1 << 15, MAX_EXTRAS = 1 << 26 };
 
 typedef struct {
@@ -117,7 +118,7 @@ static const Head *deciding_head(const Detector *detector) {
 }
 
 // Without NMS, agnostic only means that a device sorts by confidence, to keep the best.
-static Nms nms_of(const Detector *detector) {
+Nms detector_nms(const Detector *detector) {
     const Head *head = deciding_head(detector);
     return (Nms){head->end_to_end ? 0 : detector->options.nms_threshold, head->nms_kind,
                  head->nms_beta,
@@ -151,7 +152,7 @@ static bool queue_postprocessing(Detector *detector, Batch *batch, Error *error)
         .picture_count = pictures,
         .threshold = fmaxf(detector->options.threshold, head->min_confidence),
         .best_class = head->best_class && !detector->options.all_classes,
-        .nms = nms_of(detector),
+        .nms = detector_nms(detector),
         .max_objects = head->max_objects,
         .capacity = capacity,
         .scratch = overwrite_on_device(&batch->scratch,
@@ -233,7 +234,7 @@ static DetectionCounts *await_counts(Detector *detector, Batch *batch, Error *er
 static Detections finish_picture(const Detector *detector, const DetectionCounts *counts,
                                  Detection *items) {
     int count = counts->not_finite ? 0 : counts->kept, most = deciding_head(detector)->max_objects;
-    Nms nms = nms_of(detector);
+    Nms nms = detector_nms(detector);
     if (counts->needs_nms)
         count = suppress_overlaps(items, count, &nms);
     sort_by_confidence(items, count);
@@ -270,6 +271,10 @@ const Detections *detector_collect(Detector *detector, Error *error) {
     DetectionCounts *found = await_counts(detector, batch, error);
     if (!found)
         return NULL;
+    int kept = 0;
+    for (int i = 0; i < batch->feed.count; i++)
+        kept += found[i].kept;
+#pragma omp parallel for schedule(dynamic) if (kept > PARALLEL_OBJECTS && batch->feed.count > 1)
     for (int i = 0; i < batch->feed.count; i++)
         batch->results[i] = finish_picture(detector, &found[i], detections_in(batch, found, i));
     return !batch->extra_capacity || add_geometries(detector, batch, found, error) ? batch->results

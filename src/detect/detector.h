@@ -33,6 +33,7 @@ Detector *detector_create(const Network *network, Device *device, const Detector
 void detector_free(Detector *detector);
 
 Program *detector_program(const Detector *detector);
+Nms detector_nms(const Detector *detector);
 int detector_batch(const Detector *detector);
 int detector_pending(const Detector *detector);
 // No batch may be pending.

@@ -84,6 +84,11 @@ static FrameResult take_oldest(Pipeline *pipeline) {
     frame_release_picture(task->frame);
     if (!task->frame->input.problem)
         result.objects = tiling_merge(&task->tiling, &result.count);
+    // Tiles are merged class by class, and may disagree on an object's class.
+    if (task->tiling.count > 1 && detector_nms(pipeline->detectors[0]).is_agnostic) {
+        Nms nms = detector_nms(pipeline->detectors[0]);
+        result.count = suppress_overlaps(result.objects, result.count, &nms);
+    }
     tiling_free(&task->tiling);
     free(task);
     return result;

@@ -102,10 +102,3 @@ bool network_resolve_names(Network *network, Error *error) {
     free(directory.layers);
     return ok;
 }
-
-int network_layer_named(const Network *network, const char *name) {
-    for (int i = 0; i < network->layer_count; i++)
-        if (network->layers[i].common.name && strcmp(network->layers[i].common.name, name) == 0)
-            return i;
-    return -1;
-}

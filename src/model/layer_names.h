@@ -5,6 +5,3 @@
 
 // For a network whose keys have all been read.
 bool network_resolve_names(Network *network, Error *error);
-
-// The first layer of this name, or -1.
-int network_layer_named(const Network *network, const char *name);

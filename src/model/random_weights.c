@@ -31,8 +31,8 @@ static float output_power(const Layer *layer, const float *powers) {
         const ConvolutionalSettings *settings = layer->settings;
         return settings->activation == ACTIVATION_LINEAR ? 1.1F : 0.55F;
     }
-    if (layer->kind == &connected_layer || layer->kind == &deconvolutional_layer || layer->kind == &implicit_layer ||
-        layer->kind == &crop_layer)
+    if (layer->kind == &connected_layer || layer->kind == &deconvolutional_layer ||
+        layer->kind == &implicit_layer || layer->kind == &crop_layer)
         return 1.1F;
     float sum = 0, most = 0;
     for (int i = 0; i < layer->input_count; i++) {
@@ -49,12 +49,15 @@ static Parameter *biases_of(Network *network, int index) {
     while (index >= 0 && network->layers[index].kind == &route_layer)
         index = network->layers[index].inputs[0];
     Layer *layer = index < 0 ? NULL : &network->layers[index];
-    return layer && layer->kind == &convolutional_layer && layer->parameter_count ? layer->parameters : NULL;
+    return layer && layer->kind == &convolutional_layer && layer->parameter_count
+               ? layer->parameters
+               : NULL;
 }
 
 static void empty_the_scales(Network *network, const Layer *layer) {
     for (int scale = 0; scale < layer->head->scale_count; scale++) {
-        Parameter *bias = biases_of(network, layer->inputs[layer->head->first_input[PART_SCORES] + scale]);
+        Parameter *bias =
+            biases_of(network, layer->inputs[layer->head->first_input[PART_SCORES] + scale]);
         for (int c = 0; bias && c < bias->channels; c++)
             bias->values[c] += EMPTY_CELL_BIAS;
     }

@@ -34,7 +34,8 @@ static bool touch(Bounds a, Bounds b) {
 }
 
 static bool suppresses(Box kept, Box box, const Nms *nms) {
-    return touch(bounds_of(kept), bounds_of(box)) && box_overlap(kept, box, nms->kind, nms->beta) > nms->threshold;
+    return touch(bounds_of(kept), bounds_of(box)) &&
+           box_overlap(kept, box, nms->kind, nms->beta) > nms->threshold;
 }
 
 // A bounding volume hierarchy over the candidates in Z order, so that a box is compared only with

@@ -31,7 +31,8 @@ typedef struct {
     bool is_swish;
 } Epilogue;
 
-#define LINEAR_EPILOGUE {1, false}
+#define LINEAR_EPILOGUE                                                                            \
+    { 1, false }
 
 INLINE Vector apply_epilogue(Epilogue epilogue, Vector x) {
     return epilogue.is_swish ? vector_swish(x) : leak(x, epilogue.slope);

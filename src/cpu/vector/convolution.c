@@ -137,7 +137,8 @@ bool plan_convolution(Kernel *kernel) {
     Convolution *convolution = kernel->details = NEW(Convolution);
     kernel->release = free;
     *convolution = described;
-    if (!plan_depthwise(kernel, convolution) && !plan_winograd(kernel, convolution) && !plan_strided_winograd(kernel, convolution))
+    if (!plan_depthwise(kernel, convolution) && !plan_winograd(kernel, convolution) &&
+        !plan_strided_winograd(kernel, convolution))
         plan_direct(kernel, convolution);
     return true;
 }

@@ -40,7 +40,8 @@ static void gather_taps(const Window *window, const View *input, int picture, in
 static void gather_patches(const Convolution *convolution, const View *input, Range pixels,
                            float *patches) {
     const View *output = &convolution->output;
-    for (int i = pixels.first; i < pixels.first + pixels.count; i++, patches += convolution->depth) {
+    for (int i = pixels.first; i < pixels.first + pixels.count;
+         i++, patches += convolution->depth) {
         int row = i / output->width;
         gather_taps(&convolution->window, input, row / output->height, row % output->height,
                     i % output->width, patches);
@@ -51,12 +52,15 @@ static void gather_patches(const Convolution *convolution, const View *input, Ra
 static void copy_padded_row(const View *input, int picture, int y, Range columns, float *to) {
     int end = columns.first + columns.count, channels = input->channels;
     int first_inside = clamp_int(0, columns.first, end);
-    int inside = y >= 0 && y < input->height ? clamp_int(input->width, first_inside, end) - first_inside : 0;
+    int inside =
+        y >= 0 && y < input->height ? clamp_int(input->width, first_inside, end) - first_inside : 0;
     int before = first_inside - columns.first, run = input->pitch == channels ? inside : 1;
     clear_values(to, before * channels);
     for (int x = 0; x < inside; x += run)
-        copy_values(to + (size_t)(before + x) * channels, view_at(input, picture, y, first_inside + x), run * channels);
-    clear_values(to + (size_t)(before + inside) * channels, (columns.count - before - inside) * channels);
+        copy_values(to + (size_t)(before + x) * channels,
+                    view_at(input, picture, y, first_inside + x), run * channels);
+    clear_values(to + (size_t)(before + inside) * channels,
+                 (columns.count - before - inside) * channels);
 }
 
 static View group_input(const Convolution *convolution, int group) {
@@ -93,7 +97,8 @@ static void convolve_block(const void *context, int item, float *scratch) {
     View input = group_input(convolution, group);
     Product product = {.in = scratch, .in_pitch = (size_t)convolution->depth};
     if (is_pointwise(&convolution->window))
-        product = (Product){.in = view_pixel(&input, block.rows.first), .in_pitch = (size_t)input.pitch};
+        product =
+            (Product){.in = view_pixel(&input, block.rows.first), .in_pitch = (size_t)input.pitch};
     else
         gather_patches(convolution, &input, block.rows, scratch);
     multiply_block(kernel, product, group, block);
@@ -118,10 +123,15 @@ static void convolve_row(const void *context, int item, float *band) {
         size_t band_pitch = (size_t)columns.count * input.channels;
         for (int v = 0; v < window->size; v++)
             copy_padded_row(&input, row / output->height,
-                            window_source(window, row % output->height, window->stride_y, v), columns, band + v * band_pitch);
+                            window_source(window, row % output->height, window->stride_y, v),
+                            columns, band + v * band_pitch);
         block.rows.first += row * output->width;
-        multiply_block(kernel, (Product){.in = band, .in_pitch = (size_t)window->stride_x * input.channels,
-                                         .run = window->size * input.channels, .run_pitch = band_pitch}, group, block);
+        multiply_block(kernel,
+                       (Product){.in = band,
+                                 .in_pitch = (size_t)window->stride_x * input.channels,
+                                 .run = window->size * input.channels,
+                                 .run_pitch = band_pitch},
+                       group, block);
     }
 }
 
@@ -148,7 +158,9 @@ void plan_direct(Kernel *kernel, Convolution *convolution) {
         convolution->grid = plan_grid(output->width, filters, 2 * rows, 1);
         kernel->name = "banded";
         kernel->compute = (Job){convolve_row, output->batch * output->height * groups};
-        kernel->scratch_floats = (size_t)band_width(window, block_rows(&convolution->grid)) * window->size * convolution->channels + LANES;
+        kernel->scratch_floats = (size_t)band_width(window, block_rows(&convolution->grid)) *
+                                     window->size * convolution->channels +
+                                 LANES;
         return;
     }
     convolution->grid = plan_grid((int)view_pixel_count(output), filters, rows,

@@ -28,7 +28,8 @@ INLINE void compute_tile(const Product *product, int first_row, int column, int 
     if (product->fetches_output)
         FOR_UNROLLED (i, rows)
             FOR_UNROLLED (j, vectors)
-                __builtin_prefetch(first_out + min_int(first_row + i, last_row) * out_pitch + j * LANES);
+                __builtin_prefetch(first_out + min_int(first_row + i, last_row) * out_pitch +
+                                   j * LANES);
 
     const size_t run = product->run ? (size_t)product->run : depth;
     for (size_t done = 0, first = 0; done < depth; done += run, first += product->run_pitch) {

@@ -3,8 +3,8 @@
 // instead of 8, with the points 0, 1, -1, 2 and infinity. The middle tap reads the odd columns.
 #include "cpu/vector/convolution.h"
 
-// A strip is four neighbouring outputs. Each position, and the middle tap, is a matrix product whose
-// depth is the window's three rows times the channels.
+// A strip is four neighbouring outputs. Each position, and the middle tap, is a matrix product
+// whose depth is the window's three rows times the channels.
 enum { SIZE = 3, STRIDE = 2, OUTPUTS = 4, POSITIONS = 5, MIDDLE = POSITIONS };
 
 enum { LEAST_CHANNELS = 32, MOST_FILTER_FLOATS = 640 << 10, BLOCK_STRIPS = 4 * TILE_ROWS };
@@ -29,15 +29,17 @@ static void transform_filters(const void *context, int item, float *packed) {
         for (size_t i = 0; i < tap; i += LANES) {
             const float *row = packed + v * SIZE * tap + i;
             Vector left = load(row), right = load(row + 2 * tap);
-            const Vector values[] = {left / 2, (left + right) / -2, (right - left) / 6,
-                                     (left + 2 * right) / 6, right, load(row + tap)};
+            const Vector values[] = {
+                left / 2, (left + right) / -2, (right - left) / 6, (left + 2 * right) / 6,
+                right,    load(row + tap)};
             for (int product = 0; product <= MIDDLE; product++)
                 store(weights_of(kernel, product, item * LANES) + v * tap + i, values[product]);
         }
     }
 }
 
-// Where a block keeps its matrices: [position][strip][depth], [pixel][depth], [position][strip][filter].
+// Where a block keeps its matrices: [position][strip][depth], [pixel][depth],
+// [position][strip][filter].
 typedef struct {
     size_t depth, even_spacing, odd_at, sum_spacing, sums_at, end;
 } Layout;
@@ -71,13 +73,15 @@ INLINE void read_row(const View *input, const float *row, int left, const Layout
     }
 }
 
-static void read_strip(const Convolution *convolution, int strip, Layout layout, float *even, float *odd) {
+static void read_strip(const Convolution *convolution, int strip, Layout layout, float *even,
+                       float *odd) {
     const View input = convolution->input, *output = &convolution->output;
     int row = strip * OUTPUTS / output->width;
     int left = window_source(&convolution->window, strip * OUTPUTS % output->width, STRIDE, 0);
     for (int v = 0; v < SIZE; v++, even += input.channels, odd += input.channels) {
         int y = window_source(&convolution->window, row % output->height, STRIDE, v);
-        const float *pixels = y >= 0 && y < input.height ? view_at(&input, row / output->height, y, 0) : NULL;
+        const float *pixels =
+            y >= 0 && y < input.height ? view_at(&input, row / output->height, y, 0) : NULL;
         if (pixels && left >= 0 && left + POSITIONS + OUTPUTS <= input.width)
             read_row(&input, pixels, left, &layout, even, odd, true);
         else
@@ -86,7 +90,8 @@ static void read_strip(const Convolution *convolution, int strip, Layout layout,
 }
 
 // Writes the outer taps' sums and the shift, for the middle tap's product to continue from.
-static void write_strip(const Convolution *convolution, int strip, Range filters, const float *sums, size_t spacing) {
+static void write_strip(const Convolution *convolution, int strip, Range filters, const float *sums,
+                        size_t spacing) {
     size_t pitch = (size_t)convolution->output.pitch;
     float *out = view_pixel(&convolution->output, (size_t)strip * OUTPUTS) + filters.first;
     for (int c = 0; c < filters.count; c += LANES) {
@@ -109,9 +114,14 @@ static void convolve_block(const void *context, int item, float *scratch) {
     Range strips = block.rows, filters = block.columns;
     float *odd = scratch + layout.odd_at, *sums = scratch + layout.sums_at;
     for (size_t i = 0; i < (size_t)strips.count; i++)
-        read_strip(convolution, strips.first + (int)i, layout, scratch + i * layout.depth, odd + i * OUTPUTS * layout.depth);
-    Product product = {.rows = strips.count, .depth = (int)layout.depth, .columns = filters.count,
-                       .in_pitch = layout.depth, .out_pitch = (size_t)filters.count, .epilogue = LINEAR_EPILOGUE};
+        read_strip(convolution, strips.first + (int)i, layout, scratch + i * layout.depth,
+                   odd + i * OUTPUTS * layout.depth);
+    Product product = {.rows = strips.count,
+                       .depth = (int)layout.depth,
+                       .columns = filters.count,
+                       .in_pitch = layout.depth,
+                       .out_pitch = (size_t)filters.count,
+                       .epilogue = LINEAR_EPILOGUE};
     for (int position = 0; position < POSITIONS; position++) {
         product.in = scratch + position * layout.even_spacing;
         product.weights = weights_of(kernel, position, filters.first);
@@ -119,7 +129,8 @@ static void convolve_block(const void *context, int item, float *scratch) {
         compute_product(&product);
     }
     for (int i = 0; i < strips.count; i++)
-        write_strip(convolution, strips.first + i, filters, sums + (size_t)i * filters.count, layout.sum_spacing);
+        write_strip(convolution, strips.first + i, filters, sums + (size_t)i * filters.count,
+                    layout.sum_spacing);
     size_t first_pixel = (size_t)strips.first * OUTPUTS;
     product.rows *= OUTPUTS;
     product.in = odd;
