@@ -75,7 +75,7 @@ TEST(layers_that_no_output_needs_are_dropped) {
 
 TEST(two_like_convolutions_of_one_tensor_merge) {
     CHECK_NODES(SIBLINGS(CONV(32), CONV(64)), "conv 0, conv 1-3, conv 5");
-    CHECK_NODES(SIBLINGS(CONV(32), CONV(24)), "conv 0, conv 1, conv 3, conv 5");
+    CHECK_NODES(SIBLINGS(CONV(32), CONV(20)), "conv 0, conv 1, conv 3, conv 5");
     CHECK_NODES(SIBLINGS(CONV(32), CONV(32) "size=3\npad=1\n"), "conv 0, conv 1, conv 3, conv 5");
     CHECK_NODES(SIBLINGS(CONV(32), "[conv]\nfilters=32\n"), "conv 0, conv 1, conv 3, conv 5");
 }

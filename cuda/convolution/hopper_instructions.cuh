@@ -154,18 +154,22 @@ __device__ __forceinline__ void pin(float (&sums)[COUNT]) {
 #define NAMES_16 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15"
 #define NAMES_32 NAMES_16 \
     ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
-#define NAMES_64 NAMES_32 \
-    ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47" \
+#define NAMES_48 NAMES_32 \
+    ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
+#define NAMES_64 NAMES_48 \
     ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
-#define NAMES_128 NAMES_64 \
-    ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79" \
+#define NAMES_80 NAMES_64 \
+    ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79"
+#define NAMES_128 NAMES_80 \
     ",%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95" \
     ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111" \
     ",%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
 #define SUMS_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
 #define SUMS_16(i) SUMS_4(i), SUMS_4(i + 4), SUMS_4(i + 8), SUMS_4(i + 12)
 #define SUMS_32(i) SUMS_16(i), SUMS_16(i + 16)
+#define SUMS_48(i) SUMS_32(i), SUMS_16(i + 32)
 #define SUMS_64(i) SUMS_32(i), SUMS_32(i + 32)
+#define SUMS_80(i) SUMS_64(i), SUMS_16(i + 64)
 #define SUMS_128(i) SUMS_64(i), SUMS_64(i + 64)
 #define WGMMA(type, n, count, next) \
     asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type \
@@ -183,6 +187,8 @@ __device__ __forceinline__ void start_product(float (&sums)[COUNT], Matrix left,
              filters = (uint64_t)right.high << 32 | right.low;
     WGMMA_IF(32, 16, 17);
     WGMMA_IF(64, 32, 33);
+    WGMMA_IF(96, 48, 49);
     WGMMA_IF(128, 64, 65);
+    WGMMA_IF(160, 80, 81);
     WGMMA_IF(256, 128, 129);
 }

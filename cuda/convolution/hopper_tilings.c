@@ -174,6 +174,10 @@ static void offer_teams(CandidateList *list, const Convolution *convolution, Til
     }
 }
 
+static bool is_power_of_two(int number) {
+    return (number & (number - 1)) == 0;
+}
+
 void offer_hopper(CandidateList *list, const Convolution *convolution, const Capabilities *card) {
     const Window *window = &convolution->window;
     if (!suits_tensor_cores(convolution) || window->groups > 1 ||
@@ -183,8 +187,8 @@ void offer_hopper(CandidateList *list, const Convolution *convolution, const Cap
     Tiling tiling = {0};
     int filters = round_up(convolution->filters, FILTER_GROUP);
     for (tiling.rows = WARPGROUP_ROWS; tiling.rows <= 2 * WARPGROUP_ROWS; tiling.rows *= 2)
-        for (tiling.filters = FILTER_GROUP; tiling.filters < 2 * filters; tiling.filters *= 2)
+        for (tiling.filters = FILTER_GROUP; tiling.filters < 2 * filters; tiling.filters += FILTER_GROUP)
             for (tiling.splits = 1; tiling.splits <= MAX_SPLITS; tiling.splits *= 2)
-                if (hopper_has_tile(&tiling))
+                if (hopper_has_tile(&tiling) && (is_power_of_two(tiling.filters) || filters % tiling.filters == 0))
                     offer_teams(list, convolution, tiling, card->multiprocessors);
 }

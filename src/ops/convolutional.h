@@ -34,7 +34,7 @@ enum {
 
 // A fused convolution may have two outputs, which take its filters in order. Each then has a
 // multiple of this many channels.
-enum { MERGED_FILTER_MULTIPLE = 32 };
+enum { MERGED_FILTER_MULTIPLE = 8 };
 
 extern const Op convolution_op;       // its settings are a Window
 extern const Op fused_convolution_op; // its settings are a FusedConvolution

@@ -62,6 +62,7 @@ static const Problem problems[] = {
     {3, {16, 41, 70}, CONVOLUTION("filters=8\nsize=3\nactivation=swish")},
     {7, {80, 5, 6}, CONVOLUTION("filters=80\nsize=3\nactivation=swish")},
     {2, {24, 25, 31}, CONVOLUTION("filters=48\nsize=1\nstride=3\nactivation=swish")},
+    {2, {64, 17, 21}, "[maxpool]\nsize=1\nstride=1\n" CONVOLUTION("filters=72\nsize=3\nactivation=swish") "[route]\nlayers=0\n" CONVOLUTION("filters=80\nsize=3\nactivation=swish") "[route]\nlayers=-1,-3\n"},
     {2, {18, 12, 14}, CONVOLUTION("filters=9\ngroups=3\nsize=3\nactivation=leaky")},
 };
 
