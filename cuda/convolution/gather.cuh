@@ -2,7 +2,6 @@
 #pragma once
 
 #include "convolution/epilogue.cuh"
-#include "convolution/mma_instructions.cuh"
 
 // The corner of an output pixel's window. Past the last pixel no tap is inside the picture.
 struct Corner {
@@ -44,6 +43,11 @@ struct Gather {
         return corner.pixel + down * input.width + across;
     }
 };
+
+// The bits of a pair of 16-bit channels that exist, when `remaining` channels start with that pair.
+__device__ inline uint32_t pair_mask(int remaining) {
+    return remaining > 1 ? ~0U : remaining == 1 ? 0xffffU : 0;
+}
 
 __device__ inline uint2 masked(uint2 bits, uint2 mask) {
     return {bits.x & mask.x, bits.y & mask.y};

@@ -11,6 +11,7 @@ enum {
     SLICE_BYTES = 32,   // the channels of one mma: 16 in half precision
     PIECE_BYTES = 16,   // of one copy, and of one row of ldmatrix
     MMA_MAX_STEPS = 72, // of a stage; a step is one tap of one slice
+    MMA_COPIES_AT_ONCE = 2,
     MMA_MAX_STAGES = 4,
     MMA_MAX_WARPS = 8,
 };
@@ -18,6 +19,7 @@ enum {
 typedef struct {
     // A 1x1 convolution at stride 1 is taken as one picture that is one pixel wide.
     int batch, input_width, input_height, width, height;
+    bool is_pointwise;
     int picture_lines; // of the padded input that a picture's windows cover
     int strips, strip_tiles, tile_pixels;
     int columns, lines; // of the largest patch
@@ -29,6 +31,7 @@ typedef struct {
     int total_slices, chunks; // a chunk is the slices of one stage
     int phase_columns;        // at a stride, a line holds each phase of its columns side by side
     int pixel_bytes, line_bytes, patch_bytes, step_bytes, stage_bytes;
+    int copied_pixels; // by one copy of every thread
     int table_bytes, shared_bytes, threads;
 } MmaSizes;
 

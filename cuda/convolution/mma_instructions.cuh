@@ -8,22 +8,23 @@ __device__ inline Value &shared_at(uint32_t address) {
     return *(Value *)__cvta_shared_to_generic(address);
 }
 
-// The bits of a pair of 16-bit channels that exist, when `remaining` channels start with that pair.
-__device__ inline uint32_t pair_mask(int remaining) {
-    return remaining > 1 ? ~0U : remaining == 1 ? 0xffffU : 0;
+// Copies 16 bytes. Before sm_80 the copy is synchronous.
+__device__ __forceinline__ void copy_piece(uint32_t to, const uint4 *from) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from));
+#else
+    shared_at<uint4>(to) = __ldg(from);
+#endif
 }
 
-// Copies the first `bytes` of a 16-byte piece, and fills the rest with zeros. Before sm_80 the copy
-// is synchronous.
-__device__ __forceinline__ void copy_piece(uint32_t to, const void *from, int bytes = 16) {
+// Stores zeros for a piece that does not exist.
+__device__ __forceinline__ void copy_piece(uint32_t to, const uint4 *from, bool exists) {
 #if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-                 "r"(bytes));
+    asm volatile("{.reg .pred missing; setp.eq.u32 missing, %2, 0; "
+                 "cp.async.cg.shared.global [%0], [%1], 16, missing;}" ::"r"(to),
+                 "l"(from), "r"((unsigned)exists));
 #else
-    uint4 bits = bytes > 0 ? __ldg((const uint4 *)from) : uint4{};
-    int halves = bytes / 2;
-    shared_at<uint4>(to) = {bits.x & pair_mask(halves), bits.y & pair_mask(halves - 2),
-                            bits.z & pair_mask(halves - 4), bits.w & pair_mask(halves - 6)};
+    shared_at<uint4>(to) = exists ? __ldg(from) : uint4{};
 #endif
 }
 

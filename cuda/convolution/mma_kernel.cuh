@@ -5,21 +5,23 @@
 #include "convolution/gather.cuh"
 #include "convolution/large_shared.cuh"
 #include "convolution/mma.h"
+#include "convolution/mma_instructions.cuh"
 
 struct MmaJob {
     Epilogue epilogue;
     MmaTiling tiling;
     MmaSizes sizes;
-    const char *input, *weights;
+    const uint4 *input, *weights;
     const float *shift;
-    int input_pixel_bytes, channel_bytes;
-    int weight_step_bytes; // of all filters
+    int input_pitch, channel_pieces; // these three count pieces
+    int weight_pitch; // from one step to the next
+    int copied_steps; // by one copy of every thread, or else 1
     int taps, stride_y, padding, reach;
     unsigned strip_pixels;
     Divisor filter_tiles, strips, strip_width, height, picture_lines, columns, stride_x;
-    Divisor pixel_pieces, step_pieces, pixel_warps, filter_warps;
+    Divisor pixel_pieces, step_pieces, pixel_warps, filter_warps, split_warps;
     bool reversed;
-    int step_offsets[MMA_MAX_STEPS]; // into the patch
+    int2 step_offsets[MMA_MAX_STEPS]; // of one split: into the patch, and into the weights
 };
 
 MmaJob describe_mma_job(const Convolution &convolution, const MmaTiling &tiling);
@@ -43,7 +45,7 @@ struct PatchPlace {
     uint32_t offset; // within a stage
 };
 
-// A pixel of the patch: which of the input's it is, or -1 for padding, and its place in a stage.
+// A pixel of the patch: its first piece in the input, or -1 for padding, and its place in a stage.
 struct alignas(8) PatchPixel {
     int source;
     uint32_t offset;
@@ -51,13 +53,16 @@ struct alignas(8) PatchPixel {
 
 struct MmaTile {
     const MmaJob &job;
-    int first_filter, left;
-    unsigned first, first_line; // in the strip, and in the padded input of all pictures
-    int patch_pixels;
+    int first_filter, left = 0;
+    unsigned first, first_line = 0; // in the strip, and in the padded input of all pictures
+    int patch_pixels = 0; // with entries in the table, which a pointwise convolution does without
 
     __device__ __forceinline__ explicit MmaTile(const MmaJob &own) : job(own) {
         unsigned number = job.reversed ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
         first_filter = (int)job.filter_tiles.split(number) * job.sizes.tile_filters;
+        first = number * job.sizes.patch.tile_pixels;
+        if (job.sizes.patch.is_pointwise)
+            return;
         left = (int)job.strips.split(number) * job.tiling.strip_width;
         first = number * job.sizes.patch.tile_pixels;
         first_line = input_line(job.strip_width.divide(first));
@@ -73,11 +78,15 @@ struct MmaTile {
 
     // Where the window of one of the tile's pixels starts in the patch.
     __device__ __forceinline__ uint32_t window_offset(unsigned index) const {
+        if (job.sizes.patch.is_pointwise)
+            return index * job.sizes.pixel_bytes;
         unsigned line = min(first + index, job.strip_pixels - 1), x = job.strip_width.split(line);
         return (input_line(line) - first_line) * job.sizes.line_bytes + x * job.sizes.pixel_bytes;
     }
 
     __device__ __forceinline__ unsigned output_pixel(unsigned index) const {
+        if (job.sizes.patch.is_pointwise)
+            return first + index < job.strip_pixels ? first + index : NO_PIXEL;
         unsigned line = first + index, x = left + job.strip_width.split(line);
         return first + index < job.strip_pixels && x < job.sizes.patch.width
                    ? line * job.sizes.patch.width + x
@@ -102,49 +111,66 @@ struct MmaLoader {
     const MmaTile &tile;
     uint32_t table;
 
+    // The last pixel repeats, so that every thread has as many entries.
     __device__ __forceinline__ void fill_table() const {
         const MmaPatch &patch = job.sizes.patch;
+        int count = tile.patch_pixels + MMA_COPIES_AT_ONCE * job.sizes.copied_pixels;
 #pragma unroll 1
-        for (int i = threadIdx.x; i < tile.patch_pixels; i += blockDim.x) {
-            PatchPlace at = tile.patch_place(i);
-            int source = (at.picture * patch.input_height + at.y) * patch.input_width + at.x;
-            shared_at<PatchPixel>(table + i * sizeof(PatchPixel)) = {at.exists ? source : -1,
-                                                                     at.offset};
+        for (int i = threadIdx.x; i < count; i += blockDim.x) {
+            PatchPlace at = tile.patch_place(min(i, tile.patch_pixels - 1));
+            int pixel = (at.picture * patch.input_height + at.y) * patch.input_width + at.x;
+            shared_at<PatchPixel>(table + i * sizeof(PatchPixel)) = {at.exists ? pixel * job.input_pitch : -1, at.offset};
         }
     }
 
-    __device__ __forceinline__ int steps_of(int chunk) const {
-        return min(job.tiling.slices, job.sizes.total_slices - chunk * job.tiling.slices) *
-               job.taps;
+    __device__ __forceinline__ int slices_of(int chunk) const {
+        return min(job.tiling.slices, job.sizes.total_slices - chunk * job.tiling.slices);
     }
 
     // A thread keeps to one piece of the pixels.
     __device__ __forceinline__ void load_patch(uint32_t stage, int chunk) const {
-        unsigned pixel = threadIdx.x, piece = job.pixel_pieces.split(pixel) * PIECE_BYTES,
-                 stride = job.pixel_pieces.divide(blockDim.x);
-        int start = chunk * job.tiling.slices * SLICE_BYTES + (int)piece;
-        if (pixel >= stride || start >= job.sizes.total_slices * SLICE_BYTES)
+        unsigned pixel = threadIdx.x, piece = job.pixel_pieces.split(pixel);
+        int stride = job.sizes.copied_pixels, start = chunk * job.pixel_pieces.value + piece;
+        if (pixel >= stride || piece >= 2 * slices_of(chunk))
             return;
-        int bytes = clamp_int(job.channel_bytes - start, 0, PIECE_BYTES);
-        const char *source = job.input + start;
+        const uint4 *source = job.input + start;
+        bool has_channels = start < job.channel_pieces;
+        stage += piece * PIECE_BYTES;
+        if (job.sizes.patch.is_pointwise) {
+            int end = min(job.sizes.patch.tile_pixels, job.strip_pixels - tile.first);
+            source += (tile.first + pixel) * job.input_pitch;
+            stage += pixel * job.sizes.pixel_bytes;
 #pragma unroll 4
-        for (; pixel < tile.patch_pixels; pixel += stride) {
-            PatchPixel at = shared_at<PatchPixel>(table + pixel * sizeof(PatchPixel));
-            copy_piece(stage + piece + at.offset,
-                       source + (ptrdiff_t)at.source * job.input_pixel_bytes,
-                       at.source < 0 ? 0 : bytes);
+            for (; pixel < end; pixel += stride, source += stride * job.input_pitch, stage += stride * job.sizes.pixel_bytes)
+                copy_piece(stage, source, has_channels);
+            return;
+        }
+        int least_source = has_channels ? 0 : INT_MAX;
+        uint32_t entry = table + pixel * sizeof(PatchPixel);
+#pragma unroll 1
+        for (int done = 0; done < tile.patch_pixels; done += MMA_COPIES_AT_ONCE * stride) {
+            PatchPixel pixels[MMA_COPIES_AT_ONCE];
+#pragma unroll
+            for (int i = 0; i < MMA_COPIES_AT_ONCE; i++)
+                pixels[i] = shared_at<PatchPixel>(entry + (done + i * stride) * sizeof(PatchPixel));
+#pragma unroll
+            for (PatchPixel at : pixels)
+                copy_piece(stage + at.offset, source + at.source, at.source >= least_source);
         }
     }
 
+    // A thread keeps to one piece of the steps.
     __device__ __forceinline__ void load_weights(uint32_t stage, int chunk) const {
-        const char *source = job.weights + tile.first_filter * SLICE_BYTES +
-                             (size_t)chunk * job.tiling.slices * job.taps * job.weight_step_bytes;
-        unsigned pieces = steps_of(chunk) * job.step_pieces.value,
-                 gap = job.weight_step_bytes - job.sizes.step_bytes;
-#pragma unroll 4
-        for (unsigned i = threadIdx.x; i < pieces; i += blockDim.x)
-            copy_piece(stage + job.sizes.patch_bytes + i * PIECE_BYTES,
-                       source + (i * PIECE_BYTES + job.step_pieces.divide(i) * gap));
+        int steps = slices_of(chunk) * job.taps, stride = job.copied_steps;
+#pragma unroll 1
+        for (unsigned i = threadIdx.x; i < stride * job.step_pieces.value; i += blockDim.x) {
+            unsigned step = i, piece = job.step_pieces.split(step);
+            const uint4 *source = job.weights + ((chunk * job.tiling.slices * job.taps + step) * job.weight_pitch + 2 * tile.first_filter + piece);
+            uint32_t to = stage + job.sizes.patch_bytes + i * PIECE_BYTES;
+#pragma unroll 3
+            for (; step < steps; step += stride, source += stride * job.weight_pitch, to += stride * job.sizes.step_bytes)
+                copy_piece(to, source);
+        }
     }
 };
 
@@ -167,10 +193,10 @@ struct MmaWarp {
 #pragma unroll
         for (int i = 0; i < ROWS; i++)
             windows[i] =
-                tile.window_offset(first_pixel + 16 * i + lane % 16) + lane / 16 * PIECE_BYTES;
+                tile.window_offset(first_pixel + 16 * i + lane % 16) + lane / 16 * PIECE_BYTES + split * SLICE_BYTES;
         int row = FILTERS < FILTER_GROUP ? half_group_row(first_filter, lane / 16, lane % 8)
                                          : first_filter + lane / 16 * 8 + lane % 8;
-        weights = job.sizes.patch_bytes + row * SLICE_BYTES +
+        weights = job.sizes.patch_bytes + split * job.taps * job.sizes.step_bytes + row * SLICE_BYTES +
                   swizzled_piece(lane / 8 % 2, row, 16) * PIECE_BYTES;
         start_sums(job.shift + tile.first_filter + first_filter);
     }
@@ -194,7 +220,7 @@ struct MmaWarp {
         uint4 a[ROWS], b[PAIRS];
 #pragma unroll
         for (int i = 0; i < PAIRS; i++)
-            b[i] = load_matrices(filters + i * 16 * SLICE_BYTES);
+            b[i] = load_matrices(filters + weights + i * 16 * SLICE_BYTES);
 #pragma unroll
         for (int i = 0; i < ROWS; i++)
             a[i] = load_matrices(patch + windows[i]);
@@ -209,18 +235,18 @@ struct MmaWarp {
         }
     }
 
-    __device__ __forceinline__ void multiply(uint32_t stage, int steps) {
-        int splits = job.tiling.split_warps, step = split;
-        uint32_t filters = stage + weights + step * job.sizes.step_bytes;
+    // The splits take the slices in turn. Every offset in the loop is the same for the whole block,
+    // which keeps it in uniform registers.
+    __device__ __forceinline__ void multiply(uint32_t stage, int slices) {
+        int steps = (int)job.split_warps.divide(slices) * job.taps, step = 0;
         auto next = [&] {
-            multiply_step(stage + job.step_offsets[step], filters);
-            step += splits;
-            filters += splits * job.sizes.step_bytes;
+            int2 offsets = job.step_offsets[step++];
+            multiply_step(stage + offsets.x, stage + offsets.y);
         };
         // Unrolled, a step's loads overlap the step before. Not every tile has the registers.
         constexpr bool UNROLLS = FILTERS == 64 || ROWS == 1;
 #pragma unroll 1
-        while (UNROLLS && step + 2 * splits < steps)
+        while (UNROLLS && step + 2 < steps)
             next(), next(), next();
 #pragma unroll 1
         while (step < steps)
@@ -294,8 +320,10 @@ __global__ void __launch_bounds__(MMA_MAX_WARPS *WARP, MMA_RESIDENT_BLOCKS(ROWS 
 #pragma unroll 1
     for (int chunk = 0; chunk < min(ahead, chunks); chunk++)
         loader.load_weights(memory + chunk * job.sizes.stage_bytes, chunk);
+    if (!job.sizes.patch.is_pointwise) {
     loader.fill_table();
     __syncthreads();
+}
     await_earlier_kernels();
 #pragma unroll 1
     for (int chunk = 0; chunk < ahead; chunk++) {
@@ -318,7 +346,7 @@ __global__ void __launch_bounds__(MMA_MAX_WARPS *WARP, MMA_RESIDENT_BLOCKS(ROWS 
             await_copies(0);
             __syncthreads();
         }
-        warp.multiply(memory + reading * job.sizes.stage_bytes, loader.steps_of(chunk));
+        warp.multiply(memory + reading * job.sizes.stage_bytes, loader.slices_of(chunk));
         writing = reading;
         reading = reading + 1 == stages ? 0 : reading + 1;
     }

@@ -19,12 +19,13 @@ constexpr Instance instances[] = {instance<64, 64>(), instance<64, 32>(), instan
 
 void find_step_offsets(MmaJob &job, const Window &window) {
     const MmaSizes &sizes = job.sizes;
-    for (int step = 0; step < job.tiling.slices * job.taps; step++) {
+    int splits = job.tiling.split_warps;
+    for (int step = 0; step < job.tiling.slices / splits * job.taps; step++) {
+        int slice = step / job.taps * splits;
         int tap = step % job.taps, down = tap / window.size * window.dilation,
             across = tap % window.size * window.dilation;
         int slot = across % window.stride_x * sizes.phase_columns + across / window.stride_x;
-        job.step_offsets[step] =
-            down * sizes.line_bytes + slot * sizes.pixel_bytes + step / job.taps * SLICE_BYTES;
+        job.step_offsets[step] = {down * sizes.line_bytes + slot * sizes.pixel_bytes + slice * SLICE_BYTES, (slice * job.taps + tap) * sizes.step_bytes};
     }
 }
 
@@ -35,12 +36,13 @@ MmaJob describe_mma_job(const Convolution &convolution, const MmaTiling &tiling)
     MmaJob job = {Epilogue(convolution), tiling, mma_sizes(&convolution, &tiling)};
     const MmaPatch &patch = job.sizes.patch;
     int value_bytes = (int)value_size(convolution.input.type);
-    job.input = (const char *)convolution.input.data;
-    job.weights = (const char *)convolution.weights;
+    job.input = (const uint4 *)convolution.input.data;
+    job.weights = (const uint4 *)convolution.weights;
     job.shift = convolution.shift;
-    job.input_pixel_bytes = convolution.input.pitch * value_bytes;
-    job.channel_bytes = convolution.input.channels * value_bytes;
-    job.weight_step_bytes = round_up(convolution.filters, FILTER_GROUP) * SLICE_BYTES;
+    job.input_pitch = convolution.input.pitch * value_bytes / PIECE_BYTES;
+    job.channel_pieces = convolution.input.channels * value_bytes / PIECE_BYTES;
+    job.weight_pitch = round_up(convolution.filters, FILTER_GROUP) * SLICE_BYTES / PIECE_BYTES;
+    job.copied_steps = max_int(job.sizes.threads * PIECE_BYTES / job.sizes.step_bytes, 1);
     job.taps = convolution_taps(&convolution);
     job.stride_y = window.stride_y;
     job.padding = window.padding * window.dilation;
@@ -57,6 +59,7 @@ MmaJob describe_mma_job(const Convolution &convolution, const MmaTiling &tiling)
     job.step_pieces = Divisor(job.sizes.step_bytes / PIECE_BYTES);
     job.pixel_warps = Divisor(tiling.pixel_warps);
     job.filter_warps = Divisor(tiling.filter_warps);
+    job.split_warps = Divisor(tiling.split_warps);
     job.reversed = convolution.reversed;
     find_step_offsets(job, window);
     return job;

@@ -135,7 +135,7 @@ __global__ void __launch_bounds__(MMA_MAX_WARPS *WARP, MMA_RESIDENT_BLOCKS(PIXEL
     MmaWarp<TYPE, PIXELS / 16, FILTERS> warp(second, tile);
     await_copies(0);
     __syncthreads();
-    warp.multiply(stage, loader.steps_of(0));
+    warp.multiply(stage, loader.slices_of(0));
     warp.finish(tile);
 }
 

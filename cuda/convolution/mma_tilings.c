@@ -4,7 +4,7 @@
 #include "convolution/mma.h"
 
 enum { BANK_BYTES = 128, TABLE_ENTRY_BYTES = 8, BLOCK_RESERVED_BYTES = 1024 };
-enum { MAX_TILE_FILTERS = 256, MAX_SLICES = 16, MAX_STRIP_DIVISIONS = 8, TILINGS_TO_OFFER = 64 };
+enum { MAX_TILE_FILTERS = 256, MAX_SLICES = 16, MAX_STRIP_DIVISIONS = 8, TILINGS_TO_OFFER = 128 };
 
 enum { STEM_PAIR_WARP_PIXELS = 32 };
 
@@ -28,6 +28,7 @@ static MmaPatch patch_of(const Convolution *convolution, int tile_pixels, int st
                            .width = output->width,
                            .height = output->height};
     patch.picture_lines = (patch.height - 1) * window->stride_y + reach;
+    patch.is_pointwise = is_pointwise(window);
     patch.tile_pixels = tile_pixels;
     patch.strips = divide_up(patch.width, strip_width);
     patch.strip_tiles = divide_up(patch.batch * patch.height * strip_width, tile_pixels);
@@ -35,7 +36,8 @@ static MmaPatch patch_of(const Convolution *convolution, int tile_pixels, int st
     bool whole_lines = tile_pixels % strip_width == 0;
     int lines =
         whole_lines ? tile_pixels / strip_width : divide_up(tile_pixels - 1, strip_width) + 1;
-    lines = min_int(lines, patch.batch * patch.height);
+    if (!patch.is_pointwise) // whose windows are not clamped to the last pixel
+        lines = min_int(lines, patch.batch * patch.height);
     int crossings = whole_lines && patch.height % lines == 0
                         ? 0
                         : min_int(divide_up(lines - 1, patch.height), patch.batch - 1);
@@ -74,8 +76,9 @@ MmaSizes mma_sizes(const Convolution *convolution, const MmaTiling *tiling) {
     sizes.step_bytes = round_up(sizes.tile_filters, FILTER_GROUP) * SLICE_BYTES;
     sizes.stage_bytes =
         sizes.patch_bytes + tiling->slices * convolution_taps(convolution) * sizes.step_bytes;
-    sizes.table_bytes =
-        round_up(sizes.patch.lines * sizes.patch.columns * TABLE_ENTRY_BYTES, BANK_BYTES);
+    sizes.copied_pixels = sizes.threads * PIECE_BYTES / (tiling->slices * SLICE_BYTES);
+    int entries = sizes.patch.lines * sizes.patch.columns + MMA_COPIES_AT_ONCE * sizes.copied_pixels;
+    sizes.table_bytes = sizes.patch.is_pointwise ? 0 : round_up(entries * TABLE_ENTRY_BYTES, BANK_BYTES);
     int split_bytes = (int)sizeof(float) * sizes.patch.tile_pixels * sizes.tile_filters *
                       (tiling->split_warps - 1);
     sizes.shared_bytes = max_int(
@@ -167,8 +170,7 @@ static void consider_pipelines(Search *search, int variant, MmaTiling tiling) {
     for (int power = 1; power < 2 * slices && power <= MAX_SLICES; power *= 2) {
         tiling.slices = min_int(power, slices);
         int steps = tiling.slices * taps;
-        if (steps > MMA_MAX_STEPS ||
-            (steps < 2 * tiling.split_warps && (tiling.split_warps > 1 || slices > 1)))
+        if (steps > MMA_MAX_STEPS || (steps == 1 && slices > 1) || tiling.slices % tiling.split_warps || slices % tiling.split_warps)
             continue;
         for (tiling.stages = 1; tiling.stages <= most_stages; tiling.stages++)
             consider(search, variant, tiling);
@@ -188,14 +190,14 @@ static void consider_warps(Search *search, int variant) {
     const Convolution *convolution = search->convolution;
     MmaTiling tiling = {.warp_pixels = warp_tiles[variant][0],
                         .warp_filters = warp_tiles[variant][1]};
-    for (tiling.pixel_warps = 1; tiling.pixel_warps <= MMA_MAX_WARPS; tiling.pixel_warps *= 2) {
+    for (tiling.pixel_warps = 1; tiling.pixel_warps <= MMA_MAX_WARPS; tiling.pixel_warps += tiling.pixel_warps < 4 ? 1 : 2) {
         tiling.strip_width = best_strip_width(convolution, tiling.warp_pixels * tiling.pixel_warps);
         int most = MMA_MAX_WARPS / tiling.pixel_warps;
         for (tiling.filter_warps = 1; tiling.filter_warps <= most; tiling.filter_warps++)
             for (tiling.split_warps = 1; tiling.filter_warps * tiling.split_warps <= most;
                  tiling.split_warps *= 2)
                 if (suits_filters(&tiling, convolution->filters) &&
-                    2 * tiling.filter_warps * tiling.split_warps >= most)
+                    tiling.pixel_warps * tiling.filter_warps * tiling.split_warps >= 3)
                     consider_pipelines(search, variant, tiling);
     }
 }
@@ -210,7 +212,7 @@ static bool suits_stem_pair(const Convolution *stem, const Convolution *second) 
 void offer_mma(CandidateList *list, const Convolution *convolution, const Capabilities *card) {
     const Window *window = &convolution->window;
     enum { MAX_STRIDE = 4, MAX_REACH = 32 }; // a larger patch would not fit
-    if (!suits_tensor_cores(convolution) || window->groups > 1 ||
+    if (!suits_tensor_cores(convolution) || window->groups > 1 || convolution->input.channels % 8 ||
         max_int(window->stride_x, window->stride_y) > MAX_STRIDE ||
         window->size * window->dilation > MAX_REACH ||
         (convolution->stem && !suits_stem_pair(convolution->stem, convolution)))

@@ -154,15 +154,17 @@ cudaError_t launch_warp_tiles(Queue queue, const Convolution *convolution,
                   Divisor(divide_up(convolution->filters, shape.filters)));
 }
 
-// The larger of one warp's chain of loads and the cache traffic of a multiprocessor's share.
-double estimate(const Convolution *convolution, const Variant &shape, int multiprocessors) {
+// The larger of one warp's chain of loads and the cache traffic of a multiprocessor's share,
+// which does not overlap its time on the tensor cores.
+double estimate(const Convolution *convolution, const Variant &shape, const Capabilities *card) {
     constexpr double START_CYCLES = 210, LOAD_CYCLES = 2230, LINE_CYCLES = 1.3, EPILOGUE_STEPS = 2;
     int taps = convolution_taps(convolution), chunks = channel_chunks(convolution, DEPTH);
-    double warps = WARPS * (double)divide_up((int)block_count(convolution, shape), multiprocessors);
+    double warps = WARPS * (double)divide_up((int)block_count(convolution, shape), card->multiprocessors);
+    double flops = 2.0 * warps * taps * chunks * DEPTH * shape.pixels * shape.filters;
     return fmax(LOAD_CYCLES * taps * divide_up(chunks, shape.ahead),
                 LINE_CYCLES * warps * (taps * chunks + EPILOGUE_STEPS) *
                     (shape.pixels + shape.filters)) +
-           START_CYCLES;
+           flops / card->mma_flops + START_CYCLES;
 }
 
 } // namespace
@@ -176,7 +178,7 @@ void offer_warp_tiles(CandidateList *list, const Convolution *convolution,
             (convolution->window.groups == 1 && convolution->filters > FILTER_GROUP))
             add_candidate(list,
                           {"", launch_warp_tiles, LAYOUT_TILES_OF_32,
-                           estimate(convolution, shape, card->multiprocessors), i},
+                           estimate(convolution, shape, card), i},
                           "warp tiles %dx%d", shape.pixels, shape.filters);
     }
 }
