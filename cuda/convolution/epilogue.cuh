@@ -76,11 +76,18 @@ __device__ __forceinline__ Lanes trade_half_group(const float *sums, int lane) {
     return values;
 }
 
+// The final activation is then the only one, and may be any that the kernels know.
+inline bool adds_before_activating(const Convolution &convolution) {
+    return convolution.residual.data && convolution.activation == ACTIVATION_LINEAR;
+}
+
 struct Epilogue {
     uint16_t *outputs[2]; // the second is moved back, so that a filter's number indexes both
     const uint16_t *residual;
     unsigned pitches[2], residual_pitch;
     int first_output_filters, filters;
+    bool adds_first, upsamples_residual;
+    Divisor width;
     Activation activation;
     float slope, final_slope;
 
@@ -93,7 +100,8 @@ struct Epilogue {
           pitches{(unsigned)convolution.outputs[0].pitch, (unsigned)convolution.outputs[1].pitch},
           residual_pitch(convolution.residual.pitch),
           first_output_filters(convolution.outputs[0].channels), filters(convolution.filters),
-          activation(convolution.activation), slope(slope_of(activation)),
+          adds_first(adds_before_activating(convolution)), upsamples_residual(convolution.residual.width != convolution.outputs[0].width), width(convolution.outputs[0].width),
+ activation(adds_first ? convolution.final_activation : convolution.activation), slope(slope_of(activation)),
           final_slope(slope_of(convolution.final_activation)) {}
 
     // One branch serves all the values. A NaN passes through each.
@@ -112,7 +120,21 @@ struct Epilogue {
     }
 
     __device__ const uint16_t *residual_at(unsigned pixel, int filter) const {
+        if (upsamples_residual) {
+            unsigned x = width.split(pixel);
+            pixel = pixel / 2 * (width.value / 2) + x / 2;
+        }
         return residual + (size_t)pixel * residual_pitch + filter;
+    }
+
+    template <ValueType TYPE, int COUNT>
+    static __device__ __forceinline__ void add(Lanes (&values)[COUNT], const uint4 (&terms)[COUNT]) {
+#pragma unroll
+        for (int i = 0; i < COUNT; i++) {
+            Lanes term = unpack_lanes(TYPE, terms[i]);
+            FOR_LANES (lane)
+                values[i].at[lane] += term.at[lane];
+        }
     }
 
     // Eight filters from `filter` on, of each of the pixels. The sums include the shift.
@@ -128,14 +150,11 @@ struct Epilogue {
                 added[i] =
                     *(const uint4 *)residual_at(pixels[i] == NO_PIXEL ? 0 : pixels[i], filter);
         }
+        if (adds_first)
+            add<TYPE>(values, added);
         activate(values);
-        if (residual) {
-#pragma unroll
-            for (int i = 0; i < COUNT; i++) {
-                Lanes term = unpack_lanes(TYPE, added[i]);
-                FOR_LANES (lane)
-                    values[i].at[lane] += term.at[lane];
-            }
+        if (residual && !adds_first) {
+            add<TYPE>(values, added);
             if (final_slope != 1)
                 transform(values, [&](float x) { return fmaxf(x, final_slope * x); });
         }

@@ -7,16 +7,17 @@ namespace {
 struct Finish {
     View output, residual;
     const float *shift;
+    int first_filter;
     Activation activation, final_activation;
 
     __device__ Lanes operator()(Site site) const {
         Lanes lanes = load_lanes(output, site.pixel, site.channel);
-        Lanes added = shift ? load_shift(shift + site.channel) : Lanes{};
+        Lanes added = shift ? load_shift(shift + first_filter + site.channel) : Lanes{};
         FOR_LANES (i)
             lanes.at[i] = activate_once(activation, lanes.at[i] + added.at[i]);
         if (!residual.data)
             return lanes;
-        added = load_lanes(residual, site.pixel, site.channel);
+        added = load_lanes(residual, residual_pixel(&residual, &output, site.pixel), first_filter + site.channel);
         FOR_LANES (i)
             lanes.at[i] = activate_once(final_activation, lanes.at[i] + added.at[i]);
         return lanes;
@@ -26,24 +27,25 @@ struct Finish {
 } // namespace
 
 bool has_fast_epilogue(const Convolution *convolution) {
-    Activation activation = convolution->activation;
+    bool adds_first = adds_before_activating(*convolution);
+    Activation activation = adds_first ? convolution->final_activation : convolution->activation;
     bool is_known = slope_of(activation) >= 0 || activation == ACTIVATION_MISH ||
                     activation == ACTIVATION_SWISH || activation == ACTIVATION_LOGISTIC ||
                     activation == ACTIVATION_RELU6;
-    return is_known && slope_of(convolution->final_activation) >= 0 &&
+    return is_known && (adds_first || slope_of(convolution->final_activation) >= 0) &&
            view_is_vectorized(&convolution->residual);
 }
 
 cudaError_t launch_slow_epilogue(Queue queue, const Convolution *convolution) {
-    const float *shift = convolution->shift;
+    int first_filter = 0;
     for (const View &output : convolution->outputs) {
         if (!output.data)
             break;
-        Finish finish = {output, convolution->residual, shift, convolution->activation,
+        Finish finish = {output, convolution->residual, convolution->shift, first_filter, convolution->activation,
                          convolution->final_activation};
         if (cudaError_t status = launch_map(queue, output, finish))
             return status;
-        shift = shift ? shift + output.channels : nullptr;
+        first_filter += output.channels;
     }
     return cudaSuccess;
 }

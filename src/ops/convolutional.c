@@ -54,9 +54,12 @@ static void finish_fused(const Step *step, const View *output, int first_filter)
         float *out = view_pixel(output, pixel);
         for (int c = 0; c < output->channels; c++)
             out[c] = activate(fused->activation, scale[c] * out[c] + shift[c]);
-        for (int c = 0; has_residual(step->node) && c < output->channels; c++)
-            out[c] = activate(fused->final_activation,
-                              out[c] + view_pixel(&step->inputs[CONVOLUTION_RESIDUAL], pixel)[c]);
+        if (!has_residual(step->node))
+            continue;
+        const View *residual = &step->inputs[CONVOLUTION_RESIDUAL];
+        const float *added = view_pixel(residual, residual_pixel(residual, output, pixel));
+        for (int c = 0; c < output->channels; c++)
+            out[c] = activate(fused->final_activation, out[c] + added[first_filter + c]);
     }
 }
 

@@ -56,6 +56,13 @@ static inline bool has_residual(const Node *fused) {
     return fused->input_count > CONVOLUTION_RESIDUAL;
 }
 
+// The residual's pixel for one of the output's. On a GPU a residual may have half the output's
+// width and height, and is then upsampled.
+PORTABLE size_t residual_pixel(const View *residual, const View *output, size_t pixel) {
+    size_t width = (size_t)output->width;
+    return residual->width == output->width ? pixel : pixel / width / 2 * residual->width + pixel % width / 2;
+}
+
 // The input row or column that a tap reads. It may lie outside.
 PORTABLE int window_source(const Window *window, int position, int stride, int tap) {
     return position * stride + (tap - window->padding) * window->dilation;

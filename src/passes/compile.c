@@ -39,6 +39,8 @@ bool graph_compile(Graph *graph, const Target *target, const CompileOptions *opt
             graph_merge_siblings(graph);
         if (target->merges_convolutions && !graph->training)
             graph_split_outputs(graph);
+        if (target->merges_convolutions && !graph->training && !graph_names_streams(graph))
+            graph_fold_upsampling(graph, target);
         if (target->is_gpu && !graph->training && !graph_names_streams(graph))
             graph_chain_pools(graph);
         if (graph->training && target->is_gpu)

@@ -50,6 +50,9 @@ bool can_have_two_outputs(const Node *node);
 // Joins max pools that follow one another into one node.
 void graph_chain_pools(Graph *graph);
 
+// Moves a 1x1 convolution ahead of the upsampling that feeds it, for that share of its channels.
+void graph_fold_upsampling(Graph *graph, const Target *target);
+
 // Gives each node a device and a precision, and inserts each copy and cast once.
 bool graph_place(Graph *graph, const Target *target, Precision precision, Error *error);
 

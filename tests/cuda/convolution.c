@@ -63,6 +63,8 @@ static const Problem problems[] = {
     {7, {80, 5, 6}, CONVOLUTION("filters=80\nsize=3\nactivation=swish")},
     {2, {24, 25, 31}, CONVOLUTION("filters=48\nsize=1\nstride=3\nactivation=swish")},
     {2, {64, 17, 21}, "[maxpool]\nsize=1\nstride=1\n" CONVOLUTION("filters=72\nsize=3\nactivation=swish") "[route]\nlayers=0\n" CONVOLUTION("filters=80\nsize=3\nactivation=swish") "[route]\nlayers=-1,-3\n"},
+    {3, {32, 14, 18}, "[maxpool]\nsize=1\nstride=1\n" CONVOLUTION("filters=64\nstride=2\nactivation=swish") "[upsample]\n[route]\nlayers=2,0\n" CONVOLUTION("filters=44\nactivation=swish")},
+    {2, {16, 6, 10}, "[maxpool]\nsize=1\nstride=1\n" CONVOLUTION("filters=8\nstride=2\nactivation=swish") "[upsample]\n[route]\nlayers=0,2\n" CONVOLUTION("filters=16\nactivation=tanh") "[route]\nlayers=3\n" CONVOLUTION("filters=24\nactivation=tanh") "[route]\nlayers=4,6\n"},
     {2, {18, 12, 14}, CONVOLUTION("filters=9\ngroups=3\nsize=3\nactivation=leaky")},
 };
 
