@@ -75,7 +75,7 @@ TEST(layers_that_no_output_needs_are_dropped) {
 
 TEST(two_like_convolutions_of_one_tensor_merge) {
     CHECK_NODES(SIBLINGS(CONV(32), CONV(64)), "conv 0, conv 1-3, conv 5");
-    CHECK_NODES(SIBLINGS(CONV(32), CONV(20)), "conv 0, conv 1, conv 3, conv 5");
+    CHECK_NODES(SIBLINGS(CONV(32), CONV(20)), "conv 0, conv 1, conv 3, copy 4, conv 5");
     CHECK_NODES(SIBLINGS(CONV(32), CONV(32) "size=3\npad=1\n"), "conv 0, conv 1, conv 3, conv 5");
     CHECK_NODES(SIBLINGS(CONV(32), "[conv]\nfilters=32\n"), "conv 0, conv 1, conv 3, conv 5");
 }
@@ -100,6 +100,6 @@ TEST(a_copy_stays_where_a_tensor_cannot_move) {
     CHECK_NODES(NET CONV(8) "[route]\nlayers=0,0\n" CONV(8), "conv 0, copy 1, conv 2");
     CHECK_NODES(NET CONV(8) CONV(5) "[route]\nlayers=0,1\n" CONV(8),
                 "conv 0, conv 1, copy 2, conv 3");
-    CHECK_NODES(NET CONV(16) CONV(16) "[route]\nlayers=0,1\ngroups=2\ngroup_id=1\n" CONV(8),
+    CHECK_NODES(NET CONV(8) CONV(8) "[route]\nlayers=0,1\ngroups=2\ngroup_id=1\n" CONV(8),
                 "conv 0, conv 1, copy 2, copy 2, conv 3");
 }

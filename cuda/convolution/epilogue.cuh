@@ -76,17 +76,20 @@ __device__ __forceinline__ Lanes trade_half_group(const float *sums, int lane) {
     return values;
 }
 
-// The final activation is then the only one, and may be any that the kernels know.
+// A residual that is upsampled, or that a curved activation follows, is added ahead of the one
+// activation. Other residuals take the usual path, where their loads overlap the activation.
 inline bool adds_before_activating(const Convolution &convolution) {
-    return convolution.residual.data && convolution.activation == ACTIVATION_LINEAR;
+    const View &residual = convolution.residual;
+    return residual.data && convolution.activation == ACTIVATION_LINEAR &&
+           (residual.width != convolution.outputs[0].width || slope_of(convolution.final_activation) < 0);
 }
 
 struct Epilogue {
     uint16_t *outputs[2]; // the second is moved back, so that a filter's number indexes both
-    const uint16_t *residual;
+    const uint16_t *early_residual, *residual; // one at most
     unsigned pitches[2], residual_pitch;
     int first_output_filters, filters;
-    bool adds_first, upsamples_residual;
+    bool upsamples_residual;
     Divisor width;
     Activation activation;
     float slope, final_slope;
@@ -96,12 +99,12 @@ struct Epilogue {
                   convolution.outputs[1].data
                       ? (uint16_t *)convolution.outputs[1].data - convolution.outputs[0].channels
                       : nullptr},
-          residual((const uint16_t *)convolution.residual.data),
+          early_residual(adds_before_activating(convolution) ? (const uint16_t *)convolution.residual.data : nullptr), residual(early_residual ? nullptr : (const uint16_t *)convolution.residual.data),
           pitches{(unsigned)convolution.outputs[0].pitch, (unsigned)convolution.outputs[1].pitch},
           residual_pitch(convolution.residual.pitch),
           first_output_filters(convolution.outputs[0].channels), filters(convolution.filters),
-          adds_first(adds_before_activating(convolution)), upsamples_residual(convolution.residual.width != convolution.outputs[0].width), width(convolution.outputs[0].width),
- activation(adds_first ? convolution.final_activation : convolution.activation), slope(slope_of(activation)),
+           upsamples_residual(convolution.residual.width != convolution.outputs[0].width), width(convolution.outputs[0].width),
+ activation(early_residual ? convolution.final_activation : convolution.activation), slope(slope_of(activation)),
           final_slope(slope_of(convolution.final_activation)) {}
 
     // One branch serves all the values. A NaN passes through each.
@@ -120,10 +123,6 @@ struct Epilogue {
     }
 
     __device__ const uint16_t *residual_at(unsigned pixel, int filter) const {
-        if (upsamples_residual) {
-            unsigned x = width.split(pixel);
-            pixel = pixel / 2 * (width.value / 2) + x / 2;
-        }
         return residual + (size_t)pixel * residual_pitch + filter;
     }
 
@@ -137,12 +136,30 @@ struct Epilogue {
         }
     }
 
+    template <ValueType TYPE, int COUNT>
+    __device__ __forceinline__ void add_early_residual(Lanes (&values)[COUNT], const unsigned (&pixels)[COUNT], int filter) const {
+        uint4 added[COUNT];
+#pragma unroll
+        for (int i = 0; i < COUNT; i++) {
+            unsigned pixel = pixels[i] == NO_PIXEL ? 0 : pixels[i];
+            asm volatile("" : "+r"(pixel)); // or the address would hold registers on the usual path too
+            if (upsamples_residual) {
+                unsigned x = width.split(pixel);
+                pixel = pixel / 2 * (width.value / 2) + x / 2;
+            }
+            added[i] = *(const uint4 *)(early_residual + (size_t)pixel * residual_pitch + filter);
+        }
+        add<TYPE>(values, added);
+    }
+
     // Eight filters from `filter` on, of each of the pixels. The sums include the shift.
     template <ValueType TYPE, int COUNT>
     __device__ __forceinline__ void finish(Lanes (&values)[COUNT], const unsigned (&pixels)[COUNT],
                                            int filter) const {
         if (filter >= filters)
             return;
+        if (early_residual)
+            add_early_residual<TYPE>(values, pixels, filter);
         uint4 added[COUNT];
         if (residual) {
 #pragma unroll
@@ -150,10 +167,8 @@ struct Epilogue {
                 added[i] =
                     *(const uint4 *)residual_at(pixels[i] == NO_PIXEL ? 0 : pixels[i], filter);
         }
-        if (adds_first)
-            add<TYPE>(values, added);
         activate(values);
-        if (residual && !adds_first) {
+        if (residual) {
             add<TYPE>(values, added);
             if (final_slope != 1)
                 transform(values, [&](float x) { return fmaxf(x, final_slope * x); });

@@ -3,8 +3,8 @@
 #include "base/alloc.h"
 #include "convolution/mma.h"
 
-enum { BANK_BYTES = 128, TABLE_ENTRY_BYTES = 8, BLOCK_RESERVED_BYTES = 1024 };
-enum { MAX_TILE_FILTERS = 256, MAX_SLICES = 16, MAX_STRIP_DIVISIONS = 8, TILINGS_TO_OFFER = 128 };
+enum { BANK_BYTES = 128, TABLE_ENTRY_BYTES = 8, BLOCK_RESERVED_BYTES = 1024, SCHEDULERS = 4 };
+enum { MAX_TILE_FILTERS = 256, MAX_SLICES = 16, MAX_STRIP_DIVISIONS = 8, TILINGS_TO_OFFER = 32 };
 
 enum { STEM_PAIR_WARP_PIXELS = 32 };
 
@@ -101,32 +101,43 @@ static int best_strip_width(const Convolution *convolution, int tile_pixels) {
     return best;
 }
 
-static double estimate(const Convolution *convolution, const MmaTiling *tiling,
-                       const MmaSizes *sizes, const Capabilities *card) {
-    int warps = sizes->threads / 32;
-    double blocks = ceil((double)sizes->filter_tiles * sizes->patch.strips *
-                         sizes->patch.strip_tiles / card->multiprocessors);
-    int resident = min_int(
-        card->multiprocessor_shared_bytes / (sizes->shared_bytes + BLOCK_RESERVED_BYTES),
-        MMA_RESIDENT_BLOCKS(tiling->warp_pixels * tiling->warp_filters) * MMA_MAX_WARPS / warps);
-    double together = fmin(blocks, max_int(resident, 1));
-    double taps = convolution_taps(convolution), steps = sizes->total_slices * taps;
-    double warp_steps = sizes->chunks * ceil(tiling->slices * taps / tiling->split_warps);
-    double warp_sums = tiling->warp_pixels * tiling->warp_filters;
-    double step_cycles = 4 * 32 * warp_sums / card->mma_flops;
-    double bytes =
-        (double)sizes->total_slices * SLICE_BYTES * sizes->patch.lines * sizes->patch.columns +
-        steps * sizes->step_bytes;
-    double tensor = warp_steps * step_cycles * warps / 4;
-    double shared =
-        warp_steps * warps * (tiling->warp_pixels + tiling->warp_filters) / 4 + bytes / 64;
-    double loads = bytes / 40, epilogue = warp_sums * 0.3;
-    double busy =
-        fmax(fmax(tensor, shared), loads) + (epilogue + 200) * warps / 4 / tiling->split_warps;
-    double latency = 2500 + warp_steps * (step_cycles + 20) + 2 * epilogue +
-                     sizes->chunks * (100 + 700.0 / max_int(tiling->stages - 1, 1) *
-                                                (tiling->stages == 1 ? 1 : 0.3));
-    return 1300 + 1.25 * ceil(blocks / together) * hypot(latency, together * busy);
+static int resident_blocks(const MmaTiling *tiling, const MmaSizes *sizes, const Capabilities *card) {
+    int by_registers = MMA_RESIDENT_BLOCKS(tiling->warp_pixels * tiling->warp_filters) * MMA_MAX_WARPS * 32 / sizes->threads;
+    return clamp_int(card->multiprocessor_shared_bytes / (sizes->shared_bytes + BLOCK_RESERVED_BYTES), 1, by_registers);
+}
+
+// The cycles of one block: from its start to its end when it runs alone, and those in which it keeps
+// the multiprocessor busy. The constants are fitted to timings on an H100.
+typedef struct {
+    double latency, busy;
+} BlockCycles;
+
+static BlockCycles block_cycles(const Convolution *convolution, const MmaTiling *tiling, const MmaSizes *sizes, const Capabilities *card) {
+    const double tensor_share = 0.674, row_cycles = 0.129, loop_cycles = 4.8, step_latency = 42;
+    const double patch_byte_cycles = 0.0315 + 0.0165 / tiling->slices, weight_byte_cycles = 0.003;
+    const double setup_cycles = sizes->patch.is_pointwise ? 630 : 1070, sum_cycles = 0.037;
+    const double start_latency = 160, chunk_latency = 800 + 150.0 / tiling->stages;
+    const double byte_latency = 0.0096, sum_latency = 2.42 + 0.12 * (tiling->split_warps - 1);
+    double steps = (double)sizes->total_slices * convolution_taps(convolution),
+           warp_steps = steps / tiling->split_warps, sums = tiling->warp_pixels * tiling->warp_filters,
+           warps_per_scheduler = sizes->threads / (32.0 * SCHEDULERS);
+    double step_cycles = tensor_share * SCHEDULERS * SLICE_BYTES * sums / card->mma_flops +
+                         row_cycles * (tiling->warp_pixels + tiling->warp_filters) + loop_cycles;
+    double patch_bytes = (double)sizes->total_slices * SLICE_BYTES * sizes->patch.lines * sizes->patch.columns,
+           weight_bytes = steps * sizes->step_bytes;
+    return (BlockCycles){
+        .latency = start_latency + warp_steps * (step_cycles + step_latency) + sums * sum_latency + sizes->chunks * chunk_latency + (patch_bytes + weight_bytes) * byte_latency / warps_per_scheduler,
+        .busy = patch_bytes * patch_byte_cycles + weight_bytes * weight_byte_cycles + warps_per_scheduler * (warp_steps * step_cycles + sums * sum_cycles / tiling->split_warps + setup_cycles)};
+}
+
+// Resident blocks hide each other's latency, and the fullest scheduler sets their pace.
+static double estimate(const Convolution *convolution, const MmaTiling *tiling, const MmaSizes *sizes, const Capabilities *card) {
+    const double launch_cycles = 435;
+    BlockCycles block = block_cycles(convolution, tiling, sizes, card);
+    int resident = resident_blocks(tiling, sizes, card), warps = resident * sizes->threads / 32;
+    double blocks = ceil((double)sizes->filter_tiles * sizes->patch.strips * sizes->patch.strip_tiles / card->multiprocessors);
+    double busy = warps > SCHEDULERS ? block.busy * round_up(warps, SCHEDULERS) / warps : block.busy, rest = fmod(blocks, resident);
+    return launch_cycles + floor(blocks / resident) * hypot(block.latency, resident * busy) + (rest > 0 ? hypot(block.latency, rest * busy) : 0);
 }
 
 typedef struct {

@@ -157,7 +157,7 @@ cudaError_t launch_warp_tiles(Queue queue, const Convolution *convolution,
 // The larger of one warp's chain of loads and the cache traffic of a multiprocessor's share,
 // which does not overlap its time on the tensor cores.
 double estimate(const Convolution *convolution, const Variant &shape, const Capabilities *card) {
-    constexpr double START_CYCLES = 210, LOAD_CYCLES = 2230, LINE_CYCLES = 1.3, EPILOGUE_STEPS = 2;
+    constexpr double START_CYCLES = 210, LOAD_CYCLES = 2000, LINE_CYCLES = 1.2, EPILOGUE_STEPS = 2;
     int taps = convolution_taps(convolution), chunks = channel_chunks(convolution, DEPTH);
     double warps = WARPS * (double)divide_up((int)block_count(convolution, shape), card->multiprocessors);
     double flops = 2.0 * warps * taps * chunks * DEPTH * shape.pixels * shape.filters;

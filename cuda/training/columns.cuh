@@ -7,12 +7,13 @@
 
 constexpr int COLUMN_BLOCKS_PER_MULTIPROCESSOR = 3, LOADS_IN_FLIGHT = 4;
 
-// Views that are all bf16 and vectorized.
+// Views that are all of one 16-bit type, and vectorized.
+template <ValueType TYPE>
 struct PackedAccess {
     using Loaded = uint4;
 
     static bool suits(const View &view) {
-        return view.type == VALUE_BF16 && view_is_vectorized(&view);
+        return view.type == TYPE && view_is_vectorized(&view);
     }
     __device__ static uint4 *at(const View &view, size_t pixel, int channel) {
         return (uint4 *)((uint16_t *)view.data + pixel * view.pitch + channel);
@@ -21,10 +22,10 @@ struct PackedAccess {
         return *at(view, pixel, channel);
     }
     __device__ static Lanes unpack(Loaded loaded) {
-        return unpack_lanes(VALUE_BF16, loaded);
+        return unpack_lanes(TYPE, loaded);
     }
     __device__ static void store(const View &view, size_t pixel, int channel, const Lanes &lanes) {
-        *at(view, pixel, channel) = pack_lanes(VALUE_BF16, lanes);
+        *at(view, pixel, channel) = pack_lanes(TYPE, lanes);
     }
     static constexpr int PIXELS_AT_ONCE = LOADS_IN_FLIGHT;
 };

@@ -4,6 +4,8 @@
 
 namespace {
 
+using Access = PackedAccess<VALUE_BF16>;
+
 struct InputGradient {
     ConvolutionTensors tensors;
     Divisor stride_x, stride_y;
@@ -22,7 +24,7 @@ struct InputGradient {
                  u += window.stride_x, x--) {
                 if (y >= gradient.height || x >= gradient.width)
                     continue;
-                Lanes term = PackedAccess::unpack(PackedAccess::load(
+                Lanes term = Access::unpack(Access::load(
                     gradient, view_pixel_index(&gradient, site.picture, y, x), site.channel));
                 FOR_LANES (i)
                     sum.at[i] +=
@@ -48,7 +50,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 2)
     int v = (int)blockIdx.z;
     Lanes sums[SIZE] = {};
     await_earlier_kernels();
-    columns.walk<PackedAccess, false, 2>(
+    columns.walk<Access, false, 2>(
         tensors.output, View{}, [&](unsigned picture, const Lanes &gradient, const Lanes &) {
             int x = (int)width.split(picture), y = (int)height.split(picture);
             int row = window_source(&window, y, window.stride_y, v);
@@ -57,8 +59,8 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 2)
                 int column = window_source(&window, x, window.stride_x, u);
                 bool inside = (unsigned)row < (unsigned)input.height &&
                               (unsigned)column < (unsigned)input.width;
-                Lanes values = PackedAccess::unpack(
-                    inside ? PackedAccess::load(input,
+                Lanes values = Access::unpack(
+                    inside ? Access::load(input,
                                                 view_pixel_index(&input, (int)picture, row, column),
                                                 columns.first_channel())
                            : uint4{});
@@ -78,8 +80,8 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 2)
 bool is_depthwise(const ConvolutionTensors *tensors) {
     int groups = tensors->window.groups;
     return groups == tensors->input.channels && groups == tensors->output.channels &&
-           tensors->window.dilation == 1 && PackedAccess::suits(tensors->input) &&
-           PackedAccess::suits(tensors->output);
+           tensors->window.dilation == 1 && Access::suits(tensors->input) &&
+           Access::suits(tensors->output);
 }
 
 cudaError_t launch_input_gradient(Queue queue, const ConvolutionTensors *tensors,

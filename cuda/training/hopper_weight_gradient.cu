@@ -3,6 +3,7 @@
 // taps. Lines end in a pixel of padding, so that those three taps are the same load, each a pixel
 // further on.
 #include "convolution/hopper_kernel.cuh"
+#include "convolution/large_shared.cuh"
 #include "training/convolution_kernels.h"
 
 namespace {
@@ -30,14 +31,12 @@ struct Stage {
 };
 
 // clang-format off
-#define NAMES_48 NAMES_32 ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
 #define NAMES_96 NAMES_64 \
     ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79" \
     ",%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95"
-#define SUMS_48(i) SUMS_32(i), SUMS_16(i + 32)
 #define SUMS_96(i) SUMS_64(i), SUMS_32(i + 64)
-#define TRANSPOSED_WGMMA(n, count, next) \
-    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.bf16.bf16" \
+#define TRANSPOSED_WGMMA(type, n, count, next) \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type \
                  " {" NAMES_##count "}, %" #count ", %" #next ", 1, 1, 1, 1, 1;" \
                  : SUMS_##count(0) : "l"(filters), "l"(channels))
 // clang-format on
@@ -48,13 +47,17 @@ __device__ uint64_t pixel_rows(uint32_t address, unsigned row_bytes) {
     return (uint64_t)rows.high << 32 | row_bytes / 16 << 16 | rows.low;
 }
 
-template <int COUNT>
+template <ValueType TYPE, int COUNT>
 __device__ __forceinline__ void add_pixels(float (&sums)[COUNT], uint64_t filters,
                                            uint64_t channels) {
-    if constexpr (COUNT == 48)
-        TRANSPOSED_WGMMA(96, 48, 49);
+    if constexpr (COUNT == 48 && TYPE == VALUE_FP16)
+        TRANSPOSED_WGMMA("f16", 96, 48, 49);
+    else if constexpr (COUNT == 48)
+        TRANSPOSED_WGMMA("bf16", 96, 48, 49);
+    else if constexpr (TYPE == VALUE_FP16)
+        TRANSPOSED_WGMMA("f16", 192, 96, 97);
     else
-        TRANSPOSED_WGMMA(192, 96, 97);
+        TRANSPOSED_WGMMA("bf16", 192, 96, 97);
 }
 
 // The blocks of one slice lie side by side, and share their pixels in the cache.
@@ -84,7 +87,7 @@ __device__ void load_stages(const Job &job, Ring ring) {
 }
 
 // A stage is freed once the next is under way.
-template <int DEPTH, int COUNT>
+template <ValueType TYPE, int DEPTH, int COUNT>
 __device__ __forceinline__ void multiply(const Job &job, Ring ring, int v, float (&sums)[COUNT]) {
     constexpr int ROW_BYTES = Stage<DEPTH>::ROW_BYTES;
     Barrier used = {};
@@ -97,7 +100,7 @@ __device__ __forceinline__ void multiply(const Job &job, Ring ring, int v, float
         begin_products();
 #pragma unroll
         for (int pixel = 0; pixel < STAGE_PIXELS; pixel += PRODUCT_PIXELS)
-            add_pixels(sums, pixel_rows(gradient + pixel * GRADIENT_ROW_BYTES, GRADIENT_ROW_BYTES),
+            add_pixels<TYPE>(sums, pixel_rows(gradient + pixel * GRADIENT_ROW_BYTES, GRADIENT_ROW_BYTES),
                        pixel_rows(input + pixel * ROW_BYTES, ROW_BYTES));
         commit_products();
         await_products<1>();
@@ -128,7 +131,7 @@ __device__ __forceinline__ void store_sums(const View &partials, int v,
     }
 }
 
-template <int DEPTH>
+template <ValueType TYPE, int DEPTH>
 __global__ void __launch_bounds__((MULTIPLYING_WARPS + 1) * WARP, 1)
     sum_on_hopper(IN_PLACE Job job) {
     extern __shared__ char shared_bytes[];
@@ -144,7 +147,7 @@ __global__ void __launch_bounds__((MULTIPLYING_WARPS + 1) * WARP, 1)
         for (float &sum : sums)
             sum = 0;
         await_earlier_kernels();
-        multiply<DEPTH>(job, ring, v, sums);
+        multiply<TYPE, DEPTH>(job, ring, v, sums);
         store_sums<DEPTH>(job.partials, v, sums);
     } else if (is_elected_lane()) {
         load_stages<DEPTH>(job, ring);
@@ -185,11 +188,9 @@ cudaError_t launch_hopper_gradient(Queue queue, const ConvolutionTensors *tensor
     cudaError_t status = describe_rows(&job.input, input, 1, DEPTH, LOADED_PIXELS);
     if (!status)
         status = describe_rows(&job.gradient, tensors->output, 0, TILE_FILTERS, STAGE_PIXELS);
+    auto sum_pixels = input.type == VALUE_FP16 ? sum_on_hopper<VALUE_FP16, DEPTH> : sum_on_hopper<VALUE_BF16, DEPTH>;
     if (!status)
-        status = cudaFuncSetAttribute(
-            sum_on_hopper<DEPTH>, cudaFuncAttributeMaxDynamicSharedMemorySize, MAX_SHARED_BYTES);
-    if (!status)
-        status = launch(queue, sum_on_hopper<DEPTH>, grid, job);
+        status = launch_with_large_shared(queue, sum_pixels, grid, job);
     return status || kernel->slices == 1
                ? status
                : launch_add_slices(queue, &job.partials, kernel->slices, &sum);
@@ -200,7 +201,7 @@ cudaError_t launch_hopper_gradient(Queue queue, const ConvolutionTensors *tensor
 GradientKernel hopper_weight_gradient(const ConvolutionTensors *tensors, int multiprocessors) {
     const View &input = tensors->input, weights = weights_view(tensors);
     const Window &window = tensors->window;
-    if (input.type != VALUE_BF16 || !view_is_vectorized(&input) || input.channels % 2 ||
+    if (input.type == VALUE_FP32 || !view_is_vectorized(&input) || input.channels % 2 ||
         !view_is_vectorized(&tensors->output) || window.size != SIZE || window.padding != 1 ||
         window.stride_x != 1 || window.stride_y != 1 || window.dilation != 1 || window.groups != 1)
         return {};

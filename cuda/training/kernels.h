@@ -13,6 +13,9 @@ C_LINKAGE cudaError_t launch_dropout(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_factor_gradient(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_normalize(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_normalize_gradient(Queue queue, const Step *step);
+C_LINKAGE cudaError_t launch_scale_delta(Queue queue, const Step *step);
+C_LINKAGE cudaError_t launch_unscale_gradients(Queue queue, const Step *step);
+C_LINKAGE cudaError_t launch_adjust_loss_scale(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_update(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_zero(Queue queue, const Step *step);
 

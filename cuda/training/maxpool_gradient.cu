@@ -11,9 +11,10 @@ bool halves(const Step *step) {
     const auto &window = *(const PoolWindow *)step->settings;
     return window.size == 2 && window.stride_x == 2 && window.stride_y == 2 && window.offset == 0 &&
            input.width == 2 * gradient.width && input.height == 2 * gradient.height &&
-           PackedAccess::suits(input) && PackedAccess::suits(gradient);
+           input.type != VALUE_FP32 && view_is_vectorized(&input) && view_is_vectorized(&gradient);
 }
 
+template <typename Access>
 __global__ void unpool_halved(View gradient, View input, View output, Sites sites) {
     await_earlier_kernels();
     if (thread_index() >= sites.count)
@@ -22,11 +23,11 @@ __global__ void unpool_halved(View gradient, View input, View output, Sites site
     auto pixel_of = [&](int cell) {
         return view_pixel_index(&input, site.picture, 2 * site.y + cell / 2, 2 * site.x + cell % 2);
     };
-    Lanes unclaimed = PackedAccess::unpack(PackedAccess::load(gradient, site.pixel, site.channel));
+    Lanes unclaimed = Access::unpack(Access::load(gradient, site.pixel, site.channel));
     Lanes cells[4], largest;
 #pragma unroll
     for (int cell = 0; cell < 4; cell++) {
-        cells[cell] = PackedAccess::unpack(PackedAccess::load(input, pixel_of(cell), site.channel));
+        cells[cell] = Access::unpack(Access::load(input, pixel_of(cell), site.channel));
         FOR_LANES (i)
             largest.at[i] = cell ? fmaxf(largest.at[i], cells[cell].at[i]) : cells[cell].at[i];
     }
@@ -38,7 +39,7 @@ __global__ void unpool_halved(View gradient, View input, View output, Sites site
             claimed.at[i] = wins ? unclaimed.at[i] : 0;
             unclaimed.at[i] = wins ? 0 : unclaimed.at[i];
         }
-        PackedAccess::store(output, pixel_of(cell), site.channel, claimed);
+        Access::store(output, pixel_of(cell), site.channel, claimed);
     }
 }
 
@@ -137,7 +138,8 @@ cudaError_t launch_maxpool_gradient(Queue queue, const Step *step, void *workspa
     const View &gradient = step->inputs[0], &input = step->inputs[1], &output = step->outputs[0];
     if (halves(step)) {
         Sites sites(gradient);
-        return launch(queue, unpool_halved, grid_for(sites.count), gradient, input, output, sites);
+        auto kernel = input.type == VALUE_FP16 ? unpool_halved<PackedAccess<VALUE_FP16>> : unpool_halved<PackedAccess<VALUE_BF16>>;
+        return launch(queue, kernel, grid_for(sites.count), gradient, input, output, sites);
     }
     const auto &window = *(const PoolWindow *)step->settings;
     Axis across = {false, window.size, window.stride_x, window.offset},

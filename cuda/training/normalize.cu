@@ -154,17 +154,25 @@ COLUMN_KERNEL differentiate(IN_PLACE Job job, Curve curve) {
 }
 
 // Calls start(access, curve) with the quickest pair that suits the step.
+template <typename Access, typename Start>
+cudaError_t dispatch_curve(Activation activation, const Job &job, Start start) {
+    bool packed = Access::suits(job.input) && view_is_vectorized(&job.further);
+    if (packed && slope_of(activation) >= 0)
+        return start(Access{}, TwoLines{slope_of(activation)});
+    if (packed && activation == ACTIVATION_MISH)
+        return start(Access{}, Mish{});
+    if (packed && activation == ACTIVATION_SWISH)
+        return start(Access{}, Swish{});
+    return start(AnyAccess{}, AnyCurve{activation});
+}
+
+using Fp16Access = PackedAccess<VALUE_FP16>;
+using Bf16Access = PackedAccess<VALUE_BF16>;
+
 template <typename Start>
 cudaError_t dispatch(const Step *step, const Job &job, Start start) {
     Activation activation = ((const Normalization *)step->settings)->activation;
-    bool packed = PackedAccess::suits(job.input) && view_is_vectorized(&job.further);
-    if (packed && slope_of(activation) >= 0)
-        return start(PackedAccess{}, TwoLines{slope_of(activation)});
-    if (packed && activation == ACTIVATION_MISH)
-        return start(PackedAccess{}, Mish{});
-    if (packed && activation == ACTIVATION_SWISH)
-        return start(PackedAccess{}, Swish{});
-    return start(AnyAccess{}, AnyCurve{activation});
+    return job.input.type == VALUE_FP16 ? dispatch_curve<Fp16Access>(activation, job, start) : dispatch_curve<Bf16Access>(activation, job, start);
 }
 
 float *vector_output(const Step *step, int index) {
@@ -181,7 +189,7 @@ size_t channel_sums_bytes(Queue queue, const Step *step) {
 cudaError_t launch_statistics(Queue queue, const Step *step, void *workspace) {
     const View &input = step->inputs[STATISTICS_INPUT];
     Columns columns(queue, input);
-    auto kernel = PackedAccess::suits(input) ? sum_moments<PackedAccess> : sum_moments<AnyAccess>;
+    auto kernel = Bf16Access::suits(input) ? sum_moments<Bf16Access> : Fp16Access::suits(input) ? sum_moments<Fp16Access> : sum_moments<AnyAccess>;
     if (cudaError_t status =
             launch(queue, kernel, columns.grid(), columns, input, (float2 *)workspace))
         return status;

@@ -25,6 +25,7 @@ struct Tape {
     ParameterGradient *bucket;
     int bucket_count;
     size_t bucket_values;
+    Tensor loss_scale, overflow_flag; // without channels unless the loss is scaled
 };
 
 // A transient tensor of the same shape and batch.

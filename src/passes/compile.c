@@ -20,19 +20,25 @@ void graph_prune(Graph *graph) {
     free(needed);
 }
 
+// Gradients need bf16's range, or else loss scaling.
+static Precision precision_for(const Graph *graph, const Target *target, Precision asked) {
+    if (asked || !graph->training || !target->is_gpu)
+        return asked;
+    return target->has_bf16 ? PRECISION_BF16 : target->has_fp16 ? PRECISION_FP16 : PRECISION_FP32;
+}
+
 bool graph_compile(Graph *graph, const Target *target, const CompileOptions *options,
                    Error *error) {
+    Precision precision = precision_for(graph, target, options->precision);
     graph_prune(graph);
     if (!options->unfused)
         graph_fuse(graph);
     if (graph->training) {
-        if (!graph_differentiate(graph, error))
+        if (!graph_differentiate(graph, precision == PRECISION_FP16 && target->has_fp16, error))
             return false;
         graph_prune(graph);
     }
-    // Gradients need bf16's range.
-    bool takes_bf16 = graph->training && target->is_gpu && !options->precision;
-    if (!graph_place(graph, target, takes_bf16 ? PRECISION_BF16 : options->precision, error))
+    if (!graph_place(graph, target, precision, error))
         return false;
     if (!options->unfused) {
         if (target->merges_convolutions && !graph_names_streams(graph))

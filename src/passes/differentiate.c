@@ -5,6 +5,7 @@
 #include "graph/tape.h"
 #include "ops/layers.h"
 #include "passes/passes.h"
+#include "passes/scale_loss.h"
 
 // Where the run of channels that starts at `first`, and that the same partials cover, ends.
 static int run_end(const Adjoint *adjoint, int first, int end) {
@@ -68,8 +69,10 @@ static Tensor gradient_of(Tape *tape, const Origin *origin, Tensor tensor) {
 
 static void hand_over_bucket(Tape *tape) {
     const Training *training = tape->graph->training;
-    if (tape->bucket_count)
-        training->use_gradients(tape->graph, tape->bucket, tape->bucket_count);
+    if (tape->bucket_count) {
+ tape_unscale_bucket(tape);
+ training->use_gradients(tape->graph, tape->bucket, tape->bucket_count);
+}
     tape->bucket_count = 0;
     tape->bucket_values = 0;
 }
@@ -106,9 +109,7 @@ static void open_adjoints(Tape *tape) {
 
 static bool differentiate_node(Tape *tape, const Node *node, Error *error) {
     if (node->op->is_loss && !node->origin->only_forward) {
-        // A loss with several inputs passes their deltas itself.
-        (node->op->backward ? node->op->backward : pass_gradient)(tape, node,
-                                                                  node->outputs[LOSS_DELTA]);
+        tape_pass_deltas(tape, node);
     } else if (has_gradient(tape, node->outputs[0]) && !node->origin->only_forward) {
         if (!node->op->backward)
             return FAIL(error, "%s: [%s] has no backward pass; freeze it with stopbackward=1",
@@ -123,17 +124,20 @@ static bool differentiate_node(Tape *tape, const Node *node, Error *error) {
     return true;
 }
 
-bool graph_differentiate(Graph *graph, Error *error) {
+bool graph_differentiate(Graph *graph, bool scales_loss, Error *error) {
     int storages = graph->storage_count;
     Tape tape = {graph, NEW_ARRAY(Adjoint, storages),
                  .bucket = NEW_ARRAY(ParameterGradient, graph->training->parameter_count)};
     open_adjoints(&tape);
+    if (scales_loss)
+        tape_begin_scaling(&tape);
     bool ok = true;
     for (int i = graph->node_count - 1; ok && i >= 0; i--) {
         Node node = graph->nodes[i]; // a copy, since the nodes move as they grow
         ok = differentiate_node(&tape, &node, error);
     }
     hand_over_bucket(&tape);
+    tape_end_scaling(&tape);
     for (int i = 0; i < storages; i++)
         free(tape.adjoints[i].partials);
     free(tape.adjoints);

@@ -38,7 +38,7 @@ void graph_prune(Graph *graph);
 void graph_fuse(Graph *graph);
 
 // Appends the nodes that take the losses' deltas back to the parameters that learn.
-bool graph_differentiate(Graph *graph, Error *error);
+bool graph_differentiate(Graph *graph, bool scales_loss, Error *error);
 
 // Joins two fused convolutions of one input into one with two outputs.
 void graph_merge_siblings(Graph *graph);

@@ -163,6 +163,10 @@ TEST(gpu_training_convolutions_agree_with_plain_c_in_bf16) {
     check_convolutions(PRECISION_BF16);
 }
 
+TEST(gpu_training_convolutions_agree_with_plain_c_in_fp16) {
+    check_convolutions(PRECISION_FP16);
+}
+
 TEST(gpu_training_convolutions_agree_with_plain_c_in_fp32) {
     check_convolutions(PRECISION_FP32);
 }
