@@ -69,7 +69,8 @@ static bool check_code(Gpu *gpu, Error *error) {
 Target gpu_target(int index, const Capabilities *capabilities) {
     return (Target){.is_gpu = true,
                     .index = index,
-                    .default_precision = has_features(capabilities, FEATURE_FP16) ? PRECISION_FP16 : PRECISION_FP32,
+                    .default_precision =
+                        has_features(capabilities, FEATURE_FP16) ? PRECISION_FP16 : PRECISION_FP32,
                     .has_fp16 = has_features(capabilities, FEATURE_FP16),
                     .has_bf16 = has_features(capabilities, FEATURE_BF16),
                     .channel_alignment = VECTOR_CHANNELS,

@@ -17,7 +17,8 @@ TEST(the_scale_doubles_after_clean_steps_up_to_its_limit) {
     LossScale scale = {0};
     float overflowed = 0;
     for (int step = 0; step < (MOST_LOSS_EXPONENT + 2) * LOSS_SCALE_PATIENCE; step++) {
-        assert_int_equal((int)scale.exponent, min_int(step / LOSS_SCALE_PATIENCE, MOST_LOSS_EXPONENT));
+        assert_int_equal((int)scale.exponent,
+                         min_int(step / LOSS_SCALE_PATIENCE, MOST_LOSS_EXPONENT));
         adjust_loss_scale(&scale, &overflowed);
     }
 }

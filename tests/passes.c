@@ -81,13 +81,17 @@ TEST(two_like_convolutions_of_one_tensor_merge) {
 }
 
 #define PYRAMID(upsample, joined, rest)                                                            \
-    "[net]\nwidth=6\nheight=4\nchannels=3\n" CONV(8) CONV(16) "stride=2\n[upsample]\n" upsample "[route]\nlayers=" joined "\n" rest
+    "[net]\nwidth=6\nheight=4\nchannels=3\n" CONV(8) CONV(16) "stride=2\n[upsample]\n" upsample    \
+                                                              "[route]\nlayers=" joined "\n" rest
 
 TEST(a_pointwise_convolution_moves_ahead_of_upsampling) {
     CHECK_NODES(PYRAMID("", "2,0", CONV(20)), "conv 0, conv 1, conv 2, conv 4");
-    CHECK_NODES(PYRAMID("", "0,2", CONV(8) "[route]\nlayers=3\n" CONV(16) "[route]\nlayers=4,6\n" CONV(8)), "conv 0, conv 1, conv 2, conv 4-6, conv 8");
+    CHECK_NODES(
+        PYRAMID("", "0,2", CONV(8) "[route]\nlayers=3\n" CONV(16) "[route]\nlayers=4,6\n" CONV(8)),
+        "conv 0, conv 1, conv 2, conv 4-6, conv 8");
     CHECK_NODES(PYRAMID("scale=2\n", "2,0", CONV(8)), "conv 0, conv 1, upsample 2, conv 4");
-    CHECK_NODES(PYRAMID("", "2,0", CONV(8) "size=3\npad=1\n"), "conv 0, conv 1, upsample 2, conv 4");
+    CHECK_NODES(PYRAMID("", "2,0", CONV(8) "size=3\npad=1\n"),
+                "conv 0, conv 1, upsample 2, conv 4");
 }
 
 TEST(producers_write_straight_into_nested_concatenations) {

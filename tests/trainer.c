@@ -285,11 +285,13 @@ TEST(layers_on_the_cpu_learn_beside_those_on_a_device) {
 }
 
 TEST(fp16_learns_the_same_with_its_loss_scaled) {
-    check_learning(&fake_device(1)->device, "", (ProgramOptions){.compile.precision = PRECISION_FP16}, 0.03);
+    check_learning(&fake_device(1)->device, "",
+                   (ProgramOptions){.compile.precision = PRECISION_FP16}, 0.03);
 }
 
 TEST(gpu_learns_the_same_in_fp16) {
-    check_learning(test_gpu(), layers_on_both_sides, (ProgramOptions){.compile.precision = PRECISION_FP16}, 0.03);
+    check_learning(test_gpu(), layers_on_both_sides,
+                   (ProgramOptions){.compile.precision = PRECISION_FP16}, 0.03);
 }
 
 TEST(gpu_and_cpu_layers_learn_together) {

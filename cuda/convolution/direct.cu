@@ -13,7 +13,9 @@ __device__ void finish_value(const Convolution &convolution, unsigned pixel, int
     if (residual.data)
         sum = activate_once(convolution.final_activation,
                             sum + load_value(residual.data, residual.type,
-                                             residual_pixel(&residual, convolution.outputs, pixel) * residual.pitch + filter));
+                                             residual_pixel(&residual, convolution.outputs, pixel) *
+                                                     residual.pitch +
+                                                 filter));
     bool second = filter >= convolution.outputs[0].channels;
     const View &output = convolution.outputs[second];
     store_value(output.data, output.type,

@@ -81,7 +81,8 @@ __device__ __forceinline__ Lanes trade_half_group(const float *sums, int lane) {
 inline bool adds_before_activating(const Convolution &convolution) {
     const View &residual = convolution.residual;
     return residual.data && convolution.activation == ACTIVATION_LINEAR &&
-           (residual.width != convolution.outputs[0].width || slope_of(convolution.final_activation) < 0);
+           (residual.width != convolution.outputs[0].width ||
+            slope_of(convolution.final_activation) < 0);
 }
 
 struct Epilogue {
@@ -99,13 +100,17 @@ struct Epilogue {
                   convolution.outputs[1].data
                       ? (uint16_t *)convolution.outputs[1].data - convolution.outputs[0].channels
                       : nullptr},
-          early_residual(adds_before_activating(convolution) ? (const uint16_t *)convolution.residual.data : nullptr), residual(early_residual ? nullptr : (const uint16_t *)convolution.residual.data),
+          early_residual(adds_before_activating(convolution)
+                             ? (const uint16_t *)convolution.residual.data
+                             : nullptr),
+          residual(early_residual ? nullptr : (const uint16_t *)convolution.residual.data),
           pitches{(unsigned)convolution.outputs[0].pitch, (unsigned)convolution.outputs[1].pitch},
           residual_pitch(convolution.residual.pitch),
           first_output_filters(convolution.outputs[0].channels), filters(convolution.filters),
-           upsamples_residual(convolution.residual.width != convolution.outputs[0].width), width(convolution.outputs[0].width),
- activation(early_residual ? convolution.final_activation : convolution.activation), slope(slope_of(activation)),
-          final_slope(slope_of(convolution.final_activation)) {}
+          upsamples_residual(convolution.residual.width != convolution.outputs[0].width),
+          width(convolution.outputs[0].width),
+          activation(early_residual ? convolution.final_activation : convolution.activation),
+          slope(slope_of(activation)), final_slope(slope_of(convolution.final_activation)) {}
 
     // One branch serves all the values. A NaN passes through each.
     template <int COUNT>
@@ -127,7 +132,8 @@ struct Epilogue {
     }
 
     template <ValueType TYPE, int COUNT>
-    static __device__ __forceinline__ void add(Lanes (&values)[COUNT], const uint4 (&terms)[COUNT]) {
+    static __device__ __forceinline__ void add(Lanes (&values)[COUNT],
+                                               const uint4 (&terms)[COUNT]) {
 #pragma unroll
         for (int i = 0; i < COUNT; i++) {
             Lanes term = unpack_lanes(TYPE, terms[i]);
@@ -137,12 +143,15 @@ struct Epilogue {
     }
 
     template <ValueType TYPE, int COUNT>
-    __device__ __forceinline__ void add_early_residual(Lanes (&values)[COUNT], const unsigned (&pixels)[COUNT], int filter) const {
+    __device__ __forceinline__ void
+    add_early_residual(Lanes (&values)[COUNT], const unsigned (&pixels)[COUNT], int filter) const {
         uint4 added[COUNT];
 #pragma unroll
         for (int i = 0; i < COUNT; i++) {
             unsigned pixel = pixels[i] == NO_PIXEL ? 0 : pixels[i];
-            asm volatile("" : "+r"(pixel)); // or the address would hold registers on the usual path too
+            asm volatile(
+                ""
+                : "+r"(pixel)); // or the address would hold registers on the usual path too
             if (upsamples_residual) {
                 unsigned x = width.split(pixel);
                 pixel = pixel / 2 * (width.value / 2) + x / 2;

@@ -20,9 +20,9 @@ constexpr Instance instance() {
 }
 
 constexpr Instance instances[] = {
-    instance<1, 32>(),       instance<2, 32>(),       instance<1, 64>(),  instance<2, 64>(),
-    instance<1, 128>(),      instance<2, 128>(),      instance<1, 256>(), instance<1, 32, true>(),
-    instance<1, 64, true>(), instance<1, 128, true>(), instance<1, 96>(), instance<1, 160>()};
+    instance<1, 32>(),       instance<2, 32>(),        instance<1, 64>(),  instance<2, 64>(),
+    instance<1, 128>(),      instance<2, 128>(),       instance<1, 256>(), instance<1, 32, true>(),
+    instance<1, 64, true>(), instance<1, 128, true>(), instance<1, 96>(),  instance<1, 160>()};
 
 const Instance *find_instance(const Tiling &tiling) {
     for (const Instance &at : instances)

@@ -11,6 +11,9 @@ enum { MAX_STRIDE = 8, MAX_REACH = 120 };
 // A cluster's limit, and the least work that pays for exchanging sums.
 enum { MAX_SPLITS = 8, LEAST_SPLIT_STEPS = 4 };
 
+// Loading every tap apart costs TMA more than its bytes suggest.
+#define UNSHARED_ROWS_PENALTY 1.2
+
 TileSizes tile_sizes(const Convolution *convolution, const Tiling *tiling, WeightLayout layout) {
     const Window *window = &convolution->window;
     const View *output = &convolution->outputs[0];
@@ -94,6 +97,10 @@ static double splitting_cycles(const Tiling *tiling, const TileSizes *sizes, dou
            (crowded ? second_turn : 1);
 }
 
+static bool can_share_rows(const Window *window) {
+    return window->size > 1 && window->stride_x == 1 && window->size == 2 * window->padding + 1;
+}
+
 // Products, loads and epilogues overlap when teams take turns, and the slowest sets the pace. The
 // constants are fitted to timings on an H100.
 static double estimate(const Convolution *convolution, const Tiling *tiling, const TileSizes *sizes,
@@ -148,6 +155,8 @@ static void offer_tiling(CandidateList *list, const Convolution *convolution, Ti
         last_bytes = stage_bytes(&candidate.tiling, &sizes);
         candidate.shared_bytes = hopper_shared_bytes(&candidate.tiling, &sizes);
         candidate.estimate = estimate(convolution, &candidate.tiling, &sizes, multiprocessors);
+        if (can_share_rows(&convolution->window) && !tiling.shares_rows)
+            candidate.estimate *= UNSHARED_ROWS_PENALTY;
         add_candidate(list, candidate, "hopper %dx%d, %d %s of %d, %d KiB%s%s", sizes.tile_rows,
                       tiling.filters, tiling.team_count * tiling.splits,
                       tiling.splits > 1 ? "splits" : "teams", tiling.team_size, last_bytes >> 10,
@@ -158,16 +167,12 @@ static void offer_tiling(CandidateList *list, const Convolution *convolution, Ti
 
 static void offer_teams(CandidateList *list, const Convolution *convolution, Tiling tiling,
                         int multiprocessors) {
-    const Window *window = &convolution->window;
-    bool can_share_rows =
-        window->size > 1 && window->stride_x == 1 && window->size == 2 * window->padding + 1;
     int most = most_warpgroups(tiling.rows, tiling.filters);
     for (tiling.team_size = 1; tiling.team_size <= most; tiling.team_size++) {
         for (tiling.team_count = 1; tiling.team_size * tiling.team_count <= most;
              tiling.team_count++) {
-            for (int shares = 0; shares <= can_share_rows; shares++) {
+            for (int shares = 0; shares <= can_share_rows(&convolution->window); shares++) {
                 tiling.shares_rows = shares;
-
                 offer_tiling(list, convolution, tiling, multiprocessors);
             }
         }
@@ -187,8 +192,10 @@ void offer_hopper(CandidateList *list, const Convolution *convolution, const Cap
     Tiling tiling = {0};
     int filters = round_up(convolution->filters, FILTER_GROUP);
     for (tiling.rows = WARPGROUP_ROWS; tiling.rows <= 2 * WARPGROUP_ROWS; tiling.rows *= 2)
-        for (tiling.filters = FILTER_GROUP; tiling.filters < 2 * filters; tiling.filters += FILTER_GROUP)
+        for (tiling.filters = FILTER_GROUP; tiling.filters < 2 * filters;
+             tiling.filters += FILTER_GROUP)
             for (tiling.splits = 1; tiling.splits <= MAX_SPLITS; tiling.splits *= 2)
-                if (hopper_has_tile(&tiling) && (is_power_of_two(tiling.filters) || filters % tiling.filters == 0))
+                if (hopper_has_tile(&tiling) &&
+                    (is_power_of_two(tiling.filters) || filters % tiling.filters == 0))
                     offer_teams(list, convolution, tiling, card->multiprocessors);
 }

@@ -68,7 +68,8 @@ static bool find_plan(Gpu *gpu, ConvolutionKernel *kernel, const char *saved) {
         .epilogue = kernel->candidate.provider == PROVIDER_CUDNN_FUSED ? convolution : NULL,
         .tensor_cores = kernel->step->node->precision != PRECISION_FP32,
         .deterministic = true};
-    if (problem.epilogue && convolution->residual.data && convolution->residual.width != problem.output.width)
+    if (problem.epilogue && convolution->residual.data &&
+        convolution->residual.width != problem.output.width)
         return false;
     Error ignored;
     return ((saved && cudnn_plan_load(&kernel->plan, gpu, saved, &ignored)) ||

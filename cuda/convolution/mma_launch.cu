@@ -25,7 +25,9 @@ void find_step_offsets(MmaJob &job, const Window &window) {
         int tap = step % job.taps, down = tap / window.size * window.dilation,
             across = tap % window.size * window.dilation;
         int slot = across % window.stride_x * sizes.phase_columns + across / window.stride_x;
-        job.step_offsets[step] = {down * sizes.line_bytes + slot * sizes.pixel_bytes + slice * SLICE_BYTES, (slice * job.taps + tap) * sizes.step_bytes};
+        job.step_offsets[step] = {down * sizes.line_bytes + slot * sizes.pixel_bytes +
+                                      slice * SLICE_BYTES,
+                                  (slice * job.taps + tap) * sizes.step_bytes};
     }
 }
 

@@ -77,8 +77,10 @@ MmaSizes mma_sizes(const Convolution *convolution, const MmaTiling *tiling) {
     sizes.stage_bytes =
         sizes.patch_bytes + tiling->slices * convolution_taps(convolution) * sizes.step_bytes;
     sizes.copied_pixels = sizes.threads * PIECE_BYTES / (tiling->slices * SLICE_BYTES);
-    int entries = sizes.patch.lines * sizes.patch.columns + MMA_COPIES_AT_ONCE * sizes.copied_pixels;
-    sizes.table_bytes = sizes.patch.is_pointwise ? 0 : round_up(entries * TABLE_ENTRY_BYTES, BANK_BYTES);
+    int entries =
+        sizes.patch.lines * sizes.patch.columns + MMA_COPIES_AT_ONCE * sizes.copied_pixels;
+    sizes.table_bytes =
+        sizes.patch.is_pointwise ? 0 : round_up(entries * TABLE_ENTRY_BYTES, BANK_BYTES);
     int split_bytes = (int)sizeof(float) * sizes.patch.tile_pixels * sizes.tile_filters *
                       (tiling->split_warps - 1);
     sizes.shared_bytes = max_int(
@@ -101,43 +103,59 @@ static int best_strip_width(const Convolution *convolution, int tile_pixels) {
     return best;
 }
 
-static int resident_blocks(const MmaTiling *tiling, const MmaSizes *sizes, const Capabilities *card) {
-    int by_registers = MMA_RESIDENT_BLOCKS(tiling->warp_pixels * tiling->warp_filters) * MMA_MAX_WARPS * 32 / sizes->threads;
-    return clamp_int(card->multiprocessor_shared_bytes / (sizes->shared_bytes + BLOCK_RESERVED_BYTES), 1, by_registers);
+static int resident_blocks(const MmaTiling *tiling, const MmaSizes *sizes,
+                           const Capabilities *card) {
+    int by_registers = MMA_RESIDENT_BLOCKS(tiling->warp_pixels * tiling->warp_filters) *
+                       MMA_MAX_WARPS * 32 / sizes->threads;
+    return clamp_int(card->multiprocessor_shared_bytes /
+                         (sizes->shared_bytes + BLOCK_RESERVED_BYTES),
+                     1, by_registers);
 }
 
-// The cycles of one block: from its start to its end when it runs alone, and those in which it keeps
-// the multiprocessor busy. The constants are fitted to timings on an H100.
+// The cycles of one block: from its start to its end when it runs alone, and those in which it
+// keeps the multiprocessor busy. The constants are fitted to timings on an H100.
 typedef struct {
     double latency, busy;
 } BlockCycles;
 
-static BlockCycles block_cycles(const Convolution *convolution, const MmaTiling *tiling, const MmaSizes *sizes, const Capabilities *card) {
+static BlockCycles block_cycles(const Convolution *convolution, const MmaTiling *tiling,
+                                const MmaSizes *sizes, const Capabilities *card) {
     const double tensor_share = 0.674, row_cycles = 0.129, loop_cycles = 4.8, step_latency = 42;
     const double patch_byte_cycles = 0.0315 + 0.0165 / tiling->slices, weight_byte_cycles = 0.003;
     const double setup_cycles = sizes->patch.is_pointwise ? 630 : 1070, sum_cycles = 0.037;
     const double start_latency = 160, chunk_latency = 800 + 150.0 / tiling->stages;
     const double byte_latency = 0.0096, sum_latency = 2.42 + 0.12 * (tiling->split_warps - 1);
     double steps = (double)sizes->total_slices * convolution_taps(convolution),
-           warp_steps = steps / tiling->split_warps, sums = tiling->warp_pixels * tiling->warp_filters,
+           warp_steps = steps / tiling->split_warps,
+           sums = tiling->warp_pixels * tiling->warp_filters,
            warps_per_scheduler = sizes->threads / (32.0 * SCHEDULERS);
     double step_cycles = tensor_share * SCHEDULERS * SLICE_BYTES * sums / card->mma_flops +
                          row_cycles * (tiling->warp_pixels + tiling->warp_filters) + loop_cycles;
-    double patch_bytes = (double)sizes->total_slices * SLICE_BYTES * sizes->patch.lines * sizes->patch.columns,
+    double patch_bytes = (double)sizes->total_slices * SLICE_BYTES * sizes->patch.lines *
+                         sizes->patch.columns,
            weight_bytes = steps * sizes->step_bytes;
     return (BlockCycles){
-        .latency = start_latency + warp_steps * (step_cycles + step_latency) + sums * sum_latency + sizes->chunks * chunk_latency + (patch_bytes + weight_bytes) * byte_latency / warps_per_scheduler,
-        .busy = patch_bytes * patch_byte_cycles + weight_bytes * weight_byte_cycles + warps_per_scheduler * (warp_steps * step_cycles + sums * sum_cycles / tiling->split_warps + setup_cycles)};
+        .latency = start_latency + warp_steps * (step_cycles + step_latency) + sums * sum_latency +
+                   sizes->chunks * chunk_latency +
+                   (patch_bytes + weight_bytes) * byte_latency / warps_per_scheduler,
+        .busy = patch_bytes * patch_byte_cycles + weight_bytes * weight_byte_cycles +
+                warps_per_scheduler * (warp_steps * step_cycles +
+                                       sums * sum_cycles / tiling->split_warps + setup_cycles)};
 }
 
 // Resident blocks hide each other's latency, and the fullest scheduler sets their pace.
-static double estimate(const Convolution *convolution, const MmaTiling *tiling, const MmaSizes *sizes, const Capabilities *card) {
+static double estimate(const Convolution *convolution, const MmaTiling *tiling,
+                       const MmaSizes *sizes, const Capabilities *card) {
     const double launch_cycles = 435;
     BlockCycles block = block_cycles(convolution, tiling, sizes, card);
     int resident = resident_blocks(tiling, sizes, card), warps = resident * sizes->threads / 32;
-    double blocks = ceil((double)sizes->filter_tiles * sizes->patch.strips * sizes->patch.strip_tiles / card->multiprocessors);
-    double busy = warps > SCHEDULERS ? block.busy * round_up(warps, SCHEDULERS) / warps : block.busy, rest = fmod(blocks, resident);
-    return launch_cycles + floor(blocks / resident) * hypot(block.latency, resident * busy) + (rest > 0 ? hypot(block.latency, rest * busy) : 0);
+    double blocks = ceil((double)sizes->filter_tiles * sizes->patch.strips *
+                         sizes->patch.strip_tiles / card->multiprocessors);
+    double busy =
+               warps > SCHEDULERS ? block.busy * round_up(warps, SCHEDULERS) / warps : block.busy,
+           rest = fmod(blocks, resident);
+    return launch_cycles + floor(blocks / resident) * hypot(block.latency, resident * busy) +
+           (rest > 0 ? hypot(block.latency, rest * busy) : 0);
 }
 
 typedef struct {
@@ -181,7 +199,8 @@ static void consider_pipelines(Search *search, int variant, MmaTiling tiling) {
     for (int power = 1; power < 2 * slices && power <= MAX_SLICES; power *= 2) {
         tiling.slices = min_int(power, slices);
         int steps = tiling.slices * taps;
-        if (steps > MMA_MAX_STEPS || (steps == 1 && slices > 1) || tiling.slices % tiling.split_warps || slices % tiling.split_warps)
+        if (steps > MMA_MAX_STEPS || (steps == 1 && slices > 1) ||
+            tiling.slices % tiling.split_warps || slices % tiling.split_warps)
             continue;
         for (tiling.stages = 1; tiling.stages <= most_stages; tiling.stages++)
             consider(search, variant, tiling);
@@ -201,7 +220,8 @@ static void consider_warps(Search *search, int variant) {
     const Convolution *convolution = search->convolution;
     MmaTiling tiling = {.warp_pixels = warp_tiles[variant][0],
                         .warp_filters = warp_tiles[variant][1]};
-    for (tiling.pixel_warps = 1; tiling.pixel_warps <= MMA_MAX_WARPS; tiling.pixel_warps += tiling.pixel_warps < 4 ? 1 : 2) {
+    for (tiling.pixel_warps = 1; tiling.pixel_warps <= MMA_MAX_WARPS;
+         tiling.pixel_warps += tiling.pixel_warps < 4 ? 1 : 2) {
         tiling.strip_width = best_strip_width(convolution, tiling.warp_pixels * tiling.pixel_warps);
         int most = MMA_MAX_WARPS / tiling.pixel_warps;
         for (tiling.filter_warps = 1; tiling.filter_warps <= most; tiling.filter_warps++)

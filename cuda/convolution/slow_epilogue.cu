@@ -17,7 +17,8 @@ struct Finish {
             lanes.at[i] = activate_once(activation, lanes.at[i] + added.at[i]);
         if (!residual.data)
             return lanes;
-        added = load_lanes(residual, residual_pixel(&residual, &output, site.pixel), first_filter + site.channel);
+        added = load_lanes(residual, residual_pixel(&residual, &output, site.pixel),
+                           first_filter + site.channel);
         FOR_LANES (i)
             lanes.at[i] = activate_once(final_activation, lanes.at[i] + added.at[i]);
         return lanes;
@@ -41,8 +42,8 @@ cudaError_t launch_slow_epilogue(Queue queue, const Convolution *convolution) {
     for (const View &output : convolution->outputs) {
         if (!output.data)
             break;
-        Finish finish = {output, convolution->residual, convolution->shift, first_filter, convolution->activation,
-                         convolution->final_activation};
+        Finish finish = {output,       convolution->residual,   convolution->shift,
+                         first_filter, convolution->activation, convolution->final_activation};
         if (cudaError_t status = launch_map(queue, output, finish))
             return status;
         first_filter += output.channels;

@@ -27,7 +27,8 @@ static char *describe_problem(const Gpu *gpu, const ConvolutionKernel *kernel) {
     const Window *window = &c->window;
     return must_format(
         "%s, %d multiprocessors, features %x; convolution %s %dx%dx%dx%d/%d+%d to %d/%d and %d/%d, "
-        "size %d stride %dx%d dilation %d padding %d groups %d, activations %d %d, residual %d/%d+%d",
+        "size %d stride %dx%d dilation %d padding %d groups %d, activations %d %d, residual "
+        "%d/%d+%d",
         gpu->device.description, gpu->capabilities.multiprocessors, gpu->capabilities.features,
         precision_names[kernel->step->node->precision], c->input.batch, c->input.height,
         c->input.width, c->input.channels, c->input.pitch, misalignment(&c->input),

@@ -159,7 +159,8 @@ cudaError_t launch_warp_tiles(Queue queue, const Convolution *convolution,
 double estimate(const Convolution *convolution, const Variant &shape, const Capabilities *card) {
     constexpr double START_CYCLES = 210, LOAD_CYCLES = 2000, LINE_CYCLES = 1.2, EPILOGUE_STEPS = 2;
     int taps = convolution_taps(convolution), chunks = channel_chunks(convolution, DEPTH);
-    double warps = WARPS * (double)divide_up((int)block_count(convolution, shape), card->multiprocessors);
+    double warps =
+        WARPS * (double)divide_up((int)block_count(convolution, shape), card->multiprocessors);
     double flops = 2.0 * warps * taps * chunks * DEPTH * shape.pixels * shape.filters;
     return fmax(LOAD_CYCLES * taps * divide_up(chunks, shape.ahead),
                 LINE_CYCLES * warps * (taps * chunks + EPILOGUE_STEPS) *
@@ -176,9 +177,9 @@ void offer_warp_tiles(CandidateList *list, const Convolution *convolution,
         const Variant &shape = variants[i];
         if (shape.filters == FILTER_GROUP ||
             (convolution->window.groups == 1 && convolution->filters > FILTER_GROUP))
-            add_candidate(list,
-                          {"", launch_warp_tiles, LAYOUT_TILES_OF_32,
-                           estimate(convolution, shape, card), i},
-                          "warp tiles %dx%d", shape.pixels, shape.filters);
+            add_candidate(
+                list,
+                {"", launch_warp_tiles, LAYOUT_TILES_OF_32, estimate(convolution, shape, card), i},
+                "warp tiles %dx%d", shape.pixels, shape.filters);
     }
 }

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 
-enum { RANK = 4, FIRST_VIRTUAL_ID = 100,  MOST_ALIGNMENT = 16 };
+enum { RANK = 4, FIRST_VIRTUAL_ID = 100, MOST_ALIGNMENT = 16 };
 
 // Engines without tensor cores come late in the heuristic's order.
 enum { ENGINES_TO_SIFT = 32, FP32_ENGINES_TO_SIFT = 96 };
@@ -186,8 +186,10 @@ static bool obeys(CudnnGraph *graph, Descriptor configuration,
 
 // Appends to the `count` engines that are known, and returns how many there are then.
 static int add_engines(CudnnGraph *graph, Descriptor operations, cudnnBackendHeurMode_t mode,
-                       const CudnnConvolution *convolution, Descriptor *engines, int count, int most) {
-    Descriptor heuristic = create(graph, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR), offered[FP32_ENGINES_TO_SIFT];
+                       const CudnnConvolution *convolution, Descriptor *engines, int count,
+                       int most) {
+    Descriptor heuristic = create(graph, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR),
+               offered[FP32_ENGINES_TO_SIFT];
     int wanted = convolution->tensor_cores ? ENGINES_TO_SIFT : FP32_ENGINES_TO_SIFT;
     set_part(graph, heuristic, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, operations);
     set(graph, heuristic, CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, 1, &mode);
@@ -202,7 +204,8 @@ static int add_engines(CudnnGraph *graph, Descriptor operations, cudnnBackendHeu
 }
 
 // For fp32 the usual heuristic may offer only engines that round to tf32.
-int cudnn_graph_engines(CudnnGraph *graph, cudnnHandle_t handle, const CudnnConvolution *convolution, Descriptor *engines, int most) {
+int cudnn_graph_engines(CudnnGraph *graph, cudnnHandle_t handle,
+                        const CudnnConvolution *convolution, Descriptor *engines, int most) {
     Descriptor operations = create(graph, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
     set(graph, operations, CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
         graph->operation_count, graph->operations);
@@ -210,7 +213,8 @@ int cudnn_graph_engines(CudnnGraph *graph, cudnnHandle_t handle, const CudnnConv
     finalize(graph, operations);
     int count = add_engines(graph, operations, CUDNN_HEUR_MODE_A, convolution, engines, 0, most);
     if (count < most && !convolution->tensor_cores)
-        count = add_engines(graph, operations, CUDNN_HEUR_MODE_FALLBACK, convolution, engines, count, most);
+        count = add_engines(graph, operations, CUDNN_HEUR_MODE_FALLBACK, convolution, engines,
+                            count, most);
     if (count == 0 && !graph->failed)
         error_set(graph->error, ERROR_GENERAL, "cuDNN has no engine for this convolution");
     return count;

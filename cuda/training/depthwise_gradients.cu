@@ -60,10 +60,10 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 2)
                 bool inside = (unsigned)row < (unsigned)input.height &&
                               (unsigned)column < (unsigned)input.width;
                 Lanes values = Access::unpack(
-                    inside ? Access::load(input,
-                                                view_pixel_index(&input, (int)picture, row, column),
-                                                columns.first_channel())
-                           : uint4{});
+                    inside
+                        ? Access::load(input, view_pixel_index(&input, (int)picture, row, column),
+                                       columns.first_channel())
+                        : uint4{});
                 FOR_LANES (i)
                     sums[u].at[i] += gradient.at[i] * values.at[i];
             }

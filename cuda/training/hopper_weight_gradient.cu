@@ -100,8 +100,9 @@ __device__ __forceinline__ void multiply(const Job &job, Ring ring, int v, float
         begin_products();
 #pragma unroll
         for (int pixel = 0; pixel < STAGE_PIXELS; pixel += PRODUCT_PIXELS)
-            add_pixels<TYPE>(sums, pixel_rows(gradient + pixel * GRADIENT_ROW_BYTES, GRADIENT_ROW_BYTES),
-                       pixel_rows(input + pixel * ROW_BYTES, ROW_BYTES));
+            add_pixels<TYPE>(sums,
+                             pixel_rows(gradient + pixel * GRADIENT_ROW_BYTES, GRADIENT_ROW_BYTES),
+                             pixel_rows(input + pixel * ROW_BYTES, ROW_BYTES));
         commit_products();
         await_products<1>();
         if (used.address && threadIdx.x % WARP == 0)
@@ -188,7 +189,8 @@ cudaError_t launch_hopper_gradient(Queue queue, const ConvolutionTensors *tensor
     cudaError_t status = describe_rows(&job.input, input, 1, DEPTH, LOADED_PIXELS);
     if (!status)
         status = describe_rows(&job.gradient, tensors->output, 0, TILE_FILTERS, STAGE_PIXELS);
-    auto sum_pixels = input.type == VALUE_FP16 ? sum_on_hopper<VALUE_FP16, DEPTH> : sum_on_hopper<VALUE_BF16, DEPTH>;
+    auto sum_pixels = input.type == VALUE_FP16 ? sum_on_hopper<VALUE_FP16, DEPTH>
+                                               : sum_on_hopper<VALUE_BF16, DEPTH>;
     if (!status)
         status = launch_with_large_shared(queue, sum_pixels, grid, job);
     return status || kernel->slices == 1

@@ -138,7 +138,8 @@ cudaError_t launch_maxpool_gradient(Queue queue, const Step *step, void *workspa
     const View &gradient = step->inputs[0], &input = step->inputs[1], &output = step->outputs[0];
     if (halves(step)) {
         Sites sites(gradient);
-        auto kernel = input.type == VALUE_FP16 ? unpool_halved<PackedAccess<VALUE_FP16>> : unpool_halved<PackedAccess<VALUE_BF16>>;
+        auto kernel = input.type == VALUE_FP16 ? unpool_halved<PackedAccess<VALUE_FP16>>
+                                               : unpool_halved<PackedAccess<VALUE_BF16>>;
         return launch(queue, kernel, grid_for(sites.count), gradient, input, output, sites);
     }
     const auto &window = *(const PoolWindow *)step->settings;

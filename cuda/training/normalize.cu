@@ -172,7 +172,8 @@ using Bf16Access = PackedAccess<VALUE_BF16>;
 template <typename Start>
 cudaError_t dispatch(const Step *step, const Job &job, Start start) {
     Activation activation = ((const Normalization *)step->settings)->activation;
-    return job.input.type == VALUE_FP16 ? dispatch_curve<Fp16Access>(activation, job, start) : dispatch_curve<Bf16Access>(activation, job, start);
+    return job.input.type == VALUE_FP16 ? dispatch_curve<Fp16Access>(activation, job, start)
+                                        : dispatch_curve<Bf16Access>(activation, job, start);
 }
 
 float *vector_output(const Step *step, int index) {
@@ -189,7 +190,9 @@ size_t channel_sums_bytes(Queue queue, const Step *step) {
 cudaError_t launch_statistics(Queue queue, const Step *step, void *workspace) {
     const View &input = step->inputs[STATISTICS_INPUT];
     Columns columns(queue, input);
-    auto kernel = Bf16Access::suits(input) ? sum_moments<Bf16Access> : Fp16Access::suits(input) ? sum_moments<Fp16Access> : sum_moments<AnyAccess>;
+    auto kernel = Bf16Access::suits(input)   ? sum_moments<Bf16Access>
+                  : Fp16Access::suits(input) ? sum_moments<Fp16Access>
+                                             : sum_moments<AnyAccess>;
     if (cudaError_t status =
             launch(queue, kernel, columns.grid(), columns, input, (float2 *)workspace))
         return status;

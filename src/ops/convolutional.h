@@ -60,7 +60,9 @@ static inline bool has_residual(const Node *fused) {
 // width and height, and is then upsampled.
 PORTABLE size_t residual_pixel(const View *residual, const View *output, size_t pixel) {
     size_t width = (size_t)output->width;
-    return residual->width == output->width ? pixel : pixel / width / 2 * residual->width + pixel % width / 2;
+    return residual->width == output->width
+               ? pixel
+               : pixel / width / 2 * residual->width + pixel % width / 2;
 }
 
 // The input row or column that a tap reads. It may lie outside.

@@ -23,7 +23,8 @@ static void run_adjust_loss_scale(const Step *step) {
 }
 
 const Op scale_delta_op = {.name = "scale delta", .run = run_scale_delta};
-const Op scale_fp32_delta_op = {.name = "scale delta", .run = run_scale_delta, .prefers_fp32 = true};
+const Op scale_fp32_delta_op = {
+    .name = "scale delta", .run = run_scale_delta, .prefers_fp32 = true};
 const Op unscale_gradients_op = {
     .name = "unscale gradients", .run = run_unscale_gradients, .prefers_fp32 = true};
 const Op adjust_loss_scale_op = {

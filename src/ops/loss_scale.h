@@ -15,7 +15,8 @@ typedef struct {
 
 // Their inputs are the LossScale and a delta. The second is for a loss that prefers fp32.
 extern const Op scale_delta_op, scale_fp32_delta_op;
-// Its inputs are the LossScale, the overflow flag and gradients. It writes the flag, and new gradients.
+// Its inputs are the LossScale, the overflow flag and gradients. It writes the flag, and new
+// gradients.
 extern const Op unscale_gradients_op;
 // It reads and writes the LossScale and the overflow flag.
 extern const Op adjust_loss_scale_op;

@@ -70,9 +70,9 @@ static Tensor gradient_of(Tape *tape, const Origin *origin, Tensor tensor) {
 static void hand_over_bucket(Tape *tape) {
     const Training *training = tape->graph->training;
     if (tape->bucket_count) {
- tape_unscale_bucket(tape);
- training->use_gradients(tape->graph, tape->bucket, tape->bucket_count);
-}
+        tape_unscale_bucket(tape);
+        training->use_gradients(tape->graph, tape->bucket, tape->bucket_count);
+    }
     tape->bucket_count = 0;
     tape->bucket_values = 0;
 }

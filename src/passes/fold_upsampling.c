@@ -86,7 +86,8 @@ static void convolve_small_part(Graph *graph, const Node *reader, Node *upsample
     upsample->settings = settings;
     Storage zeros = graph->storages[reader->inputs[CONVOLUTION_SHIFT].storage];
     zeros.values = graph_allocate(graph, storage_bytes(&zeros));
-    node_add_input(upsample, weights_for_channels(graph, reader->inputs[CONVOLUTION_WEIGHTS], part));
+    node_add_input(upsample,
+                   weights_for_channels(graph, reader->inputs[CONVOLUTION_WEIGHTS], part));
     node_add_input(upsample, reader->inputs[CONVOLUTION_SCALE]);
     node_add_input(upsample, graph_add_storage(graph, zeros));
 

@@ -24,7 +24,8 @@ void tape_pass_deltas(Tape *tape, const Node *loss) {
     int *earlier = NEW_ARRAY(int, tape->graph->storage_count);
     for (int i = 0; i < loss->input_count; i++)
         earlier[loss->inputs[i].storage] = tape->adjoints[loss->inputs[i].storage].partial_count;
-    (loss->op->backward ? loss->op->backward : pass_gradient)(tape, loss, loss->outputs[LOSS_DELTA]);
+    (loss->op->backward ? loss->op->backward : pass_gradient)(tape, loss,
+                                                              loss->outputs[LOSS_DELTA]);
     for (int i = 0; tape->loss_scale.channels && i < loss->input_count; i++) {
         int storage = loss->inputs[i].storage;
         scale_partials(tape, loss, &tape->adjoints[storage], earlier[storage]);
@@ -52,8 +53,8 @@ void tape_end_scaling(Tape *tape) {
     Graph *graph = tape->graph;
     if (!tape->loss_scale.channels || graph->node_count == 0)
         return;
-    Node *node = graph_add_writer(graph, graph->nodes[graph->node_count - 1].origin,
-                                  &adjust_loss_scale_op, NULL,
-                                  (Tensor[]){tape->loss_scale, tape->overflow_flag}, 2, tape->loss_scale);
+    Node *node = graph_add_writer(
+        graph, graph->nodes[graph->node_count - 1].origin, &adjust_loss_scale_op, NULL,
+        (Tensor[]){tape->loss_scale, tape->overflow_flag}, 2, tape->loss_scale);
     node_add_output(node, tape->overflow_flag);
 }

@@ -1,4 +1,5 @@
-// The nodes of dynamic loss scaling, which graph_differentiate adds on its way: see ops/loss_scale.h.
+// The nodes of dynamic loss scaling, which graph_differentiate adds on its way: see
+// ops/loss_scale.h.
 #pragma once
 
 #include "graph/tape.h"

@@ -27,13 +27,22 @@ static const Problem problems[] = {
     {2,
      {64, 18, 20},
      "[maxpool]\nsize=1\nstride=1\n" CONVOLUTION(
-         "filters=64\nsize=3\nactivation=mish") "[shortcut]\nfrom=-2\nactivation=leaky\n"},
+         "filters=64\nsize=3\nactivation=mish") "[shortcut]\nfrom=-2\nactivation="
+                                                "leaky\n"},
     {2,
      {64, 17, 21},
      "[maxpool]\nsize=1\nstride=1\n" CONVOLUTION(
-         "filters=32\nactivation=mish") "[route]\nlayers=0\n" CONVOLUTION("filters=64\nactivation="
-                                                                          "mish") "[route]\nlayers="
-                                                                                  "-1,-3\n"},
+         "filters=32\nactivation=mish") "[route]\nlayers=0\n" CONVOLUTION("filters="
+                                                                          "64\nactivati"
+                                                                          "on="
+                                                                          "mish") "[rou"
+                                                                                  "te]"
+                                                                                  "\nla"
+                                                                                  "yers"
+                                                                                  "="
+                                                                                  "-1,-"
+                                                                                  "3"
+                                                                                  "\n"},
     {2, {3, 45, 38}, CONVOLUTION("filters=32\nsize=3\nactivation=mish")},
     {2, {1, 33, 40}, CONVOLUTION("filters=8\nsize=3\nstride=2\nactivation=leaky")},
     {1, {3, 40, 40}, CONVOLUTION("filters=48\nsize=7\nstride=2\nactivation=relu")},
@@ -62,9 +71,44 @@ static const Problem problems[] = {
     {3, {16, 41, 70}, CONVOLUTION("filters=8\nsize=3\nactivation=swish")},
     {7, {80, 5, 6}, CONVOLUTION("filters=80\nsize=3\nactivation=swish")},
     {2, {24, 25, 31}, CONVOLUTION("filters=48\nsize=1\nstride=3\nactivation=swish")},
-    {2, {64, 17, 21}, "[maxpool]\nsize=1\nstride=1\n" CONVOLUTION("filters=72\nsize=3\nactivation=swish") "[route]\nlayers=0\n" CONVOLUTION("filters=80\nsize=3\nactivation=swish") "[route]\nlayers=-1,-3\n"},
-    {3, {32, 14, 18}, "[maxpool]\nsize=1\nstride=1\n" CONVOLUTION("filters=64\nstride=2\nactivation=swish") "[upsample]\n[route]\nlayers=2,0\n" CONVOLUTION("filters=44\nactivation=swish")},
-    {2, {16, 6, 10}, "[maxpool]\nsize=1\nstride=1\n" CONVOLUTION("filters=8\nstride=2\nactivation=swish") "[upsample]\n[route]\nlayers=0,2\n" CONVOLUTION("filters=16\nactivation=tanh") "[route]\nlayers=3\n" CONVOLUTION("filters=24\nactivation=tanh") "[route]\nlayers=4,6\n"},
+    {2,
+     {64, 17, 21},
+     "[maxpool]\nsize=1\nstride=1\n" CONVOLUTION(
+         "filters=72\nsize=3\nactivation=swish") "[route]\nlayers=0\n" CONVOLUTION("fil"
+                                                                                   "ter"
+                                                                                   "s="
+                                                                                   "80"
+                                                                                   "\ns"
+                                                                                   "ize"
+                                                                                   "=3"
+                                                                                   "\na"
+                                                                                   "cti"
+                                                                                   "vat"
+                                                                                   "ion"
+                                                                                   "=sw"
+                                                                                   "is"
+                                                                                   "h") "[route]"
+                                                                                        "\nlayers=-"
+                                                                                        "1,-3\n"},
+    {3,
+     {32, 14, 18},
+     "[maxpool]\nsize=1\nstride=1\n" CONVOLUTION(
+         "filters=64\nstride=2\nactivation=swish") "[upsample]\n[route]\nlayers=2,"
+                                                   "0\n" CONVOLUTION("filters="
+                                                                     "44\nactivation="
+                                                                     "swish")},
+    {2,
+     {16, 6, 10},
+     "[maxpool]\nsize=1\nstride=1\n" CONVOLUTION(
+         "filters=8\nstride=2\nactivation="
+         "swish") "[upsample]\n[route]\nlayers="
+                  "0,2\n" CONVOLUTION(
+                      "filters="
+                      "16\nacti"
+                      "vation="
+                      "tanh") "[route]\nlayers=3\n" CONVOLUTION("filters=24\nactivation="
+                                                                "tanh") "[route]\nlayers="
+                                                                        "4,6\n"},
     {2, {18, 12, 14}, CONVOLUTION("filters=9\ngroups=3\nsize=3\nactivation=leaky")},
 };
 
