@@ -98,17 +98,27 @@ TEST(a_folded_network_gets_batch_norm_back_and_computes_the_same) {
     Network *old = read_network("toy.cfg", "old/toy_best.weights");
     Network *fitted = read_network("run/model.cfg", "run/model_initial.weights");
     for (int i = 0; i < 2; i++) {
-        const Parameter *vectors = fitted->layers[i].parameters; // bias, scale, mean, variance
-        for (int c = 0; c < 8; c++) {
-            CHECK(vectors[3].values[c] > 1e-5);
-            CHECK_NEAR(vectors[1].values[c] / sqrtf(vectors[3].values[c] + BATCH_NORM_EPSILON), 1,
-                       1e-5);
-            CHECK_NEAR(vectors[0].values[c] - vectors[2].values[c],
-                       old->layers[i].parameters[0].values[c], 1e-5);
+        const Parameter *own = fitted->layers[i].parameters; // bias, scale, mean, variance, weights
+        const Parameter *folded = old->layers[i].parameters; // bias, weights
+        size_t size = parameter_size(&folded[1]) / 8;
+        for (size_t c = 0; c < 8; c++) {
+            float factor = own[1].values[c] / sqrtf(own[3].values[c] + BATCH_NORM_EPSILON);
+            CHECK(own[3].values[c] > 1e-5);
+            CHECK_NEAR(own[0].values[c] - factor * own[2].values[c], folded[0].values[c], 1e-5);
+            for (size_t j = c * size; j < (c + 1) * size; j++)
+                CHECK_NEAR(factor * own[4].values[j], folded[1].values[j], 1e-5);
         }
     }
     network_free(old);
     network_free(fitted);
+}
+
+TEST(it_learns_from_an_onnx_file) {
+    pretrain("max_batches=60\nbatch_norm_momentum=.2\n"); // the export folds the statistics in
+    CHECK_STATUS(NN("export", "--model=old", "--onnx=old.onnx", "--layout=ultralytics"), 0);
+    CHECK_STATUS(NN("train", "toy.data", "old.onnx", "--size=32", "--epochs=60", "--set=net.learning_rate=.01", ON_ONE_THREAD), 0);
+    CHECK(occurrences(read_text("run/model.cfg"), "batch_normalize=1") == 4);
+    CHECK(evaluated("run") > 0.7);
 }
 
 TEST(its_cfg_runs_again_to_the_same_weights) {

@@ -45,3 +45,15 @@ TEST(version_1_is_read_and_written) {
     free(state.bytes);
     network_free(network);
 }
+
+TEST(version_2_adds_the_rollbacks) {
+    Network *network = network_from_text(cfg_text((Shape){1, 1, 1}, "[conv]\n"));
+    MUST(state_write("new.state", network, &(RunState){.seed = 9, .rollbacks = 3}, version_1.optimiser, 2, &failure));
+    TrainingState state;
+    MUST(state_read(&state, "new.state", network, &failure));
+    CHECK(state.bytes[8] == 2 && state.bytes[64] == 3);
+    CHECK(state.run_state.seed == 9 && state.run_state.rollbacks == 3);
+    CHECK_ALL_NEAR(state.optimiser, version_1.optimiser, 2, 0);
+    free(state.bytes);
+    network_free(network);
+}

@@ -5,7 +5,7 @@
 #include "train/picture_cache.h"
 #include "train/settings.h"
 
-enum { ORDERS = 3 };
+enum { PLAN_BUFFERS = 3 };
 // Branches of the seed, apart from those that layers and iterations take.
 enum { PICTURE_DRAWS = -1, SIZE_DRAWS = -2, EPOCH_DRAWS = -3 };
 enum { ITERATIONS_PER_SIZE = 10, LAST_ITERATIONS = 100 };
@@ -15,8 +15,8 @@ struct Loader {
     LoaderOptions options;
     Planner planner;
     PictureCache *cache;
-    Mirror orders[ORDERS]; // plans, then truths; the host fills one while others are in use
-    int order;
+    Mirror plan_buffers[PLAN_BUFFERS]; // plans, then truths; the host fills one while others are in use
+    int current_buffer;
     int *box_counts;
     int classes;    // of a classifier
     float *targets; // `classes` for each picture
@@ -58,8 +58,8 @@ Loader *loader_create(const Network *network, Device *device, const Dataset *dat
         .targets = NEW_ARRAY(float, (size_t)options->batch *classes)};
     size_t bytes =
         options->batch * (sizeof(PicturePlan) + sizeof(Truth) * loader->planner.box_limit);
-    for (int i = 0; i < ORDERS; i++)
-        loader->orders[i] = mirror_create(device, MIRROR_TWO_SIDED, bytes);
+    for (int i = 0; i < PLAN_BUFFERS; i++)
+        loader->plan_buffers[i] = mirror_create(device, MIRROR_TWO_SIDED, bytes);
     return loader;
 }
 
@@ -67,18 +67,18 @@ void loader_free(Loader *loader) {
     if (!loader)
         return;
     picture_cache_free(loader->cache);
-    for (int i = 0; i < ORDERS; i++)
-        mirror_free(&loader->orders[i]);
+    for (int i = 0; i < PLAN_BUFFERS; i++)
+        mirror_free(&loader->plan_buffers[i]);
     free(loader->box_counts);
     free(loader->targets);
     free(loader->shuffled);
     free(loader);
 }
 
-static bool paint(Loader *loader, Mirror *order, const View *input, Error *error) {
-    if (!mirror_start_upload(order, error))
+static bool paint(Loader *loader, Mirror *buffer, const View *input, Error *error) {
+    if (!mirror_start_upload(buffer, error))
         return false;
-    const PicturePlan *plans = mirror_device(order, ACCESS_READ, 0, error);
+    const PicturePlan *plans = mirror_device(buffer, ACCESS_READ, 0, error);
     if (!plans)
         return false;
     Augmentation augmentation = {plans,
@@ -88,7 +88,7 @@ static bool paint(Loader *loader, Mirror *order, const View *input, Error *error
                                  loader->normalizes,
                                  loader->preprocessing};
     return loader->device->backend->augment_pictures(loader->device, 0, &augmentation, error) &&
-           mirror_end_use(order, error) && picture_cache_end_use(loader->cache, error);
+           mirror_end_use(buffer, error) && picture_cache_end_use(loader->cache, error);
 }
 
 // With shuffle=1, each epoch has every sample once.
@@ -137,9 +137,9 @@ static void fill_margins(PicturePlan *plans, int count, float grey) {
 
 bool loader_fill(Loader *loader, int iteration, int first_position, const View *input,
                  Labels *labels, Error *error) {
-    loader->order = (loader->order + 1) % ORDERS;
-    Mirror *order = &loader->orders[loader->order];
-    PicturePlan *plans = mirror_host(order, ACCESS_WRITE, error);
+    loader->current_buffer = (loader->current_buffer + 1) % PLAN_BUFFERS;
+    Mirror *buffer = &loader->plan_buffers[loader->current_buffer];
+    PicturePlan *plans = mirror_host(buffer, ACCESS_WRITE, error);
     if (!plans)
         return false;
     int count = loader->options.batch;
@@ -157,7 +157,7 @@ bool loader_fill(Loader *loader, int iteration, int first_position, const View *
     const NetSettings *net = loader->planner.settings;
     if (loader->planner.head && net->augmentation == AUGMENTATION_AFFINE)
         fill_margins(plans, count, net->pad_value);
-    return paint(loader, order, input, error);
+    return paint(loader, buffer, input, error);
 }
 
 static int scaled_side(int side, float factor, int step) {

@@ -7,6 +7,10 @@
 #include "train/loader.h"
 
 enum { MEASURED_PICTURES = 16 };
+// Folding leaves filters of very different norms, and Adam turns each at a rate inversely
+// proportional to its norm. Batch norm makes the norm free to choose, so all get the same.
+#define FILTER_NORM 2.0
+#define MOST_GAIN 100.0 // for a filter that is all but zero
 
 // The values before one layer's activation.
 typedef struct {
@@ -64,27 +68,29 @@ static bool measure_picture(Program *program, Loader *loader, int position, Prob
     return ok;
 }
 
-static void set_statistics(const Probe *probe) {
+// Gives the factor that it applied.
+static float normalize_filter(const Parameter *weights, int row) {
+    size_t size = (size_t)weights->taps * weights->channels;
+    float *filter = weights->values + row * size;
+    double squares = 0;
+    for (size_t i = 0; i < size; i++)
+        squares += (double)filter[i] * filter[i];
+    float gain = (float)fmin(FILTER_NORM / sqrt(squares), MOST_GAIN);
+    for (size_t i = 0; i < size; i++)
+        filter[i] *= gain;
+    return gain;
+}
+
+static void unfold_layer(const Probe *probe) {
     const Layer *layer = probe->layer;
     float *bias = layer_parameter(layer, PARAMETER_BIAS)->values;
     for (int c = 0; c < layer->shape.channels; c++) {
+        float gain = normalize_filter(layer_parameter(layer, PARAMETER_WEIGHTS), c);
         double mean = probe->sums[c] / probe->count;
-        float variance = (float)fmax(probe->squares[c] / probe->count - mean * mean, 0);
-        float gain = 1;
-        if (getenv("NN_RMS")) { // EXPERIMENT
-            const Parameter *w = layer_parameter(layer, PARAMETER_WEIGHTS);
-            size_t n = (size_t)w->taps * w->channels;
-            double sq = 1e-12;
-            for (size_t i = 0; i < n; i++)
-                sq += w->values[c * n + i] * w->values[c * n + i];
-            gain = (float)fmin(strtod(getenv("NN_RMS"), NULL) / sqrt(sq), 100);
-            for (size_t i = 0; i < n; i++)
-                w->values[c * n + i] *= gain;
-        }
-        layer_parameter(layer, PARAMETER_MEAN)->values[c] = (float)(mean - bias[c]) * gain;
-        layer_parameter(layer, PARAMETER_VARIANCE)->values[c] = variance * gain * gain;
-        layer_parameter(layer, PARAMETER_SCALE)->values[c] =
-            sqrtf(variance * gain * gain + BATCH_NORM_EPSILON) / gain;
+        float variance = gain * gain * (float)fmax(probe->squares[c] / probe->count - mean * mean, 0);
+        layer_parameter(layer, PARAMETER_MEAN)->values[c] = gain * (float)(mean - bias[c]);
+        layer_parameter(layer, PARAMETER_VARIANCE)->values[c] = variance;
+        layer_parameter(layer, PARAMETER_SCALE)->values[c] = sqrtf(variance + BATCH_NORM_EPSILON) / gain;
         bias[c] = (float)mean;
     }
 }
@@ -124,7 +130,7 @@ bool unfold_batch_norm(Network *network, Network *folded, const Dataset *dataset
     bool ok = measure(graph, network, dataset, seed, probes, error);
     for (Probe *probe = probes.items; probe < probes.items + probes.count; probe++) {
         if (ok)
-            set_statistics(probe);
+            unfold_layer(probe);
         free(probe->sums);
         free(probe->squares);
     }
