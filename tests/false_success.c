@@ -71,6 +71,8 @@ TEST(a_run_that_learns_nothing_says_so_and_fails_if_it_was_long) {
     for (int i = TOY_TRAIN; i < TOY_TRAIN + TOY_VALID; i++) // too small to be found
         write_text(text_of("images/%d.txt", i), "0 .01 .01 .001 .001\n");
     CHECK_CONTAINS(CHECK_STATUS(TRAIN("--out=short"), 0).err, "finds next to nothing");
+    Outcome cured = TRAIN("--out=cured", "--set=net.rollbacks=20", "--set=net.learning_rate=1000");
+    CHECK_CONTAINS(CHECK_STATUS(cured, 1).err, "next to nothing");
     CHECK_CONTAINS(CHECK_STATUS(TRAIN("--set=net.max_batches=500"), 1).err, "first_batch.jpg");
     CHECK_STATUS(TRAIN("--set=net.max_batches=500", "--resume"), 1);
 }

@@ -116,7 +116,9 @@ TEST(a_folded_network_gets_batch_norm_back_and_computes_the_same) {
 TEST(it_learns_from_an_onnx_file) {
     pretrain("max_batches=60\nbatch_norm_momentum=.2\n"); // the export folds the statistics in
     CHECK_STATUS(NN("export", "--model=old", "--onnx=old.onnx", "--layout=ultralytics"), 0);
-    CHECK_STATUS(NN("train", "toy.data", "old.onnx", "--size=32", "--epochs=60", "--set=net.learning_rate=.01", ON_ONE_THREAD), 0);
+    CHECK_STATUS(NN("train", "toy.data", "old.onnx", "--size=32", "--epochs=60",
+                    "--set=net.learning_rate=.01", ON_ONE_THREAD),
+                 0);
     CHECK(occurrences(read_text("run/model.cfg"), "batch_normalize=1") == 4);
     CHECK(evaluated("run") > 0.7);
 }
@@ -151,10 +153,11 @@ TEST(two_ranks_agree_with_one) {
     network_free(two);
 }
 
-TEST(a_new_run_keeps_the_edited_cfg_of_the_last) {
+TEST(an_edited_cfg_outlives_a_resume_and_a_new_run) {
     pretrain("");
     CHECK_STATUS(FINE_TUNE("--epochs=1"), 0);
     write_text("run/model.cfg", text_of("# mine\n%s", read_text("run/model.cfg")));
+    CHECK_STATUS(FINE_TUNE("--epochs=1", "--resume"), 0);
     CHECK_STATUS(FINE_TUNE("--epochs=1"), 0);
     CHECK_CONTAINS(read_text("run/earlier/model.1.cfg"), "# mine");
 }

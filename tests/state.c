@@ -48,7 +48,8 @@ TEST(version_1_is_read_and_written) {
 
 TEST(version_2_adds_the_rollbacks) {
     Network *network = network_from_text(cfg_text((Shape){1, 1, 1}, "[conv]\n"));
-    MUST(state_write("new.state", network, &(RunState){.seed = 9, .rollbacks = 3}, version_1.optimiser, 2, &failure));
+    MUST(state_write("new.state", network, &(RunState){.seed = 9, .rollbacks = 3},
+                     version_1.optimiser, 2, &failure));
     TrainingState state;
     MUST(state_read(&state, "new.state", network, &failure));
     CHECK(state.bytes[8] == 2 && state.bytes[64] == 3);

@@ -15,7 +15,8 @@ struct Loader {
     LoaderOptions options;
     Planner planner;
     PictureCache *cache;
-    Mirror plan_buffers[PLAN_BUFFERS]; // plans, then truths; the host fills one while others are in use
+    Mirror plan_buffers[PLAN_BUFFERS]; // plans, then truths; the host fills one while others are in
+                                       // use
     int current_buffer;
     int *box_counts;
     int classes;    // of a classifier

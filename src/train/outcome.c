@@ -3,7 +3,7 @@
 #define EXPLODED_WEIGHT 100 // as a root mean square; those of trained heads are below 1
 #define NEAR_ZERO_SCORE 0.02F
 // A shorter run may be a trial, from which nobody expects a model.
-enum { ITERATIONS_TO_LEARN = 500 };
+enum { ITERATIONS_TO_LEARN = 500, ITERATIONS_TO_FINE_TUNE = 100 };
 
 static bool check_layer_weights(const Layer *layer, Error *error) {
     const Parameter *weights = layer_parameter(layer, PARAMETER_WEIGHTS);
@@ -33,18 +33,19 @@ bool check_head_weights(const Network *network, Error *error) {
 }
 
 bool check_something_was_learned(const Network *network, const RunState *run_state, int iterations,
-                                 const char *folder, Error *error) {
+                                 const StartOptions *start, Error *error) {
     if (!network_last_head(network) || run_state->best_iteration == 0 ||
         run_state->best_score >= NEAR_ZERO_SCORE)
         return true;
-    bool is_short = iterations < ITERATIONS_TO_LEARN;
+    bool is_short = run_state->rollbacks == 0 &&
+                    iterations < (start->is_recipe ? ITERATIONS_TO_FINE_TUNE : ITERATIONS_TO_LEARN);
     error_set(
         error, ERROR_GENERAL,
         "the model finds next to nothing: its AP stayed near 0 (best score %.4f) through %d "
         "iterations. Check that the boxes fit the objects in %s/first_batch.jpg, and that the "
         "validation pictures are labelled alike. Then try %s, or a larger --size for small "
         "objects",
-        run_state->best_score, iterations, folder,
+        run_state->best_score, iterations, start->folder,
         is_short ? "more --epochs" : "a tenth of the learning_rate");
     if (is_short)
         warning("%s", error->message);

@@ -11,9 +11,12 @@ enum { LEAST_BATCH = 4, USUAL_BATCH = 16, MOST_BATCH = 64 };
 enum { FEW_ITERATIONS = 1000, MANY_ITERATIONS = 20000 };
 enum { WARM_UP_EPOCHS = 3, VALIDATIONS = 20, PATIENCE = 10, ROLLBACKS = 3 };
 // Moving averages reach back over this part of the run, within these numbers of iterations.
-enum { AVERAGED_PART = 40, LEAST_AVERAGED = 5, MOST_AVERAGED = 500 };
+enum { AVERAGED_PART = 14, LEAST_AVERAGED = 5, MOST_AVERAGED = 1000 };
 enum { UNHURRIED_ITERATIONS = 1800, MOST_HASTE = 4 };
 #define USUAL_RATE 0.001
+// Weight decay times the rate times the iterations. Alone, it would halve the weights over the run.
+#define TOTAL_DECAY 1.4
+#define MOST_DECAY 0.5
 
 int iterations_for_epochs(int epochs, int pictures, int batch) {
     return (int)fmin(ceil((double)epochs * pictures / batch), INT_MAX / 2.0);
@@ -73,12 +76,13 @@ static void set_optimiser(CfgSection *net, RunLength length, int pictures) {
     int iterations = iterations_for_epochs(length.epochs, pictures, length.batch);
     int warm_up = max_int(iterations_for_epochs(WARM_UP_EPOCHS, pictures, length.batch), 100);
     int averaged = clamp_int(iterations / AVERAGED_PART, LEAST_AVERAGED, MOST_AVERAGED);
+    double rate = choose_rate(length.batch, iterations);
     cfg_set_number(net, "batch", length.batch);
     cfg_set_number(net, "subdivisions", 1);
     cfg_set_number(net, "max_batches", iterations);
     cfg_set_number(net, "adamw", 1);
-    cfg_set_number(net, "learning_rate", choose_rate(length.batch, iterations));
-    cfg_set_number(net, "decay", 0.05);
+    cfg_set_number(net, "learning_rate", rate);
+    cfg_set_number(net, "decay", fmin(TOTAL_DECAY / (rate * iterations), MOST_DECAY));
     cfg_set_number(net, "burn_in", min_int(warm_up, iterations / 10));
     cfg_set(net, "policy", "poly");
     cfg_set_number(net, "power", 1);

@@ -1,6 +1,9 @@
 #include "train/run_files.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
+#include "base/file_guard.h"
 #include "base/path.h"
 #include "output/html_report.h"
 
@@ -25,10 +28,34 @@ bool run_files_write_manifest(const RunFiles *files, const char *weights_suffix,
     return ok;
 }
 
+static bool sections_are_equal(const CfgSection *a, const CfgSection *b) {
+    bool equal = strcmp(a->name, b->name) == 0 && a->entry_count == b->entry_count;
+    for (int i = 0; equal && i < a->entry_count; i++) {
+        const CfgEntry *other = cfg_find(b, a->entries[i].key);
+        equal = other && strcmp(other->value, a->entries[i].value) == 0;
+    }
+    return equal;
+}
+
+// A resumed recipe was read from this file, whose comments stay unless an option has changed a key.
+static bool is_saved_already(const RunFiles *files, const char *path) {
+    const Cfg *cfg = files->network->cfg;
+    Error unreadable;
+    Cfg *saved =
+        files->start->is_recipe && files->start->weights ? cfg_read(path, &unreadable) : NULL;
+    bool equal = saved && saved->section_count == cfg->section_count;
+    for (int i = 0; equal && i < cfg->section_count; i++)
+        equal = sections_are_equal(&cfg->sections[i], &saved->sections[i]);
+    if (saved)
+        forget_input(path);
+    cfg_free(saved);
+    return equal;
+}
+
 bool run_files_write_model(const RunFiles *files, Error *error) {
     char *cfg = model_path(files, "cfg"), *names = model_path(files, "names");
     bool is_new_recipe = files->start->is_recipe && !files->start->weights;
-    bool ok = cfg_write(files->network->cfg, cfg, error) &&
+    bool ok = (is_saved_already(files, cfg) || cfg_write(files->network->cfg, cfg, error)) &&
               names_write(files->names, names, error) &&
               (!is_new_recipe ||
                checkpoint_save_weights(files->start->folder, files->network, "initial", error));

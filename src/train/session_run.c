@@ -89,7 +89,7 @@ static bool conclude(Session *session, Error *error) {
         return true;
     return report_on_best(session, error) &&
            check_something_was_learned(network, &session->run_state, session_iteration(session),
-                                       session->folder, error);
+                                       &session->options.start, error);
 }
 
 bool session_run(Session *session, const SessionHooks *hooks, Ending *ending, Error *error) {

@@ -87,10 +87,12 @@ static void unfold_layer(const Probe *probe) {
     for (int c = 0; c < layer->shape.channels; c++) {
         float gain = normalize_filter(layer_parameter(layer, PARAMETER_WEIGHTS), c);
         double mean = probe->sums[c] / probe->count;
-        float variance = gain * gain * (float)fmax(probe->squares[c] / probe->count - mean * mean, 0);
+        float variance =
+            gain * gain * (float)fmax(probe->squares[c] / probe->count - mean * mean, 0);
         layer_parameter(layer, PARAMETER_MEAN)->values[c] = gain * (float)(mean - bias[c]);
         layer_parameter(layer, PARAMETER_VARIANCE)->values[c] = variance;
-        layer_parameter(layer, PARAMETER_SCALE)->values[c] = sqrtf(variance + BATCH_NORM_EPSILON) / gain;
+        layer_parameter(layer, PARAMETER_SCALE)->values[c] =
+            sqrtf(variance + BATCH_NORM_EPSILON) / gain;
         bias[c] = (float)mean;
     }
 }
