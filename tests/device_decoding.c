@@ -142,7 +142,10 @@ TEST(closing_early_releases_every_frame) {
     Paths paths = SOUND_CLIPS;
     Inputs *inputs = inputs_open(paths.words, paths.count, &(InputOptions){0});
     Frames *frames = frames_open(
-        inputs, (FrameOptions){.channels = 3, .threads = 2, .device = &fake->device}, &failure);
+        inputs,
+        (FrameOptions){
+            .channels = 3, .threads = 2, .device = &fake->device, .decoder = DECODER_GPU},
+        &failure);
     MUST(frames);
     frame_free(frames_next(frames));
     frames_close(frames);

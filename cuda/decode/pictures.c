@@ -1,4 +1,5 @@
 // Pictures in the card's memory, and the table of decoders.
+#include "base/alloc.h"
 #include "decode/decode.h"
 
 pthread_rwlock_t capture_lock = PTHREAD_RWLOCK_INITIALIZER;
@@ -44,17 +45,53 @@ bool finish_thread_stream(Error *error) {
     return CUDA_OK(cudaEventDestroy(event), error) && ok;
 }
 
+// Pinned blocks that threads borrow. They last as long as the process.
+enum { STAGING_BYTES = 1 << 20 };
+static uint8_t **free_blocks;
+static int free_block_count;
+static pthread_mutex_t blocks_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static uint8_t *borrow_block(Device *device, Error *error) {
+    pthread_mutex_lock(&blocks_lock);
+    uint8_t *block = free_block_count ? free_blocks[--free_block_count] : NULL;
+    pthread_mutex_unlock(&blocks_lock);
+    return block ? block : gpu_allocate(device, MEMORY_PINNED, STAGING_BYTES, error);
+}
+
+static void return_block(uint8_t *block) {
+    pthread_mutex_lock(&blocks_lock);
+    APPEND(free_blocks, free_block_count, block);
+    pthread_mutex_unlock(&blocks_lock);
+}
+
+static bool copy_up(const uint8_t *to, const uint8_t *from, size_t bytes, Error *error) {
+    return CUDA_OK(
+        cudaMemcpyAsync((void *)to, from, bytes, cudaMemcpyHostToDevice, cudaStreamPerThread),
+        error);
+}
+
+// The driver stages pageable memory for one thread at a time, which many small pictures would
+// queue for. Those are staged here.
+static bool copy_picture(Device *device, const Picture *to, const Picture *from, Error *error) {
+    uint8_t *block = picture_bytes(from) <= STAGING_BYTES ? borrow_block(device, error) : NULL;
+    bool ok = true;
+    if (block) {
+        picture_pack(from, block);
+        ok = copy_up(to->planes[0].start, block, picture_bytes(from), error);
+    }
+    for (int i = 0; !block && ok && i < plane_count(from); i++)
+        ok = copy_up(to->planes[i].start, from->planes[i].start, plane_bytes(from, i), error);
+    ok = CUDA_OK(cudaStreamSynchronize(cudaStreamPerThread), error) && ok;
+    if (block)
+        return_block(block);
+    return ok;
+}
+
 static bool upload(Device *device, Picture *picture, Error *error) {
     Picture copy = *picture;
     if (!allocate_picture(gpu_of(device), &copy, error))
         return false;
-    bool ok = true;
-    for (int i = 0; ok && i < plane_count(picture); i++)
-        ok = CUDA_OK(cudaMemcpyAsync((void *)copy.planes[i].start, picture->planes[i].start,
-                                     plane_bytes(picture, i), cudaMemcpyHostToDevice,
-                                     cudaStreamPerThread),
-                     error);
-    ok = ok && CUDA_OK(cudaStreamSynchronize(cudaStreamPerThread), error);
+    bool ok = copy_picture(device, &copy, picture, error);
     if (ok)
         *picture = copy;
     else

@@ -1,6 +1,7 @@
 #include "image/picture.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/alloc.h"
 
@@ -131,4 +132,11 @@ Picture picture_packed_at(const Picture *picture, const uint8_t *address) {
     if (picture->interleaves_chroma)
         packed.planes[2].start = packed.planes[1].start + packed.planes[1].step / 2;
     return packed;
+}
+
+void picture_pack(const Picture *picture, uint8_t *address) {
+    Picture packed = picture_packed_at(picture, address);
+    for (int i = 0; i < plane_count(picture); i++)
+        memcpy(address + (packed.planes[i].start - address), picture->planes[i].start,
+               plane_bytes(picture, i));
 }

@@ -61,6 +61,8 @@ int plane_count(const Picture *picture);
 size_t plane_bytes(const Picture *picture, int plane);
 size_t picture_bytes(const Picture *picture);
 Picture picture_packed_at(const Picture *picture, const uint8_t *address);
+// Makes that copy, from the host to the host.
+void picture_pack(const Picture *picture, uint8_t *address);
 
 PORTABLE int stored_width(const Picture *picture) {
     return picture->turn.is_transposed ? picture->height : picture->width;

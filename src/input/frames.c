@@ -15,6 +15,11 @@
 #define WAITING_BYTES_PER_ENGINE ((size_t)768 << 20)
 enum { DEVICE_BYTES_PER_WAITING_BYTE = 8 };
 
+// The video that a core decodes in the half second that the device's decoders take to start and
+// stop.
+#define BYTES_WHILE_STARTING 1.5e6
+enum { THREADS_FOR_ONE_VIDEO = 8 };
+
 // A video passes through the pool too, undecoded, which keeps its place among the pictures.
 typedef struct {
     PictureLoad load;  // it starts with the frame, so that freeing the frame frees the job
@@ -134,12 +139,18 @@ static bool fetch(Frames *frames, bool may_wait) {
     return !is_interrupted(NULL);
 }
 
+static bool is_short_job(InputCount count, int threads) {
+    return !count.open_ended &&
+           count.video_bytes < BYTES_WHILE_STARTING * min_int(threads, THREADS_FOR_ONE_VIDEO);
+}
+
 // Drawings and crops need every frame on the host, and live input needs each at once.
-static bool start_device_videos(Frames *frames, Error *error) {
+static bool start_device_videos(Frames *frames, InputCount count, Error *error) {
     const FrameOptions *options = &frames->options;
     bool insists = options->decoder == DECODER_GPU;
     bool suits = !options->keeps_colour && !options->is_live;
-    if (options->decoder == DECODER_CPU || (!suits && !insists))
+    if (options->decoder == DECODER_CPU ||
+        (!insists && (!suits || is_short_job(count, options->threads))))
         return true;
     int engines = 0;
     const Decoders *decoders = decoders_of(options, error);
@@ -159,7 +170,7 @@ Frames *frames_open(Inputs *inputs, FrameOptions options, Error *error) {
     InputCount count = inputs_count(inputs);
     bool may_come = count.open_ended && options.decoder == DECODER_GPU;
     if (!picture_loader_init(&frames->loader, &options, count.pictures + may_come, error) ||
-        ((count.videos || may_come) && !start_device_videos(frames, error))) {
+        ((count.videos || may_come) && !start_device_videos(frames, count, error))) {
         picture_loader_free(&frames->loader);
         free(frames);
         return NULL;

@@ -1,6 +1,7 @@
 #include "input/inputs.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/file_guard.h"
@@ -43,6 +44,9 @@ InputCount inputs_count(const Inputs *inputs) {
         } else if (shard_takes(inputs->options.shard, position++)) {
             ++*(file->is_video ? &count.videos : &count.pictures);
             count.streams += file->is_stream;
+            struct stat status;
+            if (file->is_video && stat(file->path, &status) == 0)
+                count.video_bytes += (double)status.st_size;
         }
     }
     return count;

@@ -42,6 +42,7 @@ typedef struct {
     int pictures, videos;
     bool open_ended; // standard input adds to them
     int streams;     // those of the videos that are URLs or cameras
+    double video_bytes;
 } InputCount;
 
 typedef struct Inputs Inputs;

@@ -1,7 +1,5 @@
 #include "runtime/feed.h"
 
-#include <string.h>
-
 #include "base/alloc.h"
 
 // Below this, waking threads costs more than they save.
@@ -29,12 +27,6 @@ static size_t bytes_to_copy(const Picture *picture) {
     return picture->is_resident ? 0 : picture_bytes(picture);
 }
 
-static void copy_planes(const Picture *picture, uint8_t *to) {
-    Picture packed = picture_packed_at(picture, to);
-    for (int i = 0; i < plane_count(picture); i++)
-        memcpy((void *)packed.planes[i].start, picture->planes[i].start, plane_bytes(picture, i));
-}
-
 // Gives their address on the device.
 static const uint8_t *upload_pixels(Feed *feed, const Picture *pictures, int count, size_t bytes,
                                     Error *error) {
@@ -48,7 +40,7 @@ static const uint8_t *upload_pixels(Feed *feed, const Picture *pictures, int cou
                                                        !feed->pixels.one_sided)
     for (int i = 0; i < count; i++)
         if (!pictures[i].is_resident)
-            copy_planes(&pictures[i], pixels + offsets[i]);
+            picture_pack(&pictures[i], pixels + offsets[i]);
     free(offsets);
     return mirror_device(&feed->pixels, ACCESS_READ, 0, error);
 }

@@ -21,10 +21,8 @@ static bool upload(Device *device, Picture *picture, Error *error) {
     uint8_t *memory = try_alloc(picture_bytes(picture), error);
     if (!memory)
         return false;
-    Picture copy = picture_packed_at(picture, memory);
-    for (int i = 0; i < plane_count(picture); i++)
-        memcpy((void *)copy.planes[i].start, picture->planes[i].start, plane_bytes(picture, i));
-    *picture = copy;
+    picture_pack(picture, memory);
+    *picture = picture_packed_at(picture, memory);
     picture->is_resident = true;
     fake->most_pictures = max_int(fake->most_pictures, ++fake->pictures);
     return true;
