@@ -56,9 +56,10 @@ static void walk(Tracer *tracer, Edge start) {
 
 // Leaves the polygon at edge `entry`, goes round the hole, and comes back the same way.
 static void splice_hole(Tracer *tracer, Edge start, int entry) {
-    Edge before = tracer->edges[entry];
-    tracer->edges[entry].next = tracer->edge_count;
+    int hole = tracer->edge_count;
     walk(tracer, start);
+    Edge before = tracer->edges[entry];
+    tracer->edges[entry].next = hole;
     add_edge(tracer, start, tracer->edge_count + 1);
     add_edge(tracer, before, before.next);
 }

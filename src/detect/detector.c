@@ -40,8 +40,7 @@ Detector *detector_create(const Network *network, Device *device, const Detector
     if (network_class_count(network) == 0) {
         error_set(error, ERROR_GENERAL,
                   "%s has no [yolo], [region] or [detect] layer, so it finds no boxes; for a "
-                  "classifier use "
-                  "nn classify",
+                  "classifier use nn classify",
                   network->cfg->path);
         return NULL;
     }

@@ -60,7 +60,8 @@ static bool resolve(const Directory *directory, const Layer *layer, const char *
         return true;
     }
     const Layer **first = directory->layers, **end = first + directory->count;
-    const Layer **found = bsearch(name, first, (size_t)directory->count, sizeof *first, by_name);
+    const Layer **found =
+        bsearch(name, first, (size_t)directory->count, sizeof(const Layer *), by_name);
     if (!found)
         return explain_unknown(directory, layer, key, name, error);
     while (found > first && by_name(name, found - 1) == 0)
@@ -95,7 +96,7 @@ bool network_resolve_names(Network *network, Error *error) {
     for (int i = 0; i < network->layer_count; i++)
         if (has_usable_name(&network->layers[i]))
             directory.layers[directory.count++] = &network->layers[i];
-    qsort(directory.layers, (size_t)directory.count, sizeof *directory.layers, by_name_and_number);
+    qsort(directory.layers, (size_t)directory.count, sizeof(const Layer *), by_name_and_number);
     bool ok = true;
     for (int i = 0; ok && i < network->layer_count; i++)
         ok = resolve_keys(&directory, &network->layers[i], error);

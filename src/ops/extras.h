@@ -38,7 +38,7 @@ PORTABLE Extras extras_of(const Head *head, const DetectViews *views, const Plac
     Extras extras = {prediction_at(head, views, picture, object->slot),
                      placement,
                      picture,
-                     {0, 0, 0, 0},
+                     {0, 0, 1, 1},
                      head->keypoint_count * KEYPOINT_EXTRAS};
     if (head->mask_count) {
         const View *prototypes = detect_view(head, views, PART_PROTOTYPES, 0);

@@ -46,8 +46,9 @@ static void draw_mask(Image *image, const Geometry *geometry, Colour colour) {
         for (int i = 0; i < length; i++)
             add_crossings(image, polygon[i], polygon[(i + 1) % length], &crossings, &count);
     }
-    if (crossings)
-        qsort(crossings, (size_t)count, sizeof *crossings, in_row_order);
+    if (!crossings)
+        return;
+    qsort(crossings, (size_t)count, sizeof *crossings, in_row_order);
     for (int i = 0; i + 1 < count; i += 2)
         tint(image, crossings[i].y, crossings[i].x, crossings[i + 1].x, colour);
     free(crossings);
