@@ -1,4 +1,4 @@
-// The backward pass, as more nodes of the same graph. An op's `backward` says how the gradient of
+// Reverse-mode autodiff, which adds nodes to the graph. An op's `backward` says how the gradient of
 // its first output gives those of its inputs. Each gradient node overwrites a tensor of its own:
 // where a tensor has several readers, the tape adds their gradients up.
 #pragma once
@@ -32,11 +32,11 @@ struct Tape {
 Tensor tensor_like(Graph *graph, Tensor tensor);
 
 Graph *tape_graph(const Tape *tape);
-// Whether anything that learns lies before the tensor.
+// Whether the tensor depends on a trainable parameter.
 bool tape_wants(const Tape *tape, Tensor tensor);
 
 // If `tensor` wants a gradient, adds a node of `op` that writes it from the operands. The node has
-// the layer and settings of `forward`. Returns it, good until the next node is added, or NULL.
+// the layer and settings of `forward`. Returns it, valid until the next node is added, or NULL.
 Node *tape_derive(Tape *tape, const Node *forward, Tensor tensor, const Op *op,
                   const Tensor *operands, int operand_count);
 #define DERIVE(tape, forward, input, op, ...)                                                      \
@@ -45,7 +45,7 @@ Node *tape_derive(Tape *tape, const Node *forward, Tensor tensor, const Op *op,
 
 // Says that an existing tensor is a gradient of `tensor`. Nothing is copied.
 void tape_pass(Tape *tape, Tensor tensor, Tensor gradient);
-// A new tensor, for a node that writes several gradients. It has been passed already.
+// A new tensor, for a node that writes several gradients. It needs no tape_pass.
 Tensor tape_new_gradient(Tape *tape, Tensor tensor);
 
 // The `backward` of an op whose first input has its output's gradient.

@@ -63,7 +63,7 @@ static void empty_the_scales(Network *network, const Layer *layer) {
     }
 }
 
-static void empty_the_cells(const Head *head, Layer *producer) {
+static void lower_objectness(const Head *head, Layer *producer) {
     Parameter *bias = &producer->parameters[0];
     if (producer->kind == &convolutional_layer && producer->parameter_count > 0)
         for (int anchor = 0; anchor < head->anchor_count; anchor++)
@@ -88,7 +88,7 @@ bool weights_randomize(Network *network, uint64_t seed, Error *error) {
         if (network->layers[i].head && head_is_split(network->layers[i].head))
             empty_the_scales(network, &network->layers[i]);
         else if (network->layers[i].head)
-            empty_the_cells(network->layers[i].head, &network->layers[i - 1]);
+            lower_objectness(network->layers[i].head, &network->layers[i - 1]);
     free(storage);
     return true;
 }
