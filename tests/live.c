@@ -100,6 +100,7 @@ TEST(a_live_stream_comes_back_and_ctrl_c_leaves_whole_files) {
 TEST(a_slow_reader_of_a_live_stream_gets_recent_frames) {
     static VideoServer server;
     start_camera(&server, INT_MAX, 2000);
+    double start = clock_seconds();
     Inputs *inputs =
         inputs_open((const char *[]){text_of("http://%s/a", server.host)}, 1, &(InputOptions){0});
     Frames *frames =
@@ -107,9 +108,11 @@ TEST(a_slow_reader_of_a_live_stream_gets_recent_frames) {
     MUST(frames);
     // A reader that fell behind would be at frame 4.
     int number = 0;
+    double time = 0;
     for (int i = 0; i < 5; i++) {
         Frame *frame = frames_next(frames);
         number = frame->number;
+        time = frame->time;
         frame_free(frame);
         await_at_least(&server.frames_sent, server.frames_sent + 50);
     }
@@ -117,6 +120,7 @@ TEST(a_slow_reader_of_a_live_stream_gets_recent_frames) {
     inputs_close(inputs);
     video_server_stop(&server);
     CHECK(number > 100);
+    CHECK(time <= clock_seconds() - start); // counted at 25 a second, it would be over 4
 }
 
 TEST(a_missing_camera_is_named) {

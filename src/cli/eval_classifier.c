@@ -63,6 +63,8 @@ bool check_accuracy(const Accuracy *accuracy, Error *error) {
 
 bool score_classifier(const Arguments *arguments, const Model *model, const Dataset *dataset,
                       const Names *names, Error *error) {
+    if (arguments->decoder == DECODER_GPU)
+        return FAIL(error, "--decoder gpu: the CPU decodes a classifier's data set; leave it out");
     Accuracy accuracy;
     if (!accuracy_with_progress(arguments, model, dataset, TOP, &accuracy, error))
         return false;

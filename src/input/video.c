@@ -67,6 +67,10 @@ bool video_has_length(const Video *video) {
     return video->demuxer->has_length;
 }
 
+bool video_has_timestamps(const Video *video) {
+    return video->demuxer->traits.has_timestamps;
+}
+
 // In the first group of a stream that was joined, a decoder misses earlier frames, and says so.
 static void forgive_first_group(Video *video) {
     if (video->demuxer->skipped_packets && video->demuxer->key_packets == 1)

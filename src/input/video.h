@@ -14,6 +14,8 @@ Video *video_open(const Input *input, const FrameOptions *options, const atomic_
 void video_close(Video *video);
 // As a file has, and a camera's stream has not.
 bool video_has_length(const Video *video);
+// Without them, as in Motion JPEG, times only count the frames.
+bool video_has_timestamps(const Video *video);
 
 typedef enum { VIDEO_FRAME, VIDEO_ENDED, VIDEO_BROKEN } VideoStatus;
 

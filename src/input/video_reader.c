@@ -73,6 +73,7 @@ static void add_failure(VideoReader *reader, const Error *error) {
 static bool read_frames(VideoReader *reader, Video *video, Error *error) {
     const FrameOptions *options = reader->options;
     bool resumes = reader->next_number > 0, paces = options->is_live && video_has_length(video);
+    bool is_timed_by_arrival = options->is_live && !paces && !video_has_timestamps(video);
     double start = clock_seconds(), offset = 0;
     VideoStatus status = VIDEO_ENDED;
     while (!is_interrupted(&reader->cancel) &&
@@ -88,7 +89,7 @@ static bool read_frames(VideoReader *reader, Video *video, Error *error) {
         }
         if (paces)
             await_seconds(start + frame->time - clock_seconds(), &reader->cancel);
-        if (resumes)
+        if (resumes || (is_timed_by_arrival && number > 0))
             offset = reader->last_time + clock_seconds() - reader->last_arrival - frame->time;
         resumes = false;
         reader->last_time = frame->time += offset;
