@@ -32,7 +32,7 @@ typedef enum {
 } WeightLayout;
 
 // How a block of the Hopper kernel divides its work. A team of warpgroups computes a tile, and
-// teams take turns on the tensor cores, so that one's epilogue overlaps another's products.
+// teams take turns on the tensor cores, so that one's epilogue overlaps another's wgmma.
 typedef struct {
     int rows, filters; // of one warpgroup's share of a tile
     int team_size, team_count;

@@ -142,7 +142,7 @@ __device__ inline void await_products() {
     asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
 }
 
-// Keeps the compiler from moving uses of the sums across the asynchronous products.
+// Keeps the compiler from moving uses of the sums across the asynchronous wgmma.
 template <int COUNT>
 __device__ __forceinline__ void pin(float (&sums)[COUNT]) {
 #pragma unroll

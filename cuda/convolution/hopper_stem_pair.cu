@@ -153,7 +153,7 @@ struct Warpgroup {
         }
     }
 
-    // A product takes 16 pixels of a row. The last takes what is left: the first column, and the
+    // An mma takes 16 pixels of a row. The last takes what is left: the first column, and the
     // last row, whose end is done several times over.
     __device__ __forceinline__ void compute_stem(Tile tile) const {
         StemWeights stem(job.stem, lane, Area::WIDTH);

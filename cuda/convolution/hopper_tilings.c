@@ -101,7 +101,7 @@ static bool can_share_rows(const Window *window) {
     return window->size > 1 && window->stride_x == 1 && window->size == 2 * window->padding + 1;
 }
 
-// Products, loads and epilogues overlap when teams take turns, and the slowest sets the pace. The
+// wgmma, loads and epilogues overlap when teams take turns, and the slowest sets the pace. The
 // constants are fitted to timings on an H100.
 static double estimate(const Convolution *convolution, const Tiling *tiling, const TileSizes *sizes,
                        int multiprocessors) {

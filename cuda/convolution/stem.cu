@@ -1,5 +1,5 @@
 // A network's first convolution. Pixels have at most four channels, so four taps make up one
-// tensor-core product, and a warp keeps all weights of its 32 filters in registers.
+// mma, and a warp keeps all weights of its 32 filters in registers.
 #include "convolution/gather.cuh"
 
 namespace {
@@ -7,7 +7,7 @@ namespace {
 constexpr int WARPS = 4, MMA_PIXELS = 16, BLOCKS_PER_MULTIPROCESSOR = 16, SMALL_STEPS = 3,
               LARGE_STEPS = 13;
 
-// A warp takes TILES * 16 pixels at a time, in up to STEPS products each.
+// A warp takes TILES * 16 pixels at a time, in up to STEPS mma steps each.
 template <ValueType TYPE, int STEPS, int TILES>
 __global__ void __launch_bounds__(WARPS *WARP)
     convolve_stem(IN_PLACE Gather gather, IN_PLACE Epilogue epilogue, const uint2 *weights,
