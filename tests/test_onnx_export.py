@@ -86,6 +86,17 @@ def test_opencv_runs_the_ultralytics_layout(nn):
     assert np.abs(network.forward()[0] - expected).max() < 1e-3
 
 
+def test_names_that_were_meant_as_an_input_are_not_replaced(nn):
+    Path("mine.names").write_text("x\ny\nz\n")
+    command = ["export", write_model("yolov5"), "--onnx=out.onnx", "--names=mine.names"]
+    run = nn(*command)
+    assert run.returncode == 2 and "--names is written" in run.stderr
+    assert Path("mine.names").read_text() == "x\ny\nz\n" and not Path("out.onnx").exists()
+    nn.ok(*command, "--overwrite")
+    nn.ok(*command)
+    assert Path("mine.names").read_text() == "0\n1\n2\n"
+
+
 def test_names_stay_text_in_the_metadata(nn):
     names = {0: "it's", 1: 'a\\b "c"', 2: "猫\tx"}
     nn.ok("export", write_model("bins", names=names), "--onnx=out.onnx", "--layout=ultralytics")

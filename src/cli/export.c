@@ -2,6 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/file_guard.h"
+#include "base/path.h"
 #include "cli/command.h"
 #include "cli/model.h"
 #include "load/calibrate.h"
@@ -66,24 +68,44 @@ static bool ensure_weights(const Model *model, const ExportOptions *own, Error *
             weights_calibrate(model->network, true, error));
 }
 
+static bool are_numbers(const Names *names) {
+    for (int i = 0; i < names->count; i++)
+        if (names->items[i][strspn(names->items[i], "0123456789")])
+            return false;
+    return true;
+}
+
 static const char *path_of(const char *target) {
     return strcmp(target, "-") == 0 ? STANDARD_OUTPUT_PATH : target;
 }
 
-// The ONNX model goes first, as only it can refuse a network.
+// Other commands read --names. Where a user may have meant that, the guard keeps the file.
+static bool write_names(const Model *model, const ExportOptions *own, Error *error) {
+    bool may_be_input =
+        !own->cfg && path_is_file(own->names) && (own->onnx || are_numbers(&model->names));
+    if (may_be_input)
+        note_input(own->names);
+    if (names_write(&model->names, path_of(own->names), error))
+        return true;
+    if (may_be_input)
+        error_append(error, ". Here --names is written; a cfg's own names come from the .names "
+                            "file beside it");
+    return false;
+}
+
 static bool write_targets(const Model *model, const ExportOptions *own, Error *error) {
     const Network *network = model->network;
     const char *const targets[] = {own->onnx, own->json, own->cfg, own->weights, own->names};
     for (int i = 0; i < COUNT_OF(targets); i++)
         if (targets[i] && !make_folders_above(path_of(targets[i]), error))
             return false;
-    return (!own->onnx || onnx_write(network, &(OnnxOptions){model->names, own->layout, own->batch},
+    return (!own->names || write_names(model, own, error)) &&
+           (!own->onnx || onnx_write(network, &(OnnxOptions){model->names, own->layout, own->batch},
                                      path_of(own->onnx), error)) &&
            (!own->json || network_json_write(network, path_of(own->json), error)) &&
            (!own->cfg || cfg_write(network->cfg, path_of(own->cfg), error)) &&
            (!own->weights ||
-            weights_save(network, network->layer_count, path_of(own->weights), error)) &&
-           (!own->names || names_write(&model->names, path_of(own->names), error));
+            weights_save(network, network->layer_count, path_of(own->weights), error));
 }
 
 static bool run_export(const Arguments *arguments, Error *error) {
