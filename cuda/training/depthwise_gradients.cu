@@ -1,11 +1,13 @@
-// The gradients of a depthwise convolution in bf16.
+// The gradients of a depthwise convolution in fp16 or bf16.
 #include "training/columns.cuh"
 #include "training/convolution_kernels.h"
 
 namespace {
 
-using Access = PackedAccess<VALUE_BF16>;
+using Fp16 = PackedAccess<VALUE_FP16>;
+using Bf16 = PackedAccess<VALUE_BF16>;
 
+template <typename Access>
 struct InputGradient {
     ConvolutionTensors tensors;
     Divisor stride_x, stride_y;
@@ -41,7 +43,7 @@ struct InputGradient {
 };
 
 // The grid has a layer of blocks for each row of taps.
-template <int SIZE>
+template <typename Access, int SIZE>
 __global__ void __launch_bounds__(BLOCK_THREADS, 2)
     sum_depthwise(IN_PLACE ConvolutionTensors tensors, Columns columns, Divisor width,
                   Divisor height, float *partials) {
@@ -77,20 +79,26 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 2)
     }
 }
 
+template <typename Access>
+bool suits(const ConvolutionTensors *tensors) {
+    return Access::suits(tensors->input) && Access::suits(tensors->output);
+}
+
 bool is_depthwise(const ConvolutionTensors *tensors) {
     int groups = tensors->window.groups;
     return groups == tensors->input.channels && groups == tensors->output.channels &&
-           tensors->window.dilation == 1 && Access::suits(tensors->input) &&
-           Access::suits(tensors->output);
+           tensors->window.dilation == 1 && (suits<Fp16>(tensors) || suits<Bf16>(tensors));
 }
 
+template <typename Access>
 cudaError_t launch_input_gradient(Queue queue, const ConvolutionTensors *tensors,
                                   const GradientKernel *, void *) {
     return launch_map(queue, tensors->input,
-                      InputGradient{*tensors, Divisor(tensors->window.stride_x),
-                                    Divisor(tensors->window.stride_y)});
+                      InputGradient<Access>{*tensors, Divisor(tensors->window.stride_x),
+                                            Divisor(tensors->window.stride_y)});
 }
 
+template <typename Access>
 cudaError_t launch_weight_gradient(Queue queue, const ConvolutionTensors *tensors,
                                    const GradientKernel *kernel, void *workspace) {
     const View &gradient = tensors->output;
@@ -101,16 +109,19 @@ cudaError_t launch_weight_gradient(Queue queue, const ConvolutionTensors *tensor
     grid.blocks.z = size;
     View sum = {tensors->weights, VALUE_FP32, 1, 1, 1, count, count}, partials = sum;
     partials.data = workspace;
-    cudaError_t status =
-        launch(queue, size == 3 ? sum_depthwise<3> : sum_depthwise<5>, grid, *tensors, columns,
-               Divisor(gradient.width), Divisor(gradient.height), (float *)workspace);
+    cudaError_t status = launch(
+        queue, size == 3 ? sum_depthwise<Access, 3> : sum_depthwise<Access, 5>, grid, *tensors,
+        columns, Divisor(gradient.width), Divisor(gradient.height), (float *)workspace);
     return status ? status : launch_add_slices(queue, &partials, kernel->slices, &sum);
 }
 
 } // namespace
 
 GradientKernel depthwise_input_gradient(const ConvolutionTensors *tensors) {
-    return {"depthwise, gathered", is_depthwise(tensors) ? launch_input_gradient : nullptr};
+    if (!is_depthwise(tensors))
+        return {};
+    return {"depthwise, gathered",
+            suits<Fp16>(tensors) ? launch_input_gradient<Fp16> : launch_input_gradient<Bf16>};
 }
 
 // All blocks fit on the card at once, so the rows of taps share their pixels in the cache.
@@ -121,6 +132,7 @@ GradientKernel depthwise_weight_gradient(const ConvolutionTensors *tensors, int 
     Columns columns({nullptr, multiprocessors}, tensors->output);
     int slices =
         clamp_int(2 * multiprocessors / size / (int)columns.groups, 1, (int)columns.slices);
-    return {"depthwise", launch_weight_gradient,
+    return {"depthwise",
+            suits<Fp16>(tensors) ? launch_weight_gradient<Fp16> : launch_weight_gradient<Bf16>,
             sizeof(float) * slices * columns.channels * size * size, slices};
 }
