@@ -28,6 +28,8 @@ import torch
 import torchvision
 
 BATCH, DISTINCT_PICTURES, PEER_SECONDS = 32, 16, 1.0
+# Importing ultralytics sets OMP_NUM_THREADS=1, which nn would obey.
+NN_ENVIRONMENT = dict(os.environ)
 # Width, height, and how many of them a run takes.
 JPEG_ROWS = {"1080p": (1920, 1080, 20_000), "12mp": (4000, 3000, 4_000), "384": (384, 288, 200_000)}
 ROWS = ["video", "videos", *JPEG_ROWS]
@@ -37,7 +39,8 @@ def nn_rate(nn: Path, arguments: list[Path], results: Path) -> tuple[int, float]
     """Gives the number of records, and how many that is a second."""
     with results.open("w") as stream:
         start = time.perf_counter()
-        subprocess.run([nn, "detect", *arguments, "--format", "jsonl"], stdout=stream, check=True)
+        command: list[Path | str] = [nn, "detect", *arguments, "--format", "jsonl"]
+        subprocess.run(command, stdout=stream, env=NN_ENVIRONMENT, check=True)
         seconds = time.perf_counter() - start
     text = results.read_bytes()
     if b'"class_id"' not in text:
