@@ -69,19 +69,19 @@ static char *in_usual_place(const char *root, const char *file, const char *writ
 }
 
 static char *search(Collection *collection, const char *file, const char *written,
-                    const char **rival) {
+                    const char **equal_match) {
     char *tidy = tidy_path(written), *found = as_written(file, tidy);
     // The tree's spelling of a path is preferred, since it tells the split.
     bool is_spelt_otherwise =
         found && (tidy[0] == '/' ? collection->root[0] != '/' : strstr(tidy, "./") != NULL);
     found = found ? found : in_usual_place(collection->root, file, tidy);
-    *rival = NULL;
+    *equal_match = NULL;
     if (!found || is_spelt_otherwise) {
         const FileTree *tree = collection_tree(collection);
-        const char *inside = file_tree_find(tree, tidy, PICTURE_EXTENSIONS, file, rival);
-        for (int attempt = 0; attempt < 2 && !inside && !*rival && !found; attempt++) {
+        const char *inside = file_tree_find(tree, tidy, PICTURE_EXTENSIONS, file, equal_match);
+        for (int attempt = 0; attempt < 2 && !inside && !*equal_match && !found; attempt++) {
             (attempt == 0 ? decode_address : drop_upload_prefix)(tidy);
-            inside = file_tree_find(tree, tidy, PICTURE_EXTENSIONS, file, rival);
+            inside = file_tree_find(tree, tidy, PICTURE_EXTENSIONS, file, equal_match);
         }
         if (inside && (!found || same_file(inside, found))) {
             free(found);
@@ -94,15 +94,15 @@ static char *search(Collection *collection, const char *file, const char *writte
 
 static char *find_picture(Collection *collection, const Annotation *annotation, const char *written,
                           Severity severity) {
-    const char *rival;
-    char *found = search(collection, annotation->file, written, &rival);
-    if (!found && !rival)
+    const char *equal_match;
+    char *found = search(collection, annotation->file, written, &equal_match);
+    if (!found && !equal_match)
         found = if_picture(must_strdup(written)); // from the working directory
-    if (!found && rival)
+    if (!found && equal_match)
         faults_add(collection->faults, FAULT_ERROR, annotation->file, annotation->line,
                    "more than one picture fits \"%s\", such as %s; give the path of the right one, "
                    "or rename the others",
-                   written, rival);
+                   written, equal_match);
     else if (!found)
         faults_add(collection->faults, severity, annotation->file, annotation->line,
                    "its picture \"%s\" is not in %s%s; put it there, or export again with the "
@@ -121,12 +121,12 @@ void collection_add_named(Collection *collection, Annotation *annotation, const 
 
 char *collection_find_own_picture(Collection *collection, const Annotation *annotation,
                                   const char *written) {
-    const char *file = annotation->file, *name = path_name(file), *rival;
+    const char *file = annotation->file, *name = path_name(file), *equal_match;
     // The written extension tells a.jpg from a.png.
     bool has_extension = written && path_has_extension(written, PICTURE_EXTENSIONS);
     char *own = must_format("%.*s%s", (int)(path_extension(name) - name), name,
                             has_extension ? path_extension(written) : ".jpg");
-    char *found = search(collection, file, own, &rival);
+    char *found = search(collection, file, own, &equal_match);
     if (!found)
         found = find_picture(collection, annotation, written && *written ? written : own,
                              FAULT_WARNING);

@@ -162,7 +162,7 @@ static long fitness(const Stem *stem, const char *written, const char *near) {
 }
 
 const char *file_tree_find(const FileTree *tree, const char *written, const char *extensions,
-                           const char *near, const char **rival) {
+                           const char *near, const char **equal_match) {
     Stem wanted = stem_of(written);
     int low = 0, high = tree->count;
     while (low < high) {
@@ -172,19 +172,19 @@ const char *file_tree_find(const FileTree *tree, const char *written, const char
         else
             high = middle;
     }
-    const char *best = *rival = NULL;
+    const char *best = *equal_match = NULL;
     long best_fitness = -1;
     for (; low < tree->count && compare_stems(&tree->by_stem[low], &wanted) == 0; low++) {
         const char *path = tree->by_stem[low].path;
         long fit =
             path_has_extension(path, extensions) ? fitness(&tree->by_stem[low], written, near) : -2;
         if (fit == best_fitness)
-            *rival = path;
+            *equal_match = path;
         if (fit > best_fitness) {
             best = path;
             best_fitness = fit;
-            *rival = NULL;
+            *equal_match = NULL;
         }
     }
-    return *rival ? NULL : best;
+    return *equal_match ? NULL : best;
 }

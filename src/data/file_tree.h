@@ -24,9 +24,10 @@ FileTree file_tree_read(const char *folder, Faults *faults);
 void file_tree_free(FileTree *tree);
 
 // The file with one of `extensions` that the file `near` means by `written`, whose folders and
-// extension may be stale. NULL if there is none, or if two fit equally well: then *rival is one.
+// extension may be stale. NULL if there is none, or if two fit equally well: then *equal_match is
+// one.
 const char *file_tree_find(const FileTree *tree, const char *written, const char *extensions,
-                           const char *near, const char **rival);
+                           const char *near, const char **equal_match);
 // The slashes in a path.
 int path_depth(const char *path);
 // Whether the picture lies where exports keep segmentation masks.

@@ -207,9 +207,9 @@ void read_yolo_folder(Collection *collection, TextList files) {
     }
     // Else the labels may lie in a folder of any name, as nn detect --out writes them.
     for (int i = 0; found == 0 && i < tree->count; i++) {
-        const char *picture = tree->paths[i], *rival;
+        const char *picture = tree->paths[i], *equal_match;
         const char *labels = path_has_extension(picture, PICTURE_EXTENSIONS)
-                                 ? file_tree_find(tree, picture, "txt", picture, &rival)
+                                 ? file_tree_find(tree, picture, "txt", picture, &equal_match)
                                  : NULL;
         if (labels)
             add_labelled(collection, picture, labels, names.count);

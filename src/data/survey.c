@@ -104,11 +104,12 @@ static void find_yaml(const FileTree *tree, TextList *files) {
 }
 
 static bool has_text_labels(const FileTree *tree) {
-    const char *rival;
+    const char *equal_match;
     for (int i = 0; i < tree->count; i++)
         if (path_has_extension(tree->paths[i], "txt") &&
-            (file_tree_find(tree, tree->paths[i], PICTURE_EXTENSIONS, tree->paths[i], &rival) ||
-             rival))
+            (file_tree_find(tree, tree->paths[i], PICTURE_EXTENSIONS, tree->paths[i],
+                            &equal_match) ||
+             equal_match))
             return true;
     return false;
 }
