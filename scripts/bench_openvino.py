@@ -1,0 +1,80 @@
+#!/usr/bin/env python3
+"""Time nn on the CPU beside OpenVINO in fp32, at batch 1, and print a Markdown table.
+
+A MODEL is an ONNX file, or a cfg that nn exports with seeded weights. The two take turns. OpenVINO's
+graph ends with box decoding. nn's network leaves that out, and its end-to-end time adds that,
+resizing and NMS.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import openvino
+
+ROUNDS = 3
+
+
+def run_nn(options: argparse.Namespace, *arguments: object) -> bytes:
+    command = [options.nn, *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True).stdout
+
+
+def compile_peer(model: Path, options: argparse.Namespace) -> Any:
+    core = openvino.Core()
+    with tempfile.TemporaryDirectory() as folder:
+        exported = model if model.suffix == ".onnx" else Path(folder, "network.onnx")
+        if exported != model:
+            run_nn(options, "export", model, "--onnx", exported)
+        graph = core.read_model(exported)
+        graph.reshape([1, *graph.input().partial_shape[1:].to_shape()])
+        settings = {
+            "INFERENCE_NUM_THREADS": options.threads,
+            "ENABLE_HYPER_THREADING": True,
+            "INFERENCE_PRECISION_HINT": "f32",
+        }
+        return core.compile_model(graph, "CPU", settings)
+
+
+def peer_median_ms(compiled: Any) -> float:
+    request = compiled.create_infer_request()
+    pixels = np.random.default_rng(0).random(tuple(compiled.input().shape), np.float32)
+    samples: list[float] = []
+    deadline = time.perf_counter() + 1
+    while len(samples) < 5 or time.perf_counter() < deadline:
+        start = time.perf_counter()
+        request.infer([pixels], share_inputs=True, share_outputs=True)
+        samples.append(1e3 * (time.perf_counter() - start))
+    return statistics.median(samples)
+
+
+def table_row(model: Path, options: argparse.Namespace) -> str:
+    compiled, rounds = compile_peer(model, options), []
+    flags = f"--device cpu --batch 1 --format json --threads {options.threads}".split()
+    for _ in range(ROUNDS):
+        report = json.loads(run_nn(options, "bench", model, *flags))
+        rounds.append((report["median_ms"], report["end_to_end_ms"], peer_median_ms(compiled)))
+    network, whole, peer = np.median(rounds, axis=0)
+    return f"| {model.stem} | {network:.1f} | {whole:.1f} | {peer:.1f} | {peer / network:.2f} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", metavar="MODEL", type=Path, nargs="+")
+    parser.add_argument("--nn", default=str(Path(__file__).resolve().parent.parent / "nn"))
+    parser.add_argument("--threads", type=int, default=2)
+    options = parser.parse_args()
+    print(f"| Network | nn | nn, end to end | OpenVINO {openvino.__version__[:6]} | Speed-up |")
+    print("|---|---|---|---|---|")
+    for model in options.models:
+        print(table_row(model, options), flush=True)
+
+
+if __name__ == "__main__":
+    main()
