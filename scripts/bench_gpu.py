@@ -74,8 +74,8 @@ def bench_nn(case: Case, options: argparse.Namespace, *flags: str, untuned: bool
     with tempfile.TemporaryDirectory() as empty_cache, tempfile.TemporaryDirectory() as folder:
         if case.mode == "train" and case.cfg.suffix == ".onnx":
             # Fine-tuning restores the batch norm that an export has folded away.
-            command[2] = Path(folder, "network.cfg")
-            subprocess.run([options.nn, "export", case.cfg, "--cfg", command[2]], check=True)
+            command[2] = cfg = Path(folder, "network.cfg")
+            subprocess.run([options.nn, "export", case.cfg, "--cfg", cfg], check=True)
             command += ["--set", "convolutional.batch_normalize=1"]
         result = subprocess.run(
             list(map(str, command)),

@@ -76,7 +76,9 @@ def main() -> None:
         events = []
         for folder in folders:
             found = folder / "det/det.txt"
-            rows = track_with_nn(options.nn, found) if name == "nn" else track_with_peer(name, found)
+            rows = (
+                track_with_nn(options.nn, found) if name == "nn" else track_with_peer(name, found)
+            )
             events.append(compare(parse_rows((folder / "gt/gt.txt").read_text()), rows))
         table = motmetrics.metrics.create().compute_many(
             events, metrics=["mota", "idf1", "num_switches"], generate_overall=True

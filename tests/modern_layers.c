@@ -62,26 +62,19 @@ TEST(faults_get_their_line_and_cure) {
 #define SILU(filters) "[conv]\nfilters=" #filters "\nactivation=silu\n"
 #define POOL "[maxpool]\nsize=5\nstride=1\n"
 #define SPPF(filters) SILU(filters) POOL POOL POOL "[route]\nlayers=-4,-3,-2,-1\n" LINEAR(8)
-#define C2F                                                                                        \
-    SILU(32)                                                                                       \
-    "name=in\n[route]\nlayers=in[16:32]\n" SILU(                                                   \
-        16) "[shortcut]\nfrom=-2\n"                                                                \
-            "[route]\nlayers=in[0:16],in[16:32],-1\n" LINEAR(8)
-#define C2PSA                                                                                      \
-    SILU(128)                                                                                      \
-    "name=in\n[route]\nname=b\nlayers=in[64:128]\n" LINEAR(                                        \
-        128) "name=qkv\n"                                                                          \
-             "[attention]\nname=attended\nkey_channels=32\n[route]\nlayers=qkv[64:128]\n" LINEAR(  \
-                 64) "groups=64\nsize=3\npad=1\n[shortcut]\nfrom=attended\n" LINEAR(64) "[shortcu" \
-                                                                                        "t]"       \
-                                                                                        "\nfrom="  \
-                                                                                        "b\n["     \
-                                                                                        "route]"   \
-                                                                                        "\nlayers" \
-                                                                                        "=in[0:"   \
-                                                                                        "64],-"    \
-                                                                                        "1"        \
-                                                                                        "\n" LINEAR(8)
+// clang-format off
+#define C2F \
+    SILU(32) "name=in\n" \
+    "[route]\nlayers=in[16:32]\n" SILU(16) "[shortcut]\nfrom=-2\n" \
+    "[route]\nlayers=in[0:16],in[16:32],-1\n" LINEAR(8)
+#define C2PSA \
+    SILU(128) "name=in\n" \
+    "[route]\nname=b\nlayers=in[64:128]\n" LINEAR(128) "name=qkv\n" \
+    "[attention]\nname=attended\nkey_channels=32\n" \
+    "[route]\nlayers=qkv[64:128]\n" LINEAR(64) "groups=64\nsize=3\npad=1\n" \
+    "[shortcut]\nfrom=attended\n" LINEAR(64) "[shortcut]\nfrom=b\n" \
+    "[route]\nlayers=in[0:64],-1\n" LINEAR(8)
+// clang-format on
 
 static const char *const blocks[] = {
     LINEAR(256) "[attention]\nheads=2\nkey_channels=32\n",
