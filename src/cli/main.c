@@ -21,7 +21,7 @@ static const Command *const commands[] = {
 
 static void print_help(FILE *stream) {
     fputs("Usage: nn COMMAND [ARGUMENT...] [OPTION...]\n\n"
-          "Trains and runs neural networks from Darknet's cfg and weights files.\n\nCommands:\n",
+          "Trains and runs neural networks from ONNX files, or Darknet's cfg and weights.\n\nCommands:\n",
           stream);
     for (int i = 0; i < COUNT_OF(commands); i++)
         fprintf(stream, "  %-12s %s\n", commands[i]->name, commands[i]->summary);
@@ -29,6 +29,8 @@ static void print_help(FILE *stream) {
     fputs("\nExamples:\n"
           "  nn detect photo.jpg --draw out\n"
           "  nn detect yolov4.cfg yolov4.weights photos --format jsonl\n"
+          "  nn detect yolo11n.onnx street.mp4 --track --draw out\n"
+          "  nn train aquarium yolo11n.onnx\n"
           "  nn train cells.data cells.cfg --out run\n"
           "  nn bench yolov4.cfg --batch 32\n\n"
           "nn COMMAND --help describes a command, and nn --version gives the version.\n",
