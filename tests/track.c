@@ -120,6 +120,20 @@ TEST(a_track_survives_a_wavering_class_and_counts_under_the_usual_one) {
     tracker_free(scene.tracker);
 }
 
+TEST(an_object_that_changes_its_class_after_a_gap_or_has_two_is_one_track) {
+    Scene scene = scene_with(NULL);
+    for (int i = 0; i < 30; i++) {
+        float x = 100 + 2 * (float)i;
+        Detection objects[] = {object_at(x, 200, i < 20 ? 0.8F : 0.15F, i / 10),
+                               object_at(x + 1, 200, 0.7F, 5)};
+        if (i >= 7 && i < 10)
+            show(&scene, NULL, 0);
+        else
+            CHECK(show(&scene, objects, i < 7 ? 2 : 1) == 1 && scene.numbers[1] == NO_TRACK);
+    }
+    tracker_free(scene.tracker);
+}
+
 // The object walks straight from each corner to the next, two pixels a frame.
 static const char *crossings_on_path(Line line, const float (*corners)[2], int count) {
     Scene scene = scene_with(&line);

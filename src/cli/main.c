@@ -21,7 +21,8 @@ static const Command *const commands[] = {
 
 static void print_help(FILE *stream) {
     fputs("Usage: nn COMMAND [ARGUMENT...] [OPTION...]\n\n"
-          "Trains and runs neural networks from ONNX files, or Darknet's cfg and weights.\n\nCommands:\n",
+          "Trains and runs neural networks from ONNX files, or Darknet's cfg and "
+          "weights.\n\nCommands:\n",
           stream);
     for (int i = 0; i < COUNT_OF(commands); i++)
         fprintf(stream, "  %-12s %s\n", commands[i]->name, commands[i]->summary);

@@ -35,7 +35,12 @@ static const Stage stages[] = {
     {.confirmed = true, .from_last_box = true, .max_frames_since_seen = 12, .min_overlap = 0.3F},
     {.max_frames_since_seen = INT_MAX, .min_overlap = 0.5F},
     // Detectors waver between classes such as car and truck.
-    {.confirmed = true, .any_class = true, .max_frames_since_seen = 2, .min_overlap = 0.75F},
+    {.confirmed = true, .any_class = true, .max_frames_since_seen = 5, .min_overlap = 0.6F},
+    {.confirmed = true,
+     .any_class = true,
+     .low_scoring = true,
+     .max_frames_since_seen = 3,
+     .min_overlap = 0.6F},
 };
 
 typedef struct {

@@ -13,8 +13,8 @@
 // A track that is missed lasts for this many frames, but at least and at most for these times.
 enum { KEPT_FRAMES = 30, MIN_KEPT_SECONDS = 1, MAX_KEPT_SECONDS = 5 };
 
-// Darknet's heads can give one box several classes.
-#define SAME_BOX_IOU 0.99F
+// NMS leaves one box for each class that a detector takes an object for.
+#define SAME_BOX_IOU 0.9F
 
 struct Tracker {
     TrackerOptions options;
