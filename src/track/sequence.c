@@ -25,7 +25,7 @@ static void note_counts(const Sequences *sequences) {
 }
 
 void sequences_finish(Sequences *sequences) {
-    if (sequences->tracker)
+    if (sequences->name)
         note_counts(sequences);
     tracker_free(sequences->tracker);
     free(sequences->name);
