@@ -37,7 +37,7 @@ static void try_training(const Arguments *arguments, const Model *model, Finding
     } else {
         faults_add_error(&splits->faults, setup.network->cfg->path, &error);
     }
-    trainer_free(setup.trainer);
+    setup_free(&setup);
 }
 
 static void print_row(FILE *stream, const long *counts, bool has_test, const char *name) {
