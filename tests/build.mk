@@ -28,8 +28,9 @@ $(TEST_VENV)/installed: tests/requirements.txt | deps
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 # Up to GCC 13, the leak checker can crash on the thread-local data of a library loaded at run time.
 sanitize: export ASAN_OPTIONS := intercept_tls_get_addr=0
-# A second thread costs the small tests more than it gives.
+# A second thread costs the small tests more than it gives. nproc obeys this too, so the numbers of
+# jobs are passed on.
 sanitize: export OMP_NUM_THREADS := 1
 sanitize:
-	@$(MAKE) --no-print-directory test-c GPU=0 BUILD=$(BUILD)/sanitize PROGRAM=$(BUILD)/sanitize/nn \
+	@$(MAKE) --no-print-directory test-c $(JOBS) TEST_JOBS=$(TEST_JOBS) GPU=0 BUILD=$(BUILD)/sanitize PROGRAM=$(BUILD)/sanitize/nn \
 	    CFLAGS='-O1 -g1 -fno-omit-frame-pointer $(SANITIZERS)'
