@@ -6,7 +6,7 @@
 #include "support/gradients.h"
 #include "support/test.h"
 
-enum { BATCH = 3, SCALES = 3, MAX_OPERANDS = FIRST_EXTRA_INPUT + 3 * SCALES };
+enum { BATCH = 3, SCALES = 3, TRUTH_VALUES = 5, MAX_OPERANDS = FIRST_EXTRA_INPUT + 3 * SCALES };
 
 static const Shape input_shape = {3, 64, 96};
 
@@ -68,7 +68,7 @@ static View new_view(Shape shape) {
 static DetectLoss loss_on_fixed_batch(const Network *network) {
     const Layer *layer = network_last_head(network);
     View inputs[MAX_OPERANDS] = {[LOSS_LABELS] = {(void *)truths, VALUE_FP32, BATCH, 1, 1,
-                                                  .pitch = sizeof *truths / (sizeof(float))}};
+                                                  .pitch = COUNT_OF(truths[0]) * TRUTH_VALUES}};
     View outputs[MAX_OPERANDS] = {{0}};
     for (int i = 0; i < layer->input_count; i++) {
         int operand = i ? FIRST_EXTRA_INPUT + i - 1 : LOSS_INPUT;
