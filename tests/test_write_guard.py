@@ -55,6 +55,21 @@ COMMANDS = {
     "classifier valid": (KINDS, f"{KINDS_FILES} kinds.weights"),
     "partial": (f"{MODEL} cut.weights 1", MODEL),
 }
+YOLO_FILES = "yolo/data.yaml yolo/images/0.jpg yolo/labels/0.txt"
+EXPORT_FILES = "export/coco.json export/0.jpg"
+RUN_FILES = "run/run.json run/pets_run.cfg run/pets_run.names run/pets_best.weights"
+# The same, for the other ways to name a data set or a model.
+OTHER_SOURCES = [
+    ("detect", "fixed.onnx 0.jpg", "fixed.onnx"),
+    ("detect", "--model run 0.jpg", RUN_FILES),
+    ("eval", "yolo fixed.onnx", f"{YOLO_FILES} fixed.onnx"),
+    ("eval", "export --model run --split all", f"{EXPORT_FILES} {RUN_FILES}"),
+    ("check", "yolo", YOLO_FILES),
+    ("anchors", "yolo pets.cfg", YOLO_FILES),
+    ("train", "yolo pets.cfg --out trial3", YOLO_FILES),
+    ("export", "fixed.onnx", "fixed.onnx"),
+    ("export", "--model run", RUN_FILES),
+]
 # What else an option needs in order to write.
 COMPANIONS = {"--keep-dir": "--keep 0"}
 PATH_VALUES = "FILE", "DIR", "PATH", "INPUT", "START", "NAME"
@@ -99,9 +114,24 @@ def test_the_walk_knows_every_command(nn):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_no_option_changes_an_input(nn, command):
-    """Each option that takes a path is aimed at each input: by name, and through both links."""
     make_inputs(nn)
-    operands, inputs = (text.split() for text in COMMANDS[command])
+    walk_options(nn, command, *(text.split() for text in COMMANDS[command]))
+
+
+@pytest.mark.parametrize("command, operands, inputs", OTHER_SOURCES)
+def test_no_option_changes_an_export_an_onnx_file_or_a_run(nn, command, operands, inputs):
+    make_inputs(nn)
+    write("yolo/data.yaml", "train: images\nval: images\nnames: [cat, dog]\n")
+    for i in range(8):
+        picture(f"yolo/images/{i}.jpg")
+        write(f"yolo/labels/{i}.txt", f"{i % 2} 0.5 0.5 0.{i + 1} 0.5\n")
+    nn.ok("export", *MODEL.split(), "--onnx", "fixed.onnx")
+    nn.ok("train", "pets.data", "pets.cfg", "--out", "run")
+    walk_options(nn, command, operands.split(), inputs.split())
+
+
+def walk_options(nn, command, operands, inputs):
+    """Each option that takes a path is aimed at each input: by name, and through both links."""
     line = *command.split(), *operands
     if command != "export":
         nn.ok(*line)
