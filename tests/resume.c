@@ -1,7 +1,6 @@
 // However a run is stopped, it goes on to the same bytes as one that never was.
 #include <signal.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/path.h"
@@ -11,8 +10,6 @@
 
 #define TRAIN_WORDS "train", "toy.data", "toy.cfg", "--threads=1"
 #define TRAIN(...) NN(TRAIN_WORDS, "--device=cpu", __VA_ARGS__)
-
-enum { LOG_LINE_BYTES = 70 }; // at least
 
 // With all that has a state or draws random numbers.
 static void write_toy(int iterations, const char *net_lines) {
@@ -50,17 +47,22 @@ TEST(after_stop_at_on_the_gpu) {
     check_stop_at("--device=gpu", "");
 }
 
-static off_t log_size(void) {
-    struct stat status;
-    return stat("run/log.jsonl", &status) == 0 ? status.st_size : 0;
+static int logged_iterations(void) {
+    FILE *log = fopen("run/log.jsonl", "r");
+    int lines = 0;
+    for (int byte; log && (byte = getc(log)) != EOF;)
+        lines += byte == '\n';
+    if (log)
+        fclose(log);
+    return lines;
 }
 
 // Resumes, and sends the signal once about that iteration has been logged.
 static Outcome signal_at(int iteration, int signal_number) {
     pid_t process = start_program(
         NULL, (const char *const[]){nn_program(), TRAIN_WORDS, "--device=cpu", "--resume", NULL});
-    for (int waits = 0; log_size() < (off_t)iteration * LOG_LINE_BYTES && waits < 300000; waits++)
-        usleep(100);
+    for (int waits = 0; logged_iterations() < iteration && waits < 100000; waits++)
+        usleep(300);
     kill(process, signal_number);
     return finish_program(process);
 }
@@ -68,7 +70,7 @@ static Outcome signal_at(int iteration, int signal_number) {
 TEST(after_sigint_and_sigterm) {
     write_toy(300, "");
     CHECK_CONTAINS(CHECK_STATUS(signal_at(5, SIGINT), 1).err, "saved in run");
-    Outcome outcome = signal_at((int)log_size() / LOG_LINE_BYTES + 5, SIGTERM);
+    Outcome outcome = signal_at(logged_iterations() + 5, SIGTERM);
     CHECK_CONTAINS(CHECK_STATUS(outcome, 1).err, "going on from iteration");
     CHECK_STATUS(TRAIN("--resume"), 0);
     check_same_as_unbroken("--device=cpu");
@@ -80,12 +82,20 @@ TEST(after_kills_at_random_moments) {
     write_text("toy.data", text_of("%ssavelast=2\n", read_text("toy.data")));
     Random random = random_seeded(1);
     int kills = 0;
-    for (int iteration = 0; iteration < 130; iteration += 1 + random_below(&random, 15)) {
+    for (int iteration = 0; iteration <= 120; iteration += 1 + random_below(&random, 15)) {
         Outcome outcome = signal_at(iteration, SIGKILL);
         kills += outcome.status != 0;
         CHECK_STATUS(outcome, outcome.status ? 128 + SIGKILL : 0);
     }
     CHECK(kills > 3);
+    CHECK_STATUS(TRAIN("--resume"), 0);
+    check_same_as_unbroken("--device=cpu");
+}
+
+TEST(after_a_kill_before_the_first_checkpoint) {
+    write_toy(4, "");
+    CHECK_STATUS(TRAIN("--stop-at=1"), 0);
+    CHECK_STATUS(RUN("rm", "run/toy_last.state", "run/toy_last.weights"), 0);
     CHECK_STATUS(TRAIN("--resume"), 0);
     check_same_as_unbroken("--device=cpu");
 }

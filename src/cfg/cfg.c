@@ -194,18 +194,22 @@ Cfg *cfg_read(const char *path, Error *error) {
     return text_open(&text, path, MAX_CFG_BYTES, error) ? cfg_parse(&text, path, error) : NULL;
 }
 
+void cfg_print(const Cfg *cfg, FILE *stream) {
+    for (int i = 0; i < cfg->section_count; i++) {
+        const CfgSection *section = &cfg->sections[i];
+        if (i > 0)
+            fprintf(stream, "\n# %d%s%s\n", i - 1, section->comment ? " " : "",
+                    section->comment ? section->comment : "");
+        fprintf(stream, "[%s]\n", section->name);
+        for (int j = 0; j < section->entry_count; j++)
+            fprintf(stream, "%s=%s\n", section->entries[j].key, section->entries[j].value);
+    }
+}
+
 bool cfg_write(const Cfg *cfg, const char *path, Error *error) {
     AtomicFile file;
     if (!atomic_file_open(&file, path, error))
         return false;
-    for (int i = 0; i < cfg->section_count; i++) {
-        const CfgSection *section = &cfg->sections[i];
-        if (i > 0)
-            fprintf(file.stream, "\n# %d%s%s\n", i - 1, section->comment ? " " : "",
-                    section->comment ? section->comment : "");
-        fprintf(file.stream, "[%s]\n", section->name);
-        for (int j = 0; j < section->entry_count; j++)
-            fprintf(file.stream, "%s=%s\n", section->entries[j].key, section->entries[j].value);
-    }
+    cfg_print(cfg, file.stream);
     return atomic_file_commit(&file, FILE_ORDINARY, error);
 }

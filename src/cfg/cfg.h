@@ -1,6 +1,8 @@
 // The syntax of a cfg file: sections of keys and values, as text. ops/network.h gives it meaning.
 #pragma once
 
+#include <stdio.h>
+
 #include "base/text.h"
 
 enum {
@@ -21,7 +23,7 @@ typedef struct {
     int line;
     CfgEntry *entries; // each key once
     int entry_count;
-    char *comment; // for cfg_write; may be NULL
+    char *comment; // for cfg_print; may be NULL
 } CfgSection;
 
 typedef struct {
@@ -35,6 +37,7 @@ Cfg *cfg_read(const char *path, Error *error);
 // Closes the text.
 Cfg *cfg_parse(TextFile *text, const char *path, Error *error);
 // A comment before each layer gives its index, and its section's comment.
+void cfg_print(const Cfg *cfg, FILE *stream);
 bool cfg_write(const Cfg *cfg, const char *path, Error *error);
 void cfg_free(Cfg *cfg);
 

@@ -64,12 +64,16 @@ bool names_read(Names *names, const char *path, Error *error) {
     return ok;
 }
 
+void names_print(const Names *names, FILE *stream) {
+    for (int i = 0; i < names->count; i++)
+        fprintf(stream, "%s\n", names->items[i]);
+}
+
 bool names_write(const Names *names, const char *path, Error *error) {
     AtomicFile file;
     if (!atomic_file_open(&file, path, error))
         return false;
-    for (int i = 0; i < names->count; i++)
-        fprintf(file.stream, "%s\n", names->items[i]);
+    names_print(names, file.stream);
     return atomic_file_commit(&file, FILE_ORDINARY, error);
 }
 

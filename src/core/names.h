@@ -1,6 +1,8 @@
 // Class names: line n of the file, from 0, names class n.
 #pragma once
 
+#include <stdio.h>
+
 #include "base/error.h"
 
 typedef struct {
@@ -11,6 +13,7 @@ typedef struct {
 // Blanks around a name and blank lines at the end are dropped. A class whose line is blank is named
 // by its number.
 bool names_read(Names *names, const char *path, Error *error);
+void names_print(const Names *names, FILE *stream);
 bool names_write(const Names *names, const char *path, Error *error);
 // "0", "1" and so on.
 Names names_numbered(int count);

@@ -79,12 +79,12 @@ static bool release_file(const StartOptions *start, const Network *network, cons
 }
 
 // A recipe's cfg may have been edited, and the weights that are kept are of no use without it.
-static bool release_recipe(const StartOptions *start, bool continues, Error *error) {
+static bool release_recipe(const StartOptions *start, bool keeps_copy, Error *error) {
     const char *const names[] = {RECIPE_STEM ".cfg", RECIPE_STEM ".names"};
     bool ok = true;
     for (int i = 0; ok && i < COUNT_OF(names); i++) {
         char *path = path_join(start->folder, names[i]);
-        ok = continues || keep_copy(start->folder, path, error);
+        ok = !keeps_copy || keep_copy(start->folder, path, error);
         forget_input(path);
         free(path);
     }
@@ -107,12 +107,24 @@ static bool keep_foreign_files(const char *folder, Error *error) {
     return ok;
 }
 
-bool keep_earlier_weights(const StartOptions *start, const Network *network, bool continues,
-                          Error *error) {
+static bool has_file(const StartOptions *start, const Network *network, const char *suffix) {
+    char *path = checkpoint_path(start->folder, network, suffix);
+    bool exists = path_is_file(path);
+    free(path);
+    return exists;
+}
+
+bool keep_earlier_weights(const RunFiles *files, bool continues, Error *error) {
+    const StartOptions *start = files->start;
+    const Network *network = files->network;
+    // A run that was killed before its first checkpoint leaves nothing worth a copy.
+    bool keeps_model = !continues && (has_file(start, network, "best.weights") ||
+                                      has_file(start, network, "final.weights") ||
+                                      run_files_replace_other_model(files));
     char *suffix = suffix_of_start(start, network);
     bool ok = (continues || (keep_foreign_files(start->folder, error) &&
-                             release_file(start, network, "run.cfg", true, error))) &&
-              (!start->is_recipe || release_recipe(start, continues, error)) &&
+                             release_file(start, network, "run.cfg", keeps_model, error))) &&
+              (!start->is_recipe || release_recipe(start, keeps_model, error)) &&
               (!suffix || strcmp(suffix, "initial.weights") == 0 ||
                release_file(start, network, suffix,
                             !continues || strcmp(suffix, "last.weights") != 0, error)) &&

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "train/checkpoint.h"
+#include "train/run_files.h"
 
 typedef struct {
     FILE *file; // NULL if it is not held
@@ -19,5 +19,4 @@ void run_lock_release(RunLock *lock);
 // Copies into FOLDER/earlier the weights that this run could replace: those that it starts from
 // and, unless it continues the folder's run, that run's best and final ones and their cfg.
 // The user's own files that have a run's names are copied too.
-bool keep_earlier_weights(const StartOptions *start, const Network *network, bool continues,
-                          Error *error);
+bool keep_earlier_weights(const RunFiles *files, bool continues, Error *error);

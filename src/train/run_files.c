@@ -52,6 +52,36 @@ static bool is_saved_already(const RunFiles *files, const char *path) {
     return equal;
 }
 
+// Read past the write guard, which would take the file for an input.
+static bool holds_other_text(const char *path, const char *text, size_t length) {
+    if (!path_is_file(path))
+        return false;
+    FILE *stream = fopen(path, "rbe");
+    char *held = NEW_ARRAY(char, length + 1);
+    bool is_equal =
+        stream && fread(held, 1, length + 1, stream) == length && memcmp(held, text, length) == 0;
+    if (stream)
+        fclose(stream);
+    free(held);
+    return !is_equal;
+}
+
+bool run_files_replace_other_model(const RunFiles *files) {
+    char *cfg = model_path(files, "cfg"), *names = model_path(files, "names"), *text;
+    size_t length;
+    FILE *stream = must_open_memory(&text, &length);
+    cfg_print(files->network->cfg, stream);
+    size_t cfg_length = (size_t)ftell(stream);
+    names_print(files->names, stream);
+    must_close_memory(stream);
+    bool differs = (!is_saved_already(files, cfg) && holds_other_text(cfg, text, cfg_length)) ||
+                   holds_other_text(names, text + cfg_length, length - cfg_length);
+    free(text);
+    free(names);
+    free(cfg);
+    return differs;
+}
+
 bool run_files_write_model(const RunFiles *files, Error *error) {
     char *cfg = model_path(files, "cfg"), *names = model_path(files, "names");
     bool is_new_recipe = files->start->is_recipe && !files->start->weights;

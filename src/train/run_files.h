@@ -15,6 +15,8 @@ typedef struct {
     const Dataset *scored; // NULL without validation
 } RunFiles;
 
+// Whether the folder holds a cfg or names that differ from those that this run will write.
+bool run_files_replace_other_model(const RunFiles *files);
 // At the start of a run. A recipe's first weights are saved too, so that its cfg can be run again.
 bool run_files_write_model(const RunFiles *files, Error *error);
 // `weights_suffix` is as checkpoint_path takes it, or NULL.

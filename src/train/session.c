@@ -59,13 +59,13 @@ static bool build_trainer(Session *session, Error *error) {
     session->run_state = state.run_state;
     setup->seed = state.run_state.seed;
     setup->rollbacks = (int)state.run_state.rollbacks;
+    RunFiles files = run_files(session);
     bool is_resumed = state.bytes && session->options.start.resume;
     ok = ok && check_ranks_share_start(setup->ranks, setup->network, &state, error) &&
          check_remaining(setup->network, &session->options, is_resumed, error) &&
          device_connect(setup->device, setup->ranks, error) && setup_build(setup, error) &&
          (!state.bytes || restore_optimiser(setup->trainer, &state, error)) &&
-         (!writes(session) || keep_earlier_weights(&session->options.start, setup->network,
-                                                   state.bytes != NULL, error));
+         (!writes(session) || keep_earlier_weights(&files, state.bytes != NULL, error));
     if (ok && state.bytes) {
         session->writer.saved_iteration = session_iteration(session);
         char *best = checkpoint_path(session->folder, setup->network, "best.weights");
@@ -111,10 +111,10 @@ static bool start_records(Session *session, const Splits *splits, const LoaderOp
     int done = session_iteration(session);
     RunFiles files = run_files(session);
     char *preview = must_format("%s/first_batch.jpg", session->folder);
-    bool ok = save_class_names(session, splits, error) &&
-              (done > 0 || preview_write(setup->network, splits, *loading, preview, error)) &&
-              run_files_write_model(&files, error) && session_write_manifest(session, error) &&
-              open_log(session, error);
+    // The preview comes first, since it marks the folder's files as a run's own.
+    bool ok = (done > 0 || preview_write(setup->network, splits, *loading, preview, error)) &&
+              save_class_names(session, splits, error) && run_files_write_model(&files, error) &&
+              session_write_manifest(session, error) && open_log(session, error);
     free(preview);
     remove_abandoned_files(session->folder);
     return ok;

@@ -56,7 +56,7 @@ Outcome run_program(const char *input, const char *const *arguments) {
 
 Outcome check_status(Outcome outcome, int expected, const char *file, int line) {
     if (outcome.status != expected)
-        fail_test(file, line, "the status is %d, not %d:\n%s", outcome.status, expected,
-                  outcome.err);
+        fail_test(file, line, "the status is %d, not %d:\n%.2000s%s", outcome.status, expected,
+                  outcome.out, outcome.err);
     return outcome;
 }
