@@ -82,6 +82,8 @@ const Option shared_options[] = {
            .choices = decoder_names, .help = "Where JPEG and video are decoded"),
     OPTION("--every", "N", parse_int, Arguments, every, .least = 1, .most = INT_MAX,
            .help = "Take only every Nth frame of a video"),
+    OPTION("--calibrate", "INPUT", parse_text, Arguments, calibrate, .path = PATH_READ,
+           .help = "Measure the ranges for int8 on these pictures"),
     {0},
 };
 

@@ -30,7 +30,7 @@ typedef struct {
     FILE *stream;    // takes what the command prints: standard output, or the report of --out
 
     Format format;
-    const char *names, *out, *device, *keep_dir; // NULL if not given
+    const char *names, *out, *device, *keep_dir, *calibrate; // NULL if not given
     float thresh;
     OptionalFloat nms;
     Precision precision;
@@ -67,6 +67,7 @@ enum {
     TAKES_KERNELS = 1 << 16 | 1 << 17,
     TAKES_DECODER = 1 << 18,
     TAKES_EVERY = 1 << 19,
+    TAKES_CALIBRATE = 1 << 20,
     // All that shapes how a network runs.
     TAKES_RUNTIME = TAKES_SET | TAKES_DEVICE | TAKES_PRECISION | TAKES_BATCH | TAKES_THREADS |
                     TAKES_STREAMS | TAKES_DEBUG_SYNC | TAKES_KERNELS,

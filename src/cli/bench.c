@@ -1,12 +1,14 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "calibrate/calibrate.h"
 #include "cli/command.h"
 #include "cli/model.h"
 #include "cli/steps.h"
 #include "detect/detector.h"
-#include "load/calibrate.h"
+#include "load/seeded_weights.h"
 #include "model/compile.h"
+#include "model/int8_ranges.h"
 #include "ops/flops.h"
 #include "runtime/timing.h"
 #include "train/trainer.h"
@@ -70,7 +72,11 @@ static bool subject_create(Subject *subject, const Model *model, const Arguments
     if (((const BenchOptions *)arguments->own)->train)
         return create_trainer(subject, model->network, device, arguments, error) &&
                make_pictures(subject, error);
-    if (!model->source_has_weights && !weights_calibrate(model->network, true, error))
+    if (!model->source_has_weights && !(weights_balance(model->network, true, error) &&
+                                        calibrate_if_asked(model, arguments, error)))
+        return false;
+    if (arguments->precision == PRECISION_INT8 && !network_has_int8_ranges(model->network) &&
+        !calibrate_on_synthetic_picture(model->network, error))
         return false;
     if (network_class_count(model->network) == 0) {
         subject->program = program_compile(model->network, device, &options.program, error);
@@ -159,7 +165,7 @@ static bool look_inside(Program *program, const BenchOptions *options, Times *ti
 
 // The one that does most of the work.
 static const char *main_precision(const Graph *graph) {
-    double flops[PRECISION_BF16 + 1] = {0};
+    double flops[PRECISION_COUNT] = {0};
     Precision most = PRECISION_FP32;
     for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
         flops[node->precision] += node_flops(graph, node);
@@ -248,7 +254,7 @@ const Command bench_command = {
     .examples = "  nn bench yolov4.cfg --batch 32 --format json\n"
                 "  nn bench yolov4.cfg --layers --trace trace.json\n",
     .model = {.weights_are_optional = true},
-    .shared = TAKES_MODEL | TAKES_OUT | TAKES_RUNTIME | TAKES_THRESH | TAKES_NMS,
+    .shared = TAKES_MODEL | TAKES_OUT | TAKES_RUNTIME | TAKES_CALIBRATE | TAKES_THRESH | TAKES_NMS,
     .formats = FORMAT_BIT(FORMAT_JSON),
     .options = bench_options,
     .own_size = sizeof(BenchOptions),

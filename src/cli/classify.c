@@ -161,8 +161,8 @@ const Command classify_command = {
                 "  nn classify tiny.cfg tiny.weights photos --format jsonl --out classes.jsonl\n",
     .least_operands = 1,
     .most_operands = INT_MAX,
-    .shared = TAKES_RUNTIME | TAKES_NAMES | TAKES_OUT | TAKES_SHARD | TAKES_KEEP | TAKES_DECODER |
-              TAKES_EVERY | TAKES_MODEL,
+    .shared = TAKES_RUNTIME | TAKES_CALIBRATE | TAKES_NAMES | TAKES_OUT | TAKES_SHARD | TAKES_KEEP |
+              TAKES_DECODER | TAKES_EVERY | TAKES_MODEL,
     .model = {.inputs_follow = true},
     .out = OUT_RESULTS,
     .formats = FORMAT_BIT(FORMAT_JSONL) | FORMAT_BIT(FORMAT_CSV),

@@ -248,8 +248,9 @@ const Command detect_command = {
                 "  find . -name '*.jpg' | nn detect - --format csv\n",
     .least_operands = 1,
     .most_operands = INT_MAX,
-    .shared = TAKES_RUNTIME | TAKES_NAMES | TAKES_THRESH | TAKES_NMS | TAKES_OUT | TAKES_SHARD |
-              TAKES_KEEP | TAKES_DECODER | TAKES_EVERY | TAKES_OVERWRITE | TAKES_MODEL,
+    .shared = TAKES_RUNTIME | TAKES_CALIBRATE | TAKES_NAMES | TAKES_THRESH | TAKES_NMS | TAKES_OUT |
+              TAKES_SHARD | TAKES_KEEP | TAKES_DECODER | TAKES_EVERY | TAKES_OVERWRITE |
+              TAKES_MODEL,
     .model = {.is_optional = true, .inputs_follow = true},
     .out = OUT_RESULTS,
     .formats = FORMAT_BIT(FORMAT_JSONL) | FORMAT_BIT(FORMAT_COCO) | FORMAT_BIT(FORMAT_YOLO) |

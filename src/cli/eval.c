@@ -174,7 +174,8 @@ const Command eval_command = {
                 "  nn eval coco.data yolov4.cfg yolov4.weights --coco instances_val2017.json\n",
     .least_operands = 1,
     .most_operands = 1,
-    .shared = TAKES_OUT | TAKES_NAMES | TAKES_NMS | TAKES_RUNTIME | TAKES_DECODER | TAKES_MODEL,
+    .shared = TAKES_OUT | TAKES_NAMES | TAKES_NMS | TAKES_RUNTIME | TAKES_CALIBRATE |
+              TAKES_DECODER | TAKES_MODEL,
     .model = {.position = 1, .is_optional = true},
     .out = OUT_FOLDER,
     .formats = FORMAT_BIT(FORMAT_JSON),

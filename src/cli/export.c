@@ -6,7 +6,8 @@
 #include "base/path.h"
 #include "cli/command.h"
 #include "cli/model.h"
-#include "load/calibrate.h"
+#include "load/seeded_weights.h"
+#include "model/int8_ranges.h"
 #include "model/network.h"
 #include "model/network_json.h"
 #include "model/weights.h"
@@ -59,13 +60,17 @@ static bool check_targets(const ExportOptions *own, Error *error) {
 // Up to this depth the input does not fade, and seeded weights are the same on every machine.
 enum { SHALLOW_LAYERS = 12 };
 
-static bool ensure_weights(const Model *model, const ExportOptions *own, Error *error) {
-    if (model->source_has_weights || (!own->onnx && !own->weights))
+static bool ensure_weights(const Model *model, const Arguments *arguments, Error *error) {
+    const ExportOptions *own = arguments->own;
+    if (model->source_has_weights || (!own->onnx && !own->weights && !arguments->calibrate))
         return true;
+    if (!own->onnx && !own->weights)
+        return FAIL_AS(error, ERROR_USAGE, "--calibrate needs the weights; give them after %s",
+                       arguments->model.path);
     warning("no WEIGHTS were given, so the export has seeded random ones");
     return weights_randomize(model->network, WEIGHTS_SEED, error) &&
            (model->network->layer_count <= SHALLOW_LAYERS ||
-            weights_calibrate(model->network, true, error));
+            weights_balance(model->network, true, error));
 }
 
 static bool are_numbers(const Names *names) {
@@ -93,15 +98,36 @@ static bool write_names(const Model *model, const ExportOptions *own, Error *err
     return false;
 }
 
-static bool write_targets(const Model *model, const ExportOptions *own, Error *error) {
+static bool is_int8(const Arguments *arguments) {
+    return arguments->calibrate || arguments->precision == PRECISION_INT8;
+}
+
+static bool check_precision(const Arguments *arguments, const Network *network, Error *error) {
+    const ExportOptions *own = arguments->own;
+    Precision precision = arguments->precision;
+    if (precision != PRECISION_AUTO && precision != PRECISION_FP32 && precision != PRECISION_INT8)
+        return FAIL_AS(error, ERROR_USAGE,
+                       "an export is fp32 or int8; give --precision %s when you run it",
+                       precision_names[precision]);
+    if (arguments->calibrate && !own->cfg && !own->json && !own->onnx)
+        return FAIL_AS(error, ERROR_USAGE,
+                       "the calibration is saved in the network; add --cfg, --json or --onnx");
+    return precision != PRECISION_INT8 || arguments->calibrate ||
+           network_has_int8_ranges(network) ||
+           FAIL_AS(error, ERROR_USAGE, "%s has no int8 calibration; add --calibrate PICTURES",
+                   network->cfg->path);
+}
+
+static bool write_targets(const Model *model, const Arguments *arguments, Error *error) {
+    const ExportOptions *own = arguments->own;
+    OnnxOptions onnx = {model->names, own->layout, own->batch, is_int8(arguments)};
     const Network *network = model->network;
     const char *const targets[] = {own->onnx, own->json, own->cfg, own->weights, own->names};
     for (int i = 0; i < COUNT_OF(targets); i++)
         if (targets[i] && !make_folders_above(path_of(targets[i]), error))
             return false;
     return (!own->names || write_names(model, own, error)) &&
-           (!own->onnx || onnx_write(network, &(OnnxOptions){model->names, own->layout, own->batch},
-                                     path_of(own->onnx), error)) &&
+           (!own->onnx || onnx_write(network, &onnx, path_of(own->onnx), error)) &&
            (!own->json || network_json_write(network, path_of(own->json), error)) &&
            (!own->cfg || cfg_write(network->cfg, path_of(own->cfg), error)) &&
            (!own->weights ||
@@ -115,8 +141,10 @@ static bool run_export(const Arguments *arguments, Error *error) {
     ModelRequest request = {arguments->model, arguments->overrides, .skips_random_weights = true,
                             .needs_names = own->names || own->layout == LAYOUT_ULTRALYTICS};
     Model model;
-    bool ok = model_open(&model, &request, error) && ensure_weights(&model, own, error) &&
-              write_targets(&model, own, error);
+    bool ok =
+        model_open(&model, &request, error) && check_precision(arguments, model.network, error) &&
+        ensure_weights(&model, arguments, error) && calibrate_if_asked(&model, arguments, error) &&
+        write_targets(&model, arguments, error);
     model_free(&model);
     return ok;
 }
@@ -134,10 +162,11 @@ const Command export_command = {
     .examples = "  nn export yolov4.cfg yolov4.weights --onnx yolov4.onnx --set net.width=416\n"
                 "  nn export yolo11n.onnx --cfg m.cfg --weights m.weights --names m.names\n"
                 "  nn export --model run --onnx out.onnx --layout ultralytics\n"
+                "  nn export yolo11n.onnx --calibrate photos --cfg q.cfg --weights q.weights\n"
                 "  nn export yolov4.cfg --json yolov4.json\n"
                 "  nn export yolov4.json --cfg copy.cfg\n",
     .model = {.is_optional = true, .weights_are_optional = true},
-    .shared = TAKES_OVERWRITE | TAKES_SET | TAKES_MODEL,
+    .shared = TAKES_OVERWRITE | TAKES_SET | TAKES_MODEL | TAKES_PRECISION | TAKES_CALIBRATE,
     .options = options,
     .own_size = sizeof(ExportOptions),
     .run = run_export,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "calibrate/calibrate.h"
 #include "image/decode.h"
 #include "input/inputs.h"
 
@@ -71,10 +72,24 @@ bool take_model_operands(Arguments *arguments, const ModelSyntax *syntax, Error 
     return true;
 }
 
+bool calibrate_if_asked(const Model *model, const Arguments *arguments, Error *error) {
+    if (!arguments->calibrate || calibrate_network(model->network, arguments->calibrate, error))
+        return true;
+    error_prepend(error, "--calibrate: ");
+    return false;
+}
+
 bool model_load(Model *model, const Arguments *arguments, ModelRequest request, Error *error) {
     request.overrides = arguments->overrides;
     request.devices = arguments->device;
     if (arguments->names)
         request.names = arguments->names;
-    return model_open(model, &request, error);
+    if (arguments->calibrate && arguments->precision != PRECISION_INT8)
+        return MISUSE(error, "--calibrate is for int8; add --precision int8");
+    if (!model_open(model, &request, error))
+        return false;
+    if (!model->source_has_weights || calibrate_if_asked(model, arguments, error))
+        return true;
+    model_free(model);
+    return false;
 }

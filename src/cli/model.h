@@ -15,5 +15,8 @@ typedef struct {
 // operands.
 bool take_model_operands(Arguments *arguments, const ModelSyntax *syntax, Error *error);
 
-// Adds --set, --device and --names to the request, and opens it.
+// Heeds --calibrate.
+bool calibrate_if_asked(const Model *model, const Arguments *arguments, Error *error);
+// Adds --set, --device and --names to the request, opens it, and calibrates a model that has
+// weights.
 bool model_load(Model *model, const Arguments *arguments, ModelRequest request, Error *error);

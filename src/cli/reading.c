@@ -12,6 +12,7 @@ FrameOptions frame_options_for(const Arguments *arguments, const Model *model) {
 double frames_to_weigh(const Arguments *arguments, InputCount inputs) {
     bool asks_for_gpu =
         arguments->decoder == DECODER_GPU ||
-        (arguments->precision != PRECISION_AUTO && arguments->precision != PRECISION_FP32);
+        (arguments->precision != PRECISION_AUTO && arguments->precision != PRECISION_FP32 &&
+         arguments->precision != PRECISION_INT8);
     return asks_for_gpu || inputs.videos || inputs.open_ended ? 0 : max_int(inputs.pictures, 1);
 }

@@ -2,4 +2,4 @@
 
 #include <stddef.h>
 
-const char *const precision_names[] = {"auto", "fp32", "tf32", "fp16", "bf16", NULL};
+const char *const precision_names[] = {"auto", "fp32", "tf32", "fp16", "bf16", "int8", NULL};

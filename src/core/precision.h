@@ -7,6 +7,8 @@ typedef enum {
     PRECISION_TF32, // fp32 tensors; convolutions may round their operands
     PRECISION_FP16,
     PRECISION_BF16,
+    PRECISION_INT8, // fp32 tensors; convolutions that have an int8_range quantise their operands
+    PRECISION_COUNT
 } Precision;
 
 extern const char *const precision_names[]; // ends with NULL

@@ -2,10 +2,15 @@
 VECTOR_SOURCES := $(wildcard src/cpu/vector/*.c)
 VECTOR_SETS := $(if $(filter x86_64%,$(shell $(CC) -dumpmachine)),avx2 avx512)
 VECTOR_FLAGS_avx2 := -mavx2 -mfma
-VECTOR_FLAGS_avx512 := -mavx512f -mavx512dq -mfma
+VECTOR_FLAGS_avx512 := -mavx512f -mavx512dq -mavx512bw -mfma
 
 SOURCES += $(wildcard src/cpu/*.c) $(VECTOR_SOURCES)
 SOURCES += $(foreach set,$(VECTOR_SETS),$(addsuffix .$(set),$(VECTOR_SOURCES)))
+
+# An assembler that knows AMX, as from binutils 2.36 on, also knows VNNI and bf16.
+ifeq ($(shell echo tilerelease | $(CC) -c -x assembler -o /dev/null - 2>/dev/null && echo 1),1)
+$(BUILD)/src/cpu/%.o: NN_CPPFLAGS += -DASSEMBLES_AMX
+endif
 
 ifeq ($(DNNL),1)
 SOURCES += $(filter-out %/absent.c,$(wildcard src/cpu/onednn/*.c))

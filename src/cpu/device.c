@@ -18,6 +18,7 @@ enum {
 typedef struct {
     Device device;
     const VectorSet *vectors;
+    Extensions extensions;
 } CpuDevice;
 
 // A program's kernels.
@@ -30,6 +31,10 @@ typedef struct {
 
 static const VectorSet *vectors_of(const Device *device) {
     return ((const CpuDevice *)device)->vectors;
+}
+
+static Extensions extensions_of(const Device *device) {
+    return ((const CpuDevice *)device)->extensions;
 }
 
 static int team_size(void) {
@@ -54,7 +59,10 @@ static bool plan_with_onednn(const Program *program, Kernel *kernel) {
 
 static void plan_step(Program *program, Step *step, Kernel *kernel) {
     Plan *plan = program->kernels;
-    *kernel = (Kernel){.step = step, .team = &plan->team, .name = "plain C"};
+    *kernel = (Kernel){.step = step,
+                       .team = &plan->team,
+                       .extensions = extensions_of(program->device),
+                       .name = "plain C"};
     step->kernel = kernel;
     if (!vectors_of(program->device)->plan(kernel))
         plan->team.borrows_openmp |= plan_with_onednn(program, kernel) ||
@@ -100,6 +108,14 @@ static bool allocate_memory(Device *device, Plan *plan, const Graph *graph, Erro
     return true;
 }
 
+static void warn_of_emulation(const Program *program) {
+    if (program->options.compile.precision == PRECISION_INT8 &&
+        !extensions_of(program->device).has_vnni &&
+        once_set_add(program->graph->messages_given, precision_names[PRECISION_INT8]))
+        warning("this CPU has no VNNI, so int8 gives the same results as elsewhere but is slower "
+                "than fp32");
+}
+
 static bool prepare(Device *device, Program *program, Error *error) {
     const Graph *graph = program->graph;
     Plan *plan = program->kernels = NEW(Plan);
@@ -107,6 +123,7 @@ static bool prepare(Device *device, Program *program, Error *error) {
     plan->team.threads = team_size();
     for (int i = 0; i < graph->node_count; i++)
         plan_step(program, &program->steps[i], &plan->kernels[i]);
+    warn_of_emulation(program);
     if (!allocate_memory(device, plan, graph, error))
         return false;
     for (Kernel *kernel = plan->kernels; kernel < plan->kernels + graph->node_count; kernel++) {
@@ -181,15 +198,18 @@ static void *allocate(Device *device, MemoryKind kind, size_t bytes, Error *erro
 }
 
 static Backend backend;
-static CpuDevice devices[3];
+static CpuDevice devices[4];
 static int device_count;
 
-static void add_device(const VectorSet *vectors, const char *instructions) {
+static void add_device(const VectorSet *vectors, const char *instructions, Extensions extensions) {
     CpuDevice *cpu = &devices[device_count++];
-    *cpu = (CpuDevice){{.backend = &backend, .target = CPU_TARGET, .name = "cpu"}, vectors};
+    *cpu = (CpuDevice){
+        {.backend = &backend, .target = CPU_TARGET, .name = "cpu"}, vectors, extensions};
+    cpu->device.target.rounds_to_bf16 = extensions.has_bf16 || extensions.has_amx;
     cpu->device.memory_bytes = usable_memory();
-    snprintf(cpu->device.description, sizeof cpu->device.description, "the CPU, with %s",
-             instructions);
+    snprintf(cpu->device.description, sizeof cpu->device.description, "the CPU, with %s%s%s%s",
+             instructions, extensions.has_vnni ? ", VNNI" : "", extensions.has_bf16 ? ", bf16" : "",
+             extensions.has_amx ? ", AMX" : "");
 }
 
 static void find_devices(void) {
@@ -201,12 +221,18 @@ static void find_devices(void) {
     backend.kernel_name = kernel_name;
     backend.fit_pictures = fit;
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq"))
-        add_device(&vectors_avx512, "AVX-512");
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512bw")) {
+        Extensions extensions = extensions_of_avx512();
+        if (extensions.has_amx)
+            add_device(&vectors_avx512, "AVX-512", extensions);
+        extensions.has_amx = false;
+        add_device(&vectors_avx512, "AVX-512", extensions);
+    }
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        add_device(&vectors_avx2, "AVX2");
+        add_device(&vectors_avx2, "AVX2", extensions_of_avx2());
 #endif
-    add_device(&vectors_baseline, "128-bit vectors");
+    add_device(&vectors_baseline, "128-bit vectors", (Extensions){0});
 }
 
 Device *cpu_device_ranked(int rank) {

@@ -1,16 +1,18 @@
 // What runs one step on the CPU: jobs of vector code, a call of oneDNN, or the op's plain C.
 #pragma once
 
+#include "cpu/extensions.h"
 #include "cpu/team.h"
 #include "graph/graph.h"
 #include "image/fit.h"
 
 typedef struct Kernel Kernel;
 
-// A planner is given the first two fields, and fills in what it needs of the rest.
+// A planner is given the first three fields, and fills in what it needs of the rest.
 struct Kernel {
     const Step *step;
     const Team *team;
+    Extensions extensions;
     const char *name;
 
     // These run in order, with the kernel as their context. If the node has constant weights,

@@ -8,6 +8,7 @@
 #include "core/lists.h"
 #include "core/parameter.h"
 #include "core/precision.h"
+#include "core/quantiser.h"
 #include "core/tensor.h"
 
 typedef struct Graph Graph;
@@ -29,6 +30,7 @@ typedef struct {
     const char *device; // cpu, gpu, gpu:N, or empty
     char *device_place;
     Precision precision;
+    Interval int8_range;     // of its convolution's input; need not be set
     int stream, wait_stream; // -1 if not set
     bool only_forward;       // no gradient passes through it
 } Origin;

@@ -122,6 +122,16 @@ static bool check_device_key(const Layer *layer, Error *error) {
                       device);
 }
 
+static bool read_int8_range(const Layer *layer, Interval *range, Error *error) {
+    const FloatList *numbers = &layer->common.int8_range;
+    if (numbers->count == 2)
+        *range = (Interval){numbers->items[0], numbers->items[1]};
+    return numbers->count == 0 || interval_is_set(*range) ||
+           LAYER_FAIL(error, layer, "int8_range",
+                      "int8_range takes the lowest and then the highest input, as in "
+                      "int8_range=-0.28,12.5");
+}
+
 static Origin origin_of(const Layer *layer) {
     const CommonSettings *keys = &layer->common;
     return (Origin){.index = layer->index,
@@ -152,7 +162,7 @@ static bool read_layer(Network *network, const CfgSection *section, Error *error
         return false;
     keys_warn_unknown(section, kind->keys, common_keys);
     *origin = origin_of(layer);
-    return check_device_key(layer, error);
+    return check_device_key(layer, error) && read_int8_range(layer, &origin->int8_range, error);
 }
 
 static bool check_input_size(const Network *network, Error *error) {
@@ -227,6 +237,7 @@ void network_free(Network *network) {
     for (int i = 0; i < network->layer_count; i++) {
         Layer *layer = &network->layers[i];
         keys_free(layer->kind->keys, layer->settings);
+        keys_free(common_keys, &layer->common);
         free(layer->settings);
         free(layer->inputs);
         free(network->origins[i].place);

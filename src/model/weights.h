@@ -16,7 +16,7 @@ bool weights_load_first(Network *network, const char *path, int wanted, int *lay
 enum { WEIGHTS_SEED = 1 }; // for a model that is given no weights
 
 // Seeded weights, scaled so that activations stay finite at any depth. In a deep network the input
-// fades, unless weights_calibrate follows.
+// fades, unless weights_balance follows.
 bool weights_randomize(Network *network, uint64_t seed, Error *error);
 
 // Writes layers 0 to layer_count - 1 and network->seen, atomically.

@@ -54,6 +54,12 @@ Name onnx_floats(OnnxBuilder *onnx, const float *values, Ints shape) {
     return add_constant(onnx, ONNX__TENSOR_PROTO__DATA_TYPE__FLOAT, values, sizeof *values, shape);
 }
 
+Name onnx_bytes(OnnxBuilder *onnx, const void *values, bool are_signed, Ints shape) {
+    int type =
+        are_signed ? ONNX__TENSOR_PROTO__DATA_TYPE__INT8 : ONNX__TENSOR_PROTO__DATA_TYPE__UINT8;
+    return add_constant(onnx, type, values, 1, shape);
+}
+
 Name onnx_scalar(OnnxBuilder *onnx, float value) {
     return onnx_floats(onnx, kept(onnx, &value, sizeof value), (Ints){0});
 }

@@ -13,7 +13,8 @@ typedef struct {
     Graph *graph;         // what is being translated; its memory holds the messages
     const Origin *origin; // new values are named after it
     int name_count;
-    int batch;              // 0 for a dynamic one
+    int batch; // 0 for a dynamic one
+    bool is_int8;
     const char *batch_name; // of a dynamic one; may be NULL
     Onnx__StringStringEntryProto **metadata;
     size_t metadata_count;
@@ -36,6 +37,8 @@ void onnx_builder_free(OnnxBuilder *onnx);
 
 // The values are not copied.
 Name onnx_floats(OnnxBuilder *onnx, const float *values, Ints shape);
+Name onnx_bytes(OnnxBuilder *onnx, const void *values, bool are_signed, Ints shape);
+// These are.
 Name onnx_scalar(OnnxBuilder *onnx, float value);
 Name onnx_ints(OnnxBuilder *onnx, Ints values);
 

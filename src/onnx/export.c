@@ -149,6 +149,7 @@ bool onnx_write(const Network *network, const OnnxOptions *options, const char *
     float *weights = try_alloc(weight_bytes(graph), error);
     OnnxBuilder onnx = {ONNX__GRAPH_PROTO__INIT, .graph = graph, .weight_room = weights};
     onnx.batch = options->batch;
+    onnx.is_int8 = options->is_int8;
     // Ultralytics takes a batch with a name to mean that the height and width are dynamic too.
     onnx.batch_name = options->layout == LAYOUT_NN ? "N" : NULL;
     onnx_add_metadata(&onnx, &options->names, options->layout);

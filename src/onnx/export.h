@@ -9,7 +9,8 @@ typedef enum { LAYOUT_NN, LAYOUT_ULTRALYTICS } OnnxLayout;
 typedef struct {
     Names names; // may be empty
     OnnxLayout layout;
-    int batch; // 0 for a dynamic one
+    int batch;    // 0 for a dynamic one
+    bool is_int8; // a convolution that has an int8_range gets QDQ nodes
 } OnnxOptions;
 
 // Whole or not at all.

@@ -1,5 +1,6 @@
 #include "onnx/export_nodes.h"
 
+#include "onnx/export_quantised.h"
 #include "ops/batchnorm.h"
 #include "ops/connected.h"
 #include "ops/convolutional.h"
@@ -13,6 +14,7 @@
 #include "ops/shortcut.h"
 #include "ops/softmax.h"
 #include "ops/upsample.h"
+#include "passes/passes.h"
 
 enum { AXIS_CHANNELS = 1, AXIS_ROWS, AXIS_COLUMNS };
 
@@ -115,9 +117,13 @@ static Name convolution(OnnxBuilder *onnx, const Source *source) {
         return transposed_convolution(onnx, source);
     const Window *w = source->node->settings;
     View weights = parameter_of(onnx, source->node, CONVOLUTION_WEIGHTS);
-    Name result = NODE(onnx, "Conv", source->x,
-                       onnx_floats(onnx, channels_first(onnx, weights),
-                                   INTS(weights.batch, weights.channels, w->size, w->size)));
+    Interval range = source->node->origin->int8_range;
+    bool is_int8 = onnx->is_int8 && rounds_operands_to(onnx->graph, source->node, PRECISION_INT8);
+    Name x = is_int8 ? onnx_quantised_activation(onnx, source->x, range) : source->x;
+    Name result = NODE(onnx, "Conv", x,
+                       (is_int8 ? onnx_quantised_weights : onnx_floats)(
+                           onnx, channels_first(onnx, weights),
+                           INTS(weights.batch, weights.channels, w->size, w->size)));
     onnx_set_int(onnx, "group", w->groups);
     onnx_set_ints(onnx, "dilations", INTS(w->dilation, w->dilation));
     PoolWindow window = {w->size, w->stride_x, w->stride_y, w->padding * w->dilation};

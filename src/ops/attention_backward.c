@@ -3,14 +3,7 @@
 #include "base/alloc.h"
 #include "graph/tape.h"
 #include "ops/attention.h"
-
-static float dot(const float *a, const float *b, int count) {
-    float sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int i = 0; i < count; i++)
-        sum += a[i] * b[i];
-    return sum;
-}
+#include "ops/dot_product.h"
 
 static void add_scaled(float *to, const float *from, float factor, int count) {
     for (int i = 0; i < count; i++)
@@ -29,13 +22,14 @@ static void differentiate_sequence(const Step *step, size_t first, int head) {
         const float *passed = view_pixel(gradient, pixel) + (size_t)head * width;
         float largest = -INFINITY, total = 0;
         for (int i = 0; i < length; i++) {
-            weights[i] = attention->scale * dot(own, view_pixel(input, first + i) + key, depth);
-            slopes[i] = dot(passed, view_pixel(input, first + i) + value, width);
+            weights[i] =
+                attention->scale * dot_product(own, view_pixel(input, first + i) + key, depth);
+            slopes[i] = dot_product(passed, view_pixel(input, first + i) + value, width);
             largest = fmaxf(largest, weights[i]);
         }
         for (int i = 0; i < length; i++)
             total += weights[i] = expf(weights[i] - largest);
-        float mean_slope = dot(weights, slopes, length) / total;
+        float mean_slope = dot_product(weights, slopes, length) / total;
         for (int i = 0; i < length; i++) {
             float weight = weights[i] / total;
             float by_score = attention->scale * weight * (slopes[i] - mean_slope);

@@ -2,18 +2,51 @@
 
 #include "ops/antialiasing.h"
 #include "ops/batchnorm.h"
+#include "ops/dot_product.h"
 #include "ops/layers.h"
 
-static float dot(const float *a, const float *b, int count) {
-    float sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int i = 0; i < count; i++)
-        sum += a[i] * b[i];
-    return sum;
+// How one filter and its input are rounded.
+typedef struct {
+    Precision operands;
+    Quantiser input, weights; // for int8
+} Rounding;
+
+static Rounding rounding_of(const Step *step, int filter) {
+    const FusedConvolution *fused = step->settings;
+    Rounding rounding = {.operands = step->node->op == &fused_convolution_op ? fused->operands
+                                                                             : PRECISION_AUTO};
+    if (rounding.operands == PRECISION_INT8) {
+        const View *weights = &step->inputs[CONVOLUTION_WEIGHTS];
+        rounding.input = quantiser_for_range(fused->input_range);
+        rounding.weights = quantiser_for_weights(view_at(weights, filter, 0, 0),
+                                                 weights->width * weights->channels);
+    }
+    return rounding;
 }
 
-static float convolve_at(const Window *window, const View *input, const View *weights, int filter,
-                         int picture, int y, int x) {
+static float rounded_to_bf16(float value) {
+    return float_from_bits((uint32_t)float_to_bf16(value) << 16);
+}
+
+static float rounded_dot_product(const Rounding *rounding, const float *inputs,
+                                 const float *weights, int count) {
+    float sum = 0;
+    switch (rounding->operands) {
+    case PRECISION_BF16:
+        for (int i = 0; i < count; i++)
+            sum += rounded_to_bf16(inputs[i]) * rounded_to_bf16(weights[i]);
+        return sum;
+    case PRECISION_INT8:
+        for (int i = 0; i < count; i++)
+            sum += quantised_level(rounding->input, inputs[i]) *
+                   quantised_level(rounding->weights, weights[i]);
+        return sum * rounding->input.scale * rounding->weights.scale;
+    default: return dot_product(inputs, weights, count);
+    }
+}
+
+static float convolve_at(const Window *window, const Rounding *rounding, const View *input,
+                         const View *weights, int filter, int picture, int y, int x) {
     int channels = weights->channels;
     int first_channel = filter / (weights->batch / window->groups) * channels;
     float sum = 0;
@@ -22,8 +55,9 @@ static float convolve_at(const Window *window, const View *input, const View *we
         for (int u = 0; row >= 0 && row < input->height && u < window->size; u++) {
             int column = window_source(window, x, window->stride_x, u);
             if (column >= 0 && column < input->width)
-                sum += dot(view_at(input, picture, row, column) + first_channel,
-                           view_at(weights, filter, 0, v * window->size + u), channels);
+                sum += rounded_dot_product(
+                    rounding, view_at(input, picture, row, column) + first_channel,
+                    view_at(weights, filter, 0, v * window->size + u), channels);
         }
     }
     return sum;
@@ -35,10 +69,12 @@ static void convolve(const Step *step, const Window *window, const View *output,
 #pragma omp parallel for collapse(2)
     for (int picture = 0; picture < output->batch; picture++)
         for (int y = 0; y < output->height; y++)
-            for (int c = 0; c < output->channels; c++)
+            for (int c = 0; c < output->channels; c++) {
+                Rounding rounding = rounding_of(step, first_filter + c);
                 for (int x = 0; x < output->width; x++)
-                    view_at(output, picture, y, x)[c] =
-                        convolve_at(window, input, weights, first_filter + c, picture, y, x);
+                    view_at(output, picture, y, x)[c] = convolve_at(
+                        window, &rounding, input, weights, first_filter + c, picture, y, x);
+            }
 }
 
 static void run_convolution(const Step *step) {

@@ -1,6 +1,8 @@
 // [convolutional], and the nodes that it becomes.
 #pragma once
 
+#include "core/precision.h"
+#include "core/quantiser.h"
 #include "ops/activation.h"
 
 // Tap u of output row y reads input row y * stride_y + (u - padding) * dilation.
@@ -20,6 +22,9 @@ typedef struct {
 typedef struct {
     Window window;
     Activation activation, final_activation;
+    // On the CPU: bf16 or int8 if the input and the weights are rounded to that, and else auto.
+    Precision operands;
+    Interval input_range; // for int8
 } FusedConvolution;
 
 // Weights are [filters][size * size][channels / groups]. Only a fused convolution has the last

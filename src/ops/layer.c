@@ -10,6 +10,7 @@ const Key common_keys[] = {
     INT_KEY(CommonSettings, wait_stream, "-1", -1, MAX_STREAMS - 1),
     TEXT_KEY(CommonSettings, device),
     CHOICE_KEY(CommonSettings, precision, "auto", precision_names),
+    FLOATS_KEY(CommonSettings, int8_range, -NO_LIMIT, NO_LIMIT),
     FLAG_KEY(CommonSettings, dontload, "0"),
     FLAG_KEY(CommonSettings, dontloadscales, "0"),
     TRAINING_KEYS_FOLLOW,

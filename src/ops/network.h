@@ -21,6 +21,7 @@ typedef struct {
     int stream, wait_stream; // -1 if not set
     const char *device;
     Precision precision;
+    FloatList int8_range;
     int dontload, dontloadscales;
     int stopbackward, onlyforward, dont_update, burnin_update, train_only_bn;
     float learning_rate, clip;

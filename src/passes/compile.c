@@ -27,9 +27,17 @@ static Precision precision_for(const Graph *graph, const Target *target, Precisi
     return target->has_bf16 ? PRECISION_BF16 : target->has_fp16 ? PRECISION_FP16 : PRECISION_FP32;
 }
 
+static bool uses_rounded_operands(const Graph *graph, const Target *target, Precision precision) {
+    return !graph->training && ((precision == PRECISION_BF16 && target->rounds_to_bf16) ||
+                                (precision == PRECISION_INT8 && target->rounds_to_int8));
+}
+
 bool graph_compile(Graph *graph, const Target *target, const CompileOptions *options,
                    Error *error) {
     Precision precision = precision_for(graph, target, options->precision);
+    if (graph->training && precision == PRECISION_INT8)
+        return FAIL_AS(error, ERROR_USAGE,
+                       "nn does not train in int8; train without --precision int8, then calibrate");
     graph_prune(graph);
     if (!options->unfused)
         graph_fuse(graph);
@@ -38,7 +46,9 @@ bool graph_compile(Graph *graph, const Target *target, const CompileOptions *opt
             return false;
         graph_prune(graph);
     }
-    if (!graph_place(graph, target, precision, error))
+    bool rounds = uses_rounded_operands(graph, target, precision);
+    if (!graph_place(graph, target, rounds ? PRECISION_FP32 : precision, error) ||
+        (rounds && !graph_round_operands(graph, precision, error)))
         return false;
     if (!options->unfused) {
         if (target->merges_convolutions && !graph_names_streams(graph))

@@ -9,6 +9,8 @@ typedef struct {
     int index;
     Precision default_precision;
     bool has_fp16, has_bf16;
+    // Its tensors are fp32, but a convolution can round its operands to these.
+    bool rounds_to_bf16, rounds_to_int8;
     // Pixels are padded to a multiple of this many channels, and slices start on one.
     int channel_alignment;
     bool merges_convolutions; // it has a half-precision kernel that writes two outputs
@@ -17,7 +19,10 @@ typedef struct {
 } Target;
 
 #define CPU_TARGET                                                                                 \
-    { .default_precision = PRECISION_FP32, .channel_alignment = 1 }
+    {                                                                                              \
+        .default_precision = PRECISION_FP32, .rounds_to_bf16 = true, .rounds_to_int8 = true,       \
+        .channel_alignment = 1                                                                     \
+    }
 
 enum { STREAMS_AUTO = 0, STREAMS_CFG = -1 };
 
@@ -55,6 +60,12 @@ void graph_fold_upsampling(Graph *graph, const Target *target);
 
 // Gives each node a device and a precision, and inserts each copy and cast once.
 bool graph_place(Graph *graph, const Target *target, Precision precision, Error *error);
+
+// Has the convolutions that gain from it round their operands to bf16 or int8.
+bool graph_round_operands(Graph *graph, Precision precision, Error *error);
+// Whether a convolution, fused or not, would gain; and whether its keys allow that precision too.
+bool can_round_operands(const Graph *graph, const Node *node);
+bool rounds_operands_to(const Graph *graph, const Node *node, Precision precision);
 
 // Lets a convolution add its input's gradient onto what other readers of that input gave.
 void graph_accumulate_in_place(Graph *graph, const Target *target);

@@ -27,6 +27,12 @@ static ValueType type_of(Precision precision) {
 
 static Precision available_precision(const Placer *placer, Precision wanted) {
     const Target *target = placer->target;
+    if (wanted == PRECISION_INT8) {
+        if (once_set_add(placer->graph->messages_given, precision_names[wanted]))
+            warning("nn has no int8 kernels for GPUs; using %s",
+                    precision_names[target->default_precision]);
+        return target->default_precision;
+    }
     bool missing = (wanted == PRECISION_FP16 && !target->has_fp16) ||
                    (wanted == PRECISION_BF16 && !target->has_bf16);
     if (missing && once_set_add(placer->graph->messages_given, precision_names[wanted]))

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "model/int8_ranges.h"
 #include "model/network.h"
 #include "train/preview.h"
 #include "train/rank_checks.h"
@@ -148,6 +149,7 @@ static int validation_gap(const Session *session, int train_count) {
 
 static bool prepare(Session *session, Splits *splits, Error *error) {
     TrainingSetup *setup = &session->setup;
+    network_clear_int8_ranges(setup->network); // they would not fit the new weights
     if (!check_training_settings(setup->network, error) || !check_data(session, splits, error) ||
         (writes(session) &&
          !(check_folder(session->folder, error) &&

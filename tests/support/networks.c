@@ -1,6 +1,6 @@
 #include "support/networks.h"
 
-#include "load/calibrate.h"
+#include "load/seeded_weights.h"
 #include "model/compile.h"
 #include "model/lower.h"
 #include "model/network.h"
@@ -19,7 +19,7 @@ Network *network_from_text(const char *cfg) {
 }
 
 void seed_deep_network(Network *network) {
-    MUST(weights_randomize(network, 1, &failure) && weights_calibrate(network, false, &failure));
+    MUST(weights_randomize(network, 1, &failure) && weights_balance(network, false, &failure));
 }
 
 Graph *compiled_graph(const Network *network, const Target *target, CompileOptions options) {

@@ -134,6 +134,10 @@ bool plan_convolution(Kernel *kernel) {
     Convolution described;
     if (!describe(kernel->step, &described))
         return false;
+    if (kernel->step->node->precision != PRECISION_FP32) {
+        plan_low_precision(kernel, &described);
+        return true;
+    }
     Convolution *convolution = kernel->details = NEW(Convolution);
     kernel->release = free;
     *convolution = described;

@@ -7,11 +7,6 @@
 enum { BLOCK_FLOATS = 6 << 10, LEAST_ROWS = 96, MOST_GATHERED_FLOATS = 1 << 17 };
 enum { CACHED_FLOATS = 160 << 10 };
 
-static bool is_pointwise(const Window *window) {
-    return window->size == 1 && window->stride_x == 1 && window->stride_y == 1 &&
-           window->padding == 0;
-}
-
 // Both may write up to a vector too much, which the next call overwrites.
 INLINE void copy_values(float *to, const float *from, int count) {
     for (int i = 0; i < count; i += LANES)

@@ -105,6 +105,9 @@ static Draft *convolution(Plan *plan, Value *value, Shape shape) {
         draft_add_keys(plan, draft, "pad=1\n");
     else if (padding)
         draft_add_keys(plan, draft, "padding=%d\n", padding);
+    Interval range = value->inputs[0]->int8_range;
+    if (interval_is_set(range))
+        draft_add_keys(plan, draft, "int8_range=%.7g,%.7g\n", range.low, range.high);
     return draft;
 }
 

@@ -1,5 +1,6 @@
-// Quantised models run dequantised: weights keep their rounding, and activations are not rounded.
-// So a quantised activation is held as the real number that it stands for.
+// Quantised models are imported dequantised: weights keep their rounding, and an activation is held
+// as the real number that it stands for. Its range is kept, for --precision int8.
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -16,19 +17,44 @@ static Value *real(Import *import, Value *x) {
     return x;
 }
 
+static void integer_range(const Call *call, Value *zero, double *low, double *high) {
+    int64_t type = integer_attribute(call->node, "output_dtype", ONNX_TYPE(UINT8));
+    const Value *stored =
+        zero && zero->count ? element_source(call->import, (ValueElement){zero, 0}).value : NULL;
+    if (stored && stored->kind == KIND_STORED)
+        type = stored->stored.type;
+    double span = type == ONNX_TYPE(INT16) || type == ONNX_TYPE(UINT16) ? 65536 : 256;
+    *low = type == ONNX_TYPE(INT8) || type == ONNX_TYPE(INT16) ? -span / 2 : 0;
+    *high = *low + span - 1;
+}
+
+static bool is_number(const Value *value) {
+    return value && value->is_constant && value->count == 1;
+}
+
+static Value *dequantised_activation(const Call *call, Value *x, Value *scale, Value *zero) {
+    if (!x->is_quantised)
+        return x;
+    bool is_just_quantised = x->kind == KIND_RESHAPE && !x->inputs[0]->is_quantised &&
+                             same_dims(&x->dims, &x->inputs[0]->dims);
+    x = is_just_quantised ? x->inputs[0] : alias(call->import, x);
+    x->is_quantised = false;
+    if (is_number(scale) && (!zero || is_number(zero))) {
+        double low, high, step = number_of(call, scale), origin = zero ? number_of(call, zero) : 0;
+        integer_range(call, zero, &low, &high);
+        if (high - low == 255 && origin >= low && origin <= high && step > 0 &&
+            step < FLT_MAX / 512)
+            x->int8_range =
+                (Interval){(float)((low - origin) * step), (float)((high - origin) * step)};
+    }
+    return x;
+}
+
 // `scale` and `zero` may be NULL.
 static Value *dequantised(const Call *call, Value *x, Value *scale, Value *zero, int64_t axis) {
     Import *import = call->import;
-    if (!x->is_constant) {
-        if (!x->is_quantised)
-            return x;
-        if (x->kind == KIND_RESHAPE && !x->inputs[0]->is_quantised &&
-            same_dims(&x->dims, &x->inputs[0]->dims))
-            return x->inputs[0];
-        x = alias(import, x);
-        x->is_quantised = false;
-        return x;
-    }
+    if (!x->is_constant)
+        return dequantised_activation(call, x, scale, zero);
     int rank = x->dims.rank;
     bool is_by_axis = (scale && scale->count > 1) || (zero && zero->count > 1);
     int along = is_by_axis ? axis_of(call, axis, rank) : 0;
@@ -39,17 +65,6 @@ static Value *dequantised(const Call *call, Value *x, Value *scale, Value *zero,
         x = value_apply(import, FUNCTION_MUL, x, value_along_axis(import, scale, along, rank));
     x->is_rounded = true;
     return x;
-}
-
-static void integer_range(const Call *call, Value *zero, double *low, double *high) {
-    int64_t type = integer_attribute(call->node, "output_dtype", ONNX_TYPE(UINT8));
-    const Value *stored =
-        zero && zero->count ? element_source(call->import, (ValueElement){zero, 0}).value : NULL;
-    if (stored && stored->kind == KIND_STORED)
-        type = stored->stored.type;
-    double span = type == ONNX_TYPE(INT16) || type == ONNX_TYPE(UINT16) ? 65536 : 256;
-    *low = type == ONNX_TYPE(INT8) || type == ONNX_TYPE(INT16) ? -span / 2 : 0;
-    *high = *low + span - 1;
 }
 
 // Quantisers drop a ReLU or ReLU6 and let the range start at 0 instead, so that much is kept.

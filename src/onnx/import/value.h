@@ -4,6 +4,7 @@
 // expression, which serves to fold constants, to see through rearrangements and to probe heads.
 #pragma once
 
+#include "core/quantiser.h"
 #include "onnx/import/context.h"
 
 #define ONNX_TYPE(name) ONNX__TENSOR_PROTO__DATA_TYPE__##name
@@ -99,6 +100,7 @@ struct Value {
     bool is_rounded;      // it is, or is decoded with, a dequantised constant
     bool is_layer_output; // of a convolution or pool, perhaps scaled and shifted by channel
     bool is_selective;    // since the last layer, it has been through a maximum or a comparison
+    Interval int8_range;  // set if the file quantises it
 
     union {
         struct {

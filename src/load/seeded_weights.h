@@ -10,4 +10,4 @@ bool synthetic_picture(Image *picture, Shape shape, Error *error);
 // Runs the network once on the CPU, on the synthetic picture, and rescales each layer's weights so
 // that the signal neither fades nor grows with depth. With `finds_objects`, the detection layers
 // are also biased to find about as many objects in that picture as a street scene has.
-bool weights_calibrate(Network *network, bool finds_objects, Error *error);
+bool weights_balance(Network *network, bool finds_objects, Error *error);

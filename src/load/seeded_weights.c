@@ -1,4 +1,4 @@
-#include "load/calibrate.h"
+#include "load/seeded_weights.h"
 
 #include "base/alloc.h"
 #include "cpu/device.h"
@@ -192,7 +192,7 @@ static bool run_and_rescale(Network *network, Program *program, bool finds_objec
     return true;
 }
 
-bool weights_calibrate(Network *network, bool finds_objects, Error *error) {
+bool weights_balance(Network *network, bool finds_objects, Error *error) {
     Device *cpu = cpu_device();
     size_t peak_bytes = cpu->peak_bytes; // a benchmark reports it
     Program *program = program_compile(
