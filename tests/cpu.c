@@ -138,6 +138,44 @@ TEST(winograd_convolutions_match_plain_c) {
     check_convolution(&random, 33, 31, 64, 96, "size=3\npad=1\n");
 }
 
+static int chained_nodes(const char *cfg) {
+    Network *network = network_from_text(cfg);
+    Graph *graph = compiled_graph(network, &cpu_device()->target, (CompileOptions){0});
+    int count = 0;
+    for (int i = 0; i < graph->node_count; i++)
+        count += graph->nodes[i].is_chained;
+    graph_free(graph);
+    network_free(network);
+    return count;
+}
+
+TEST(chained_convolutions_match_plain_c) {
+#define WIDE(activation) "[conv]\nfilters=70\nactivation=" activation "\n"
+#define DEPTHWISE(keys) "[conv]\nfilters=70\ngroups=70\npad=1\nactivation=relu6\n" keys "\n"
+#define NARROW "[conv]\nfilters=5\nactivation=linear\n"
+    static const struct {
+        const char *layers;
+        int chained;
+    } cases[] = {
+        {"[activation]\n" WIDE("mish") DEPTHWISE("size=3") NARROW "[shortcut]\nfrom=0\n[avgpool]\n",
+         2},
+        {"[activation]\n" WIDE("relu") DEPTHWISE("size=5") NARROW "[maxpool]\n", 2},
+        {WIDE("silu") DEPTHWISE("size=3\nstride=2") NARROW, 1},
+        {WIDE("relu") DEPTHWISE("size=2\nstride=3") NARROW, 1},
+        {WIDE("relu") DEPTHWISE("size=3") NARROW "[route]\nlayers=-1,0\n", 1},
+        {WIDE("relu") DEPTHWISE("size=3") WIDE("leaky") DEPTHWISE("size=4") NARROW, 3},
+        {WIDE("relu") "[conv]\nfilters=5\n[route]\nlayers=0\n" WIDE("relu")
+             DEPTHWISE("size=3") "[shortcut]\nfrom=0\n" NARROW,
+         1},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        const char *cfg = text_of("%s%s", net(47, 41, 5), cases[i].layers);
+        set_case("%s", cfg);
+        assert_int_equal(chained_nodes(cfg), cases[i].chained);
+        check_cfg(cfg, (ProgramOptions){.batch = 1 + i % 2});
+    }
+}
+
 // The convolution under test reads a slice, and its gradient is a slice too.
 TEST(convolution_gradients_match_plain_c) {
     Random random = random_seeded(8);

@@ -30,7 +30,8 @@ static bool calibration_start(Calibration *calibration, Network *network, Error 
     *calibration = (Calibration){network, .feed = feed_create(cpu),
                                  .histograms = NEW_ARRAY(Histogram *, network->layer_count),
                                  .peak_bytes = cpu->peak_bytes};
-    calibration->program = program_compile(network, cpu, &(ProgramOptions){.batch = 1}, error);
+    calibration->program = program_compile(
+        network, cpu, &(ProgramOptions){.compile.unchained = true, .batch = 1}, error);
     return calibration->program != NULL;
 }
 

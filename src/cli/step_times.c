@@ -18,6 +18,26 @@ static double per_second(double amount, double seconds) {
     return seconds > 0 ? amount / seconds : 0;
 }
 
+// The last step of a chain does the work of all, and only its ends touch memory.
+static double step_flops(const Graph *graph, const Node *node) {
+    if (node->is_chained)
+        return 0;
+    double flops = node_flops(graph, node);
+    while (node > graph->nodes && (--node)->is_chained)
+        flops += node_flops(graph, node);
+    return flops;
+}
+
+static double step_bytes(const Graph *graph, const Node *node) {
+    if (node->is_chained)
+        return 0;
+    double bytes = node_bytes(graph, node);
+    while (node > graph->nodes && (--node)->is_chained)
+        bytes += node_bytes(graph, node) -
+                 2.0 * (double)storage_bytes(&graph->storages[node->outputs[0].storage]);
+    return bytes;
+}
+
 void print_step_times(FILE *stream, const Program *program, const double *seconds) {
     const Graph *graph = program->graph;
     double total = 0;
@@ -32,8 +52,8 @@ void print_step_times(FILE *stream, const Program *program, const double *second
                 node->input_count ? shape_text(tensor_shape(graph, node->inputs[0])).text : "",
                 shape_text(tensor_shape(graph, node->outputs[0])).text, stream_of(program, i),
                 1e6 * seconds[i], 100 * per_second(seconds[i], total),
-                1e-9 * per_second(node_flops(graph, node), seconds[i]),
-                1e-9 * per_second(node_bytes(graph, node), seconds[i]), kernel_of(program, i));
+                1e-9 * per_second(step_flops(graph, node), seconds[i]),
+                1e-9 * per_second(step_bytes(graph, node), seconds[i]), kernel_of(program, i));
     }
     fprintf(stream, "%d steps, each timed alone, add up to %.3f ms\n\n", graph->node_count,
             1e3 * total);
@@ -48,8 +68,8 @@ cJSON *step_times_json(const Program *program, const double *seconds) {
         cJSON_AddStringToObject(step, "kernel", kernel_of(program, i));
         cJSON_AddNumberToObject(step, "stream", stream_of(program, i));
         json_add_rounded(step, "ms", 1e3 * seconds[i]);
-        json_add_rounded(step, "flops_per_second", per_second(node_flops(graph, node), seconds[i]));
-        json_add_rounded(step, "bytes_per_second", per_second(node_bytes(graph, node), seconds[i]));
+        json_add_rounded(step, "flops_per_second", per_second(step_flops(graph, node), seconds[i]));
+        json_add_rounded(step, "bytes_per_second", per_second(step_bytes(graph, node), seconds[i]));
         cJSON_AddItemToArray(list, step);
     }
     return list;

@@ -60,6 +60,7 @@ static bool plan_with_onednn(const Program *program, Kernel *kernel) {
 static void plan_step(Program *program, Step *step, Kernel *kernel) {
     Plan *plan = program->kernels;
     *kernel = (Kernel){.step = step,
+                       .index = (int)(kernel - plan->kernels),
                        .team = &plan->team,
                        .extensions = extensions_of(program->device),
                        .name = "plain C"};

@@ -8,9 +8,10 @@
 
 typedef struct Kernel Kernel;
 
-// A planner is given the first three fields, and fills in what it needs of the rest.
+// A planner is given the first four fields, and fills in what it needs of the rest.
 struct Kernel {
     const Step *step;
+    int index; // a program's kernels are an array, in the order of their steps
     const Team *team;
     Extensions extensions;
     const char *name;

@@ -90,6 +90,10 @@ struct Node {
     bool on_host;
     Precision precision;
 
+    // Set by the chain pass. Only the next node reads its output, and a back end may run the two
+    // row by row, and never store that.
+    bool is_chained;
+
     // Set by the schedule pass.
     int stream;
     int waits[MAX_STREAMS]; // nodes on other streams that must finish first

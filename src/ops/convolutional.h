@@ -41,6 +41,8 @@ enum {
 // multiple of this many channels.
 enum { MERGED_FILTER_MULTIPLE = 8 };
 
+enum { MOST_VECTOR_PIXELS = 1 << 30 }; // of a batch; the CPU leaves more to plain C
+
 extern const Op convolution_op;       // its settings are a Window
 extern const Op fused_convolution_op; // its settings are a FusedConvolution
 
@@ -55,6 +57,11 @@ extern const Op pack_weights_op;
 // On a GPU an input gradient may add to what its output holds, which is then its third input.
 static inline bool accumulates(const Node *input_gradient) {
     return input_gradient->input_count > 2;
+}
+
+static inline bool window_is_pointwise(const Window *window) {
+    return window->size == 1 && window->stride_x == 1 && window->stride_y == 1 &&
+           window->padding == 0;
 }
 
 static inline bool has_residual(const Node *fused) {

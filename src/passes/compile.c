@@ -62,6 +62,8 @@ bool graph_compile(Graph *graph, const Target *target, const CompileOptions *opt
         if (graph->training && target->is_gpu)
             graph_accumulate_in_place(graph, target);
         graph_elide_copies(graph, target);
+        if (!target->is_gpu && !graph->training && !options->unchained)
+            graph_chain_depthwise(graph);
     }
     if (target->is_gpu)
         graph_pack_weights(graph);

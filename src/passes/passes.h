@@ -28,8 +28,9 @@ enum { STREAMS_AUTO = 0, STREAMS_CFG = -1 };
 
 typedef struct {
     Precision precision;
-    int streams;  // STREAMS_AUTO, STREAMS_CFG or a maximum
-    bool unfused; // keeps every node of every layer: the oracle for the passes themselves
+    int streams;    // STREAMS_AUTO, STREAMS_CFG or a maximum
+    bool unfused;   // keeps every node of every layer: the oracle for the passes themselves
+    bool unchained; // every node stores its output, for a caller that looks between steps
 } CompileOptions;
 
 // All the passes below, in their order.
@@ -54,6 +55,9 @@ bool can_have_two_outputs(const Node *node);
 
 // Joins max pools that follow one another into one node.
 void graph_chain_pools(Graph *graph);
+
+// Chains a large depthwise convolution to the 1x1 convolutions on either side of it.
+void graph_chain_depthwise(Graph *graph);
 
 // Moves a 1x1 convolution ahead of the upsampling that feeds it, for that share of its channels.
 void graph_fold_upsampling(Graph *graph, const Target *target);

@@ -38,10 +38,13 @@ static Lifetime *find_lifetimes(Graph *graph, int *count) {
     Clock *starts = graph_start_clocks(graph);
     for (int i = 0; i < graph->node_count; i++) {
         const Node *node = &graph->nodes[i];
+        int last = i; // chained nodes run together
+        while (graph->nodes[last].is_chained)
+            last++;
         for (int j = 0; j < node_tensor_count(node); j++) {
             int storage = node_tensor(node, j)->storage;
             if (graph->storages[storage].kind == STORAGE_TRANSIENT)
-                add_use(&lifetimes[storage], &graph->storages[storage], i, node->stream,
+                add_use(&lifetimes[storage], &graph->storages[storage], last, node->stream,
                         &starts[i]);
         }
     }

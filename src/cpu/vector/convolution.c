@@ -1,7 +1,5 @@
 #include "cpu/vector/convolution.h"
 
-#include <limits.h>
-
 #include "base/alloc.h"
 #include "cpu/vector/activate.h"
 
@@ -61,7 +59,7 @@ void plan_packed_filters(Kernel *kernel, Convolution *convolution, int packed_ru
 void finish_pixels(const Convolution *convolution, size_t first_pixel, int pixels, Range channels) {
     Activation activation = convolution->activation,
                final_activation = convolution->final_activation;
-    const View *residual = convolution->residual;
+    const View *residual = convolution->residual.data ? &convolution->residual : NULL;
     if (activation == ACTIVATION_LINEAR && !residual)
         return;
     for (size_t pixel = first_pixel; pixel < first_pixel + pixels; pixel++) {
@@ -102,7 +100,7 @@ static Convolution fused_convolution_of(const Step *step) {
     else
         convolution.activation = fused->activation;
     if (has_residual(step->node)) {
-        convolution.residual = &step->inputs[CONVOLUTION_RESIDUAL];
+        convolution.residual = step->inputs[CONVOLUTION_RESIDUAL];
         convolution.final_activation = fused->final_activation;
     }
     return convolution;
@@ -118,7 +116,7 @@ static bool describe_input_gradient(const Step *step, Convolution *convolution) 
 }
 
 static bool describe(const Step *step, Convolution *convolution) {
-    if (step->node->output_count != 1 || view_pixel_count(&step->outputs[0]) > INT_MAX / 2)
+    if (step->node->output_count != 1 || view_pixel_count(&step->outputs[0]) > MOST_VECTOR_PIXELS)
         return false;
     if (step->node->op == &fused_convolution_op)
         *convolution = fused_convolution_of(step);
@@ -144,5 +142,6 @@ bool plan_convolution(Kernel *kernel) {
     if (!plan_depthwise(kernel, convolution) && !plan_winograd(kernel, convolution) &&
         !plan_strided_winograd(kernel, convolution))
         plan_direct(kernel, convolution);
+    plan_chain(kernel);
     return true;
 }

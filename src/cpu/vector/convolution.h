@@ -12,6 +12,9 @@
 #define plan_direct FOR_SET(plan_direct)
 #define plan_low_precision FOR_SET(plan_low_precision)
 #define choose_microkernel FOR_SET(choose_microkernel)
+#define plan_chain FOR_SET(plan_chain)
+#define convolve_pointwise FOR_SET(convolve_pointwise)
+#define convolve_depthwise_row FOR_SET(convolve_depthwise_row)
 #define pack_filters FOR_SET(pack_filters)
 #define plan_packed_filters FOR_SET(plan_packed_filters)
 #define finish_pixels FOR_SET(finish_pixels)
@@ -30,7 +33,7 @@ typedef struct {
     Epilogue epilogue;
     // They leave these to finish_pixels.
     Activation activation, final_activation;
-    const View *residual;
+    View residual; // it may have no data
 
     int packed_run; // the filters of each run of this many start on a new vector
     Grid grid;
@@ -38,11 +41,6 @@ typedef struct {
 
 static inline bool is_depthwise(const Convolution *convolution) {
     return convolution->channels == 1 && convolution->window.groups == convolution->output.channels;
-}
-
-static inline bool is_pointwise(const Window *window) {
-    return window->size == 1 && window->stride_x == 1 && window->stride_y == 1 &&
-           window->padding == 0;
 }
 
 // The last takes any convolution.
@@ -54,6 +52,33 @@ void plan_direct(Kernel *kernel, Convolution *convolution);
 // For a fused convolution that rounds its operands. It sets the kernel's details itself.
 void plan_low_precision(Kernel *kernel, const Convolution *convolution);
 const Microkernel *choose_microkernel(Precision precision, Extensions extensions);
+
+// If the kernel ends a chain, has it do the work of those before it. All have been planned alone.
+void plan_chain(Kernel *kernel);
+// The parts of a chain, on one thread. The second writes row `y` of a picture to the output's first
+// row, and finds row v of the input at row v & row_mask.
+void convolve_pointwise(const Convolution *convolution, const float *packed);
+void convolve_depthwise_row(const Convolution *convolution, const float *packed, int y,
+                            int row_mask);
+
+// The rows of a view from one on. They count through the whole batch.
+static inline View view_rows(View view, size_t first, int count) {
+    view.data = view_pixel(&view, first * view.width);
+    view.batch = 1;
+    view.height = count;
+    return view;
+}
+
+static inline void select_picture_input(Convolution *convolution, int picture) {
+    View *input = &convolution->input;
+    *input = view_rows(*input, (size_t)picture * input->height, input->height);
+}
+
+static inline void select_output_row(Convolution *convolution, size_t row) {
+    convolution->output = view_rows(convolution->output, row, 1);
+    if (convolution->residual.data)
+        convolution->residual = view_rows(convolution->residual, row, 1);
+}
 
 // Writes up to LANES filters as [depth][LANES].
 void pack_filters(const Convolution *convolution, Range filters, float *packed);

@@ -8,14 +8,14 @@ typedef struct {
     Convolution convolution; // a copy, which no store can alias
     const float *weights;
     float *out;
-    int picture, y;
+    int y, row_mask;
     Range taps; // the window's rows that lie inside the input
 } Row;
 
 INLINE const float *input_row(const Row *row, int tap) {
     const Window *window = &row->convolution.window;
-    return view_at(&row->convolution.input, row->picture,
-                   window_source(window, row->y, window->stride_y, tap), 0);
+    return view_at(&row->convolution.input, 0,
+                   window_source(window, row->y, window->stride_y, tap) & row->row_mask, 0);
 }
 
 INLINE void store_output(const Row *row, int x, int c, int count, Vector sum) {
@@ -95,20 +95,13 @@ static Range taps_inside(const Window *window, int y, int height) {
     return (Range){first, end - first};
 }
 
-static void convolve_row(const void *context, int item, float *scratch) {
-    (void)scratch;
-    const Kernel *kernel = context;
-    const Convolution *convolution = kernel->details;
+void convolve_depthwise_row(const Convolution *convolution, const float *packed, int y,
+                            int row_mask) {
     const Window *window = &convolution->window;
     const View *output = &convolution->output;
-    size_t first_pixel = (size_t)item * output->width;
-    int y = item % output->height;
-    const Row row = {.convolution = *convolution,
-                     .weights = kernel->buffer,
-                     .out = view_pixel(output, first_pixel),
-                     .picture = item / output->height,
-                     .y = y,
-                     .taps = taps_inside(window, y, convolution->input.height)};
+    const Row row = {*convolution, packed,
+                     output->data, y,
+                     row_mask,     taps_inside(window, y, convolution->input.height)};
     int size = window->dilation == 1 ? window->size : 0, stride = window->stride_x;
     if (size == 3 && stride == 1)
         convolve_spans(&row, 3, 1);
@@ -119,7 +112,17 @@ static void convolve_row(const void *context, int item, float *scratch) {
     else
         for (int x = 0; x < output->width; x++)
             convolve_pixel(&row, x);
-    finish_pixels(convolution, first_pixel, output->width, (Range){0, output->channels});
+    finish_pixels(convolution, 0, output->width, (Range){0, output->channels});
+}
+
+static void convolve_row(const void *context, int item, float *scratch) {
+    (void)scratch;
+    const Kernel *kernel = context;
+    Convolution convolution = *(const Convolution *)kernel->details;
+    int height = convolution.output.height;
+    select_picture_input(&convolution, item / height);
+    select_output_row(&convolution, (size_t)item);
+    convolve_depthwise_row(&convolution, kernel->buffer, item % height, -1);
 }
 
 bool plan_depthwise(Kernel *kernel, Convolution *convolution) {

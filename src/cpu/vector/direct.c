@@ -67,14 +67,14 @@ static View group_input(const Convolution *convolution, int group) {
 
 // Fills in all of the product but where its input lies, and computes it. The block's columns count
 // within the group.
-static void multiply_block(const Kernel *kernel, Product product, int group, Block block) {
-    const Convolution *convolution = kernel->details;
+static void multiply_block(const Convolution *convolution, const float *packed, Product product,
+                           int group, Block block) {
     Range filters = {group * convolution->packed_run + block.columns.first, block.columns.count};
     size_t first_packed = group * round_up(convolution->packed_run, LANES) + block.columns.first;
     product.rows = block.rows.count;
     product.depth = convolution->depth;
     product.columns = filters.count;
-    product.weights = kernel->buffer + first_packed * convolution->depth;
+    product.weights = packed + first_packed * convolution->depth;
     product.out = view_pixel(&convolution->output, block.rows.first) + filters.first;
     product.out_pitch = (size_t)convolution->output.pitch;
     product.shift = convolution->shift ? convolution->shift + filters.first : NULL;
@@ -84,6 +84,13 @@ static void multiply_block(const Kernel *kernel, Product product, int group, Blo
     finish_pixels(convolution, block.rows.first, block.rows.count, filters);
 }
 
+void convolve_pointwise(const Convolution *convolution, const float *packed) {
+    Product product = {.in = convolution->input.data, .in_pitch = (size_t)convolution->input.pitch};
+    Block all = {{0, (int)view_pixel_count(&convolution->output)},
+                 {0, convolution->output.channels}};
+    multiply_block(convolution, packed, product, 0, all);
+}
+
 static void convolve_block(const void *context, int item, float *scratch) {
     const Kernel *kernel = context;
     const Convolution *convolution = kernel->details;
@@ -91,12 +98,12 @@ static void convolve_block(const void *context, int item, float *scratch) {
     Block block = grid_block(&convolution->grid, item / groups);
     View input = group_input(convolution, group);
     Product product = {.in = scratch, .in_pitch = (size_t)convolution->depth};
-    if (is_pointwise(&convolution->window))
+    if (window_is_pointwise(&convolution->window))
         product =
             (Product){.in = view_pixel(&input, block.rows.first), .in_pitch = (size_t)input.pitch};
     else
         gather_patches(convolution, &input, block.rows, scratch);
-    multiply_block(kernel, product, group, block);
+    multiply_block(convolution, kernel->buffer, product, group, block);
 }
 
 static int band_width(const Window *window, int pixels) {
@@ -121,7 +128,7 @@ static void convolve_row(const void *context, int item, float *band) {
                             window_source(window, row % output->height, window->stride_y, v),
                             columns, band + v * band_pitch);
         block.rows.first += row * output->width;
-        multiply_block(kernel,
+        multiply_block(convolution, kernel->buffer,
                        (Product){.in = band,
                                  .in_pitch = (size_t)window->stride_x * input.channels,
                                  .run = window->size * input.channels,
@@ -160,7 +167,7 @@ void plan_direct(Kernel *kernel, Convolution *convolution) {
     }
     convolution->grid = plan_grid((int)view_pixel_count(output), filters, rows,
                                   divide_up(kernel->team->threads, groups));
-    bool gathers = !is_pointwise(window);
+    bool gathers = !window_is_pointwise(window);
     kernel->name = gathers ? "gathered" : "pointwise";
     kernel->compute = (Job){convolve_block, groups * block_count(&convolution->grid)};
     kernel->scratch_floats = gathers ? (size_t)block_rows(&convolution->grid) * depth + LANES : 0;

@@ -292,7 +292,7 @@ void plan_low_precision(Kernel *kernel, const Convolution *convolution) {
     Rounded *rounded = kernel->details = must_calloc(1, sizeof *rounded + sizeof(size_t) * size);
     kernel->release = free;
     rounded->convolution = *convolution;
-    if (is_pointwise(&convolution->window)) {
+    if (window_is_pointwise(&convolution->window)) {
         rounded->convolution.input = as_one_row(convolution->input);
         rounded->convolution.output = as_one_row(convolution->output);
     }
