@@ -18,18 +18,29 @@ static _Thread_local void (*thread_fatal_handler)(const char *text);
 
 void error_set(Error *error, ErrorKind kind, const char *format, ...) {
     error->kind = kind;
+    error->break_count = 0;
     FORMAT_ARGUMENTS(error->message, sizeof error->message, format);
 }
 
 void error_prepend(Error *error, const char *format, ...) {
     Error cause = *error;
     FORMAT_ARGUMENTS(error->message, sizeof error->message, format);
+    for (int i = 0; i < error->break_count; i++)
+        error->breaks[i] += (int)strlen(error->message);
     error_append(error, "%s", cause.message);
 }
 
 void error_append(Error *error, const char *format, ...) {
     size_t used = strlen(error->message);
     FORMAT_ARGUMENTS(error->message + used, sizeof error->message - used, format);
+}
+
+void error_add_line(Error *error, const char *format, ...) {
+    char line[sizeof error->message];
+    FORMAT_ARGUMENTS(line, sizeof line, format);
+    if (error->break_count < MAX_ERROR_BREAKS)
+        error->breaks[error->break_count++] = (int)strlen(error->message);
+    error_append(error, "\n%s", line);
 }
 
 void set_message_handler(MessageHandler handler) {

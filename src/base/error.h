@@ -12,14 +12,19 @@ typedef enum {
     ERROR_SHAPE,  // another network size may succeed
 } ErrorKind;
 
+enum { MAX_ERROR_BREAKS = 16 };
+
 typedef struct {
     ErrorKind kind;
     char message[2048];
+    // The line breaks that error_add_line made. Any other is part of a user's name.
+    int breaks[MAX_ERROR_BREAKS], break_count;
 } Error;
 
 void error_set(Error *error, ErrorKind kind, const char *format, ...) PRINTF_LIKE(3);
 void error_prepend(Error *error, const char *format, ...) PRINTF_LIKE(2);
 void error_append(Error *error, const char *format, ...) PRINTF_LIKE(2);
+void error_add_line(Error *error, const char *format, ...) PRINTF_LIKE(2);
 
 // Each is false, so that a function can `return FAIL(...)`.
 #define FAIL(error, ...) (error_set(error, ERROR_GENERAL, __VA_ARGS__), false)

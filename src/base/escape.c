@@ -30,6 +30,16 @@ void print_escaped_text(FILE *stream, const char *text) {
     print_bytes(stream, text, strlen(text), "\n\t");
 }
 
+void print_escaped_lines(FILE *stream, const char *text, const int *breaks, int break_count) {
+    size_t done = 0, length = strlen(text);
+    for (int i = 0; i < break_count && (size_t)breaks[i] < length; i++) {
+        print_bytes(stream, text + done, breaks[i] - done, "");
+        fputc('\n', stream);
+        done = (size_t)breaks[i] + 1;
+    }
+    print_bytes(stream, text + done, length - done, "");
+}
+
 static ssize_t write_escaped(void *target, const char *text, size_t size) {
     print_bytes(target, text, size, "\n\t");
     return fflush(target) == 0 ? (ssize_t)size : 0;

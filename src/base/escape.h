@@ -6,7 +6,10 @@
 
 // For one name, whose line breaks and tabs are escaped too.
 void print_escaped_name(FILE *stream, const char *name);
-// Line breaks and tabs stay.
+// The same, but the line breaks at these rising offsets stay.
+void print_escaped_lines(FILE *stream, const char *text, const int *breaks, int break_count);
+
+// All line breaks and tabs stay.
 void print_escaped_text(FILE *stream, const char *text);
 
 // As one word of a command that a message advises. To be freed.

@@ -168,7 +168,7 @@ bool command_run(const Command *command, char *const *words, Error *error) {
     else
         ok = parse_and_run(&call, words, error);
     if (!ok && error->kind == ERROR_USAGE)
-        error_append(error, "\nSee nn %s --help.", command->name);
+        error_add_line(error, "See nn %s --help.", command->name);
     options_free(call.options, call.option_count);
     free(call.arguments.operands.items);
     free(call.options);

@@ -52,7 +52,7 @@ static bool run_named(char *const *words, Error *error) {
     error_set(error, ERROR_USAGE, "unknown %s %s", *name == '-' ? "option" : "command", name);
     if (nearest)
         error_append(error, "; did you mean %s?", nearest);
-    error_append(error, "\nSee nn --help.");
+    error_add_line(error, "See nn --help.");
     return false;
 }
 
@@ -95,6 +95,6 @@ int main(int argc, char **argv) {
     end_by_caught_signal();
     if (ok)
         return 0;
-    print_error(error.message);
+    print_error(&error);
     return error_status(&error);
 }

@@ -41,27 +41,26 @@ static void progress_yield_to_output(void) {
         progress_clear();
 }
 
-// A line goes out in one write, since ranks and shards share a terminal.
-static void print_line(const char *label, const char *text, bool may_break) {
-    char line[4 * sizeof(Error) + 1] = "";
-    FILE *stream = fmemopen(line, sizeof line - 1, "w");
+// A message goes out in one write, since ranks and shards share a terminal.
+static void print_lines(const char *label, const char *text, const int *breaks, int break_count) {
+    char escaped[4 * sizeof(Error) + 1] = "";
+    FILE *stream = fmemopen(escaped, sizeof escaped - 1, "w");
     if (stream) {
-        (may_break ? print_escaped_text : print_escaped_name)(stream, text);
+        print_escaped_lines(stream, text, breaks, break_count);
         fclose(stream);
     }
     flockfile(stderr);
     progress_clear();
-    fprintf(stderr, "nn: %s%s\n", label, stream ? line : "out of memory");
+    fprintf(stderr, "nn: %s%s\n", label, stream ? escaped : "out of memory");
     funlockfile(stderr);
 }
 
-void print_error(const char *text) {
-    print_line("error: ", text, true);
+void print_error(const Error *error) {
+    print_lines("error: ", error->message, error->breaks, error->break_count);
 }
 
-// In these and in warnings, a line break can only be part of a name.
-static void print_input_error(const char *text) {
-    print_line("error: ", text, false);
+void print_input_error(const char *text) {
+    print_lines("error: ", text, NULL, 0);
 }
 
 int error_status(const Error *error) {
@@ -69,17 +68,17 @@ int error_status(const Error *error) {
 }
 
 void exit_with_error(const Error *error) {
-    print_error(error->message);
+    print_error(error);
     _exit(error_status(error));
 }
 
 static void print_message(MessageLevel level, const char *text) {
     if (level == MESSAGE_FATAL) {
-        print_error(text);
+        print_input_error(text);
         _exit(1);
     }
     if (!is_muted)
-        print_line(level == MESSAGE_WARNING ? "warning: " : "", text, level == MESSAGE_NOTE);
+        print_lines(level == MESSAGE_WARNING ? "warning: " : "", text, NULL, 0);
 }
 
 void terminal_start(void) {

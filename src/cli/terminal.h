@@ -8,7 +8,8 @@ void terminal_start(void);
 // Drops the calling thread's notes and warnings.
 void terminal_mute_thread(bool mutes);
 
-void print_error(const char *text);
+void print_error(const Error *error);
+void print_input_error(const char *text);
 int error_status(const Error *error);
 // At once, whatever other threads are doing.
 __attribute__((noreturn)) void exit_with_error(const Error *error);

@@ -76,7 +76,7 @@ bool faults_allow_use(const Faults *faults, Error *error) {
             continue;
         char *text = fault_text(fault);
         if (fault->severity == FAULT_ERROR)
-            error_append(error, "\n  %s", text);
+            error_add_line(error, "  %s", text);
         else
             warning("%s", text);
         free(text);

@@ -53,8 +53,8 @@ static void point_to_good_weights(const Session *session, Error *error) {
         checkpoint_save_weights(session->folder, network, "last", &unsaved))
         iteration = (int)(network->seen / (uint64_t)pictures_per_iteration(network));
     if (iteration >= 0)
-        error_append(error, "\nThe last good weights, of iteration %d, are in %s.", iteration,
-                     path);
+        error_add_line(error, "The last good weights, of iteration %d, are in %s.", iteration,
+                       path);
     free(path);
 }
 

@@ -36,6 +36,23 @@ def test_escape_bytes_do_not_reach_the_terminal(nn, place):
     assert "\x1b]" not in shown and "\x07" not in shown
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("info", "{}.cfg"),
+        ("info", "--{}"),
+        ("detector", "{}"),
+        ("train", "pets.data", "pets.cfg", "--resume", "--out", "{}"),
+        ("train", "pets.data", "pets.cfg", "--out", "{}", "--set", "net.learning_rate=1e30"),
+    ],
+)
+def test_a_line_break_in_a_name_starts_no_line(nn, words):
+    data_set()
+    run = nn(*(word.format("odd\nforged") for word in words))
+    assert r"odd\x0aforged" in run.stderr and "\nforged" not in run.stderr
+    assert r"\x0aSee nn" not in run.stderr and r"\x0aThe last" not in run.stderr
+
+
 def empty(path):
     write(path, b"")
 

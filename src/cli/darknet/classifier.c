@@ -58,7 +58,7 @@ static bool predict(const Arguments *arguments, const DataFile *data, const Mode
             break;
         if (!predict_one(arguments->stream, classifier, frame, &model->names,
                          top_of(arguments, data, model), error)) {
-            print_error(error->message);
+            print_error(error);
             failures++;
         }
     }

@@ -110,13 +110,16 @@ static bool run_words(char **words, Error *error) {
         if (subcommand && strcmp(subcommand, second) == 0)
             return run(commands[i], nothing, words, error);
     }
-    if (!*second)
-        return FAIL_AS(error, ERROR_USAGE, "%s needs a command\nSee nn %s --help.", group, group);
-    if (strcmp(second, "--help") != 0 && strcmp(second, "-h") != 0)
-        return FAIL_AS(error, ERROR_USAGE, "nn has no %s %s\nSee nn %s --help.", group, second,
-                       group);
-    print_group(group);
-    return true;
+    if (strcmp(second, "--help") == 0 || strcmp(second, "-h") == 0) {
+        print_group(group);
+        return true;
+    }
+    if (*second)
+        error_set(error, ERROR_USAGE, "nn has no %s %s", group, second);
+    else
+        error_set(error, ERROR_USAGE, "%s needs a command", group);
+    error_add_line(error, "See nn %s --help.", group);
+    return false;
 }
 
 bool darknet_run(char *const *words, Error *error) {

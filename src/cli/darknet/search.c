@@ -34,7 +34,7 @@ static bool visit_all(Pipeline *pipeline, const Model *model, const SearchReques
             return true;
         const char *problem = result.frame->input.problem;
         if (problem) {
-            print_error(problem);
+            print_input_error(problem);
             ++*failures;
         }
         Visit visit = {shown_objects(&result, &model->names), result.frame, number,
