@@ -95,10 +95,10 @@ static void multiply_bf16(const Panel *panel) {
 
 const Microkernel *amx_microkernel(Precision precision) {
     static const Microkernel kernels[] = {
-        {"bf16, AMX", PANEL_ROWS, PANEL_COLUMNS / TILE_SIDE, TILE_SIDE, multiply_bf16,
+        {"bf16, AMX", PACKING_BF16, PANEL_ROWS, PANEL_COLUMNS / TILE_SIDE, TILE_SIDE, multiply_bf16,
          configure_tiles, release_tiles},
-        {"int8, AMX", PANEL_ROWS, PANEL_COLUMNS / TILE_SIDE, TILE_SIDE, multiply_int8,
-         configure_tiles, release_tiles}};
+        {"int8, AMX", PACKING_BYTES, PANEL_ROWS, PANEL_COLUMNS / TILE_SIDE, TILE_SIDE,
+         multiply_int8, configure_tiles, release_tiles}};
     bool is_allowed = syscall(SYS_arch_prctl, ARCH_REQUEST_PERMISSION, FEATURE_TILE_DATA) == 0;
     return is_allowed ? &kernels[precision == PRECISION_INT8] : NULL;
 }

@@ -1,11 +1,17 @@
-// The innermost loop of a matrix product in bf16 or int8. Operands are packed in words of 32 bits:
-// two bf16 values, or four bytes, which are unsigned in the input and signed in the weights.
+// The innermost loop of a matrix product in bf16 or int8.
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
 #include "core/precision.h"
+
+// How operands fill words of 32 bits. Integers are unsigned in the input and signed in the weights.
+typedef enum {
+    PACKING_BF16,
+    PACKING_BYTES,
+    PACKING_SHORTS, // int8 values, widened for a processor that has no exact product of bytes
+} Packing;
 
 // A panel's sums are [PANEL_ROWS][PANEL_COLUMNS] words: floats for bf16, and integers for int8.
 enum { PANEL_ROWS = 32, PANEL_COLUMNS = 64 };
@@ -23,6 +29,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
+    Packing packing;
     // The most of a panel. `multiply` may read and write that many rows whatever the panel says.
     int rows, vectors;
     int run_multiple;

@@ -39,66 +39,106 @@ static uint32_t *packed_weights(const Kernel *kernel, int first_filter) {
            first_filter * filter_words(rounded);
 }
 
-INLINE void store_bytes(uint8_t *to, Bits levels) {
+// Each of these two keeps the low bits of values that fit them.
 #if LANES == 8
-    __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128((__m256i)levels),
-                                     _mm256_extracti128_si256((__m256i)levels, 1));
-    _mm_storeu_si64(to, _mm_packus_epi16(shorts, shorts));
-#else
-    typedef uint8_t Bytes __attribute__((vector_size(LANES)));
-    Bytes bytes = __builtin_convertvector(levels, Bytes);
-    memcpy(to, &bytes, sizeof bytes);
-#endif
+INLINE __m128i narrowed(Bits values) {
+    return _mm_packus_epi32(_mm256_castsi256_si128((__m256i)values),
+                            _mm256_extracti128_si256((__m256i)values, 1));
 }
 
+INLINE void store_shorts(uint8_t *to, Bits values) {
+    _mm_storeu_si128((__m128i *)to, narrowed(values));
+}
+
+INLINE void store_bytes(uint8_t *to, Bits values) {
+    _mm_storeu_si64(to, _mm_packus_epi16(narrowed(values), narrowed(values)));
+}
+#else
+INLINE void store_shorts(uint8_t *to, Bits values) {
+    typedef uint16_t Shorts __attribute__((vector_size(2 * LANES)));
+    Shorts shorts = __builtin_convertvector(values, Shorts);
+    memcpy(to, &shorts, sizeof shorts);
+}
+
+INLINE void store_bytes(uint8_t *to, Bits values) {
+    typedef uint8_t Bytes __attribute__((vector_size(LANES)));
+    Bytes bytes = __builtin_convertvector(values, Bytes);
+    memcpy(to, &bytes, sizeof bytes);
+}
+#endif
+
 // As quantised_level, with the zero point added.
-INLINE void store_quantised(uint8_t *to, Vector values, Quantiser quantiser) {
+INLINE Bits quantised(Vector values, Quantiser quantiser) {
     const Vector rounder = splat(0x1.8p23F); // adding it leaves the nearest integer in the low bits
     Vector lowest = splat((float)-quantiser.zero_point);
     Vector levels = at_most(lowest + 255, at_least(values * quantiser.inverse_scale, lowest));
-    store_bytes(to, (Bits)(levels + rounder) - ((Bits)rounder - quantiser.zero_point));
+    return (Bits)(levels + rounder) - ((Bits)rounder - quantiser.zero_point);
 }
 
 // As float_to_bf16, for the NaNs that arithmetic gives too.
-INLINE void store_bf16(uint8_t *to, Vector values) {
+INLINE Bits rounded_to_bf16(Vector values) {
     typedef uint32_t Words __attribute__((vector_size(4 * LANES)));
-    typedef uint16_t Halves __attribute__((vector_size(2 * LANES)));
     Words bits = (Words)values;
-    Halves halves = __builtin_convertvector((bits + 0x7fff + (bits >> 16 & 1)) >> 16, Halves);
-    memcpy(to, &halves, sizeof halves);
+    return (Bits)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
 
-INLINE void store_rounded(uint8_t *to, Vector values, bool is_int8, Quantiser quantiser) {
-    if (is_int8)
-        store_quantised(to, values, quantiser);
+INLINE void store_rounded(uint8_t *to, Vector values, Packing packing, Quantiser quantiser) {
+    if (packing == PACKING_BYTES)
+        store_bytes(to, quantised(values, quantiser));
     else
-        store_bf16(to, values);
+        store_shorts(to, packing == PACKING_BF16 ? rounded_to_bf16(values)
+                                                 : quantised(values, quantiser));
+}
+
+INLINE int values_per_word(Packing packing) {
+    return packing == PACKING_BYTES ? 4 : 2;
 }
 
 // It may write up to a vector of zeros too much.
-INLINE void round_values(uint32_t *words, const float *from, size_t count, bool is_int8,
-                         Quantiser quantiser) {
-    uint8_t *to = (uint8_t *)words;
-    for (; count >= LANES; count -= LANES, from += LANES, to += is_int8 ? LANES : 2 * LANES)
-        store_rounded(to, load(from), is_int8, quantiser);
-    if (count)
-        store_rounded(to, load_first(from, (int)count), is_int8, quantiser);
+INLINE void round_pixels_as(Packing packing, const Rounded *rounded, uint32_t *words,
+                            const float *from, int pitch, int pixels, Quantiser quantiser) {
+    const size_t pixel_words = (size_t)rounded->pixel_words;
+    size_t count = (size_t)rounded->convolution.channels;
+    if (count == (size_t)pitch && count == pixel_words * values_per_word(packing)) {
+        count *= pixels;
+        pixels = 1;
+    }
+    for (; pixels > 0; pixels--, words += pixel_words, from += pitch) {
+        uint8_t *to = (uint8_t *)words;
+        size_t c = 0;
+        for (; c + LANES <= count; c += LANES, to += sizeof(Vector) / values_per_word(packing))
+            store_rounded(to, load(from + c), packing, quantiser);
+        if (c < count)
+            store_rounded(to, load_first(from + c, (int)(count - c)), packing, quantiser);
+    }
 }
 
 static void round_pixels(const Rounded *rounded, uint32_t *to, const float *from, int pitch,
                          int pixels, Quantiser quantiser) {
-    const size_t words = (size_t)rounded->pixel_words;
-    size_t count = (size_t)rounded->convolution.channels;
-    if (count == (size_t)pitch && count == words * (rounded->is_int8 ? 4 : 2)) {
-        count *= pixels;
-        pixels = 1;
-    }
-    if (rounded->is_int8)
-        for (size_t i = 0; i < (size_t)pixels; i++)
-            round_values(to + i * words, from + i * pitch, count, true, quantiser);
+    if (rounded->microkernel->packing == PACKING_BF16)
+        round_pixels_as(PACKING_BF16, rounded, to, from, pitch, pixels, quantiser);
+    else if (rounded->microkernel->packing == PACKING_BYTES)
+        round_pixels_as(PACKING_BYTES, rounded, to, from, pitch, pixels, quantiser);
     else
-        for (size_t i = 0; i < (size_t)pixels; i++)
-            round_values(to + i * words, from + i * pitch, count, false, quantiser);
+        round_pixels_as(PACKING_SHORTS, rounded, to, from, pitch, pixels, quantiser);
+}
+
+// The word that stands for zeros.
+static uint32_t zero_word(Packing packing, Quantiser quantiser) {
+    uint32_t ones = packing == PACKING_BYTES ? 0x01010101 : packing == PACKING_SHORTS ? 0x10001 : 0;
+    return ones * (uint32_t)quantiser.zero_point;
+}
+
+// Takes the weights' zero point, 128, off each integer, and adds what is left to the sum.
+static uint32_t signed_word(Packing packing, uint32_t word, int *sum) {
+    if (packing == PACKING_BYTES) {
+        word ^= 0x80808080U;
+        *sum += (int8_t)word + (int8_t)(word >> 8) + (int8_t)(word >> 16) + (int8_t)(word >> 24);
+    } else if (packing == PACKING_SHORTS) {
+        word = (word + 0x7f807f80U) ^ 0x80008000U;
+        *sum += (int16_t)word + (int16_t)(word >> 16);
+    }
+    return word;
 }
 
 // Returns the sum of its levels.
@@ -108,10 +148,8 @@ static int pack_filter(const Rounded *rounded, const float *weights, Quantiser q
     for (int v = 0; v < size; v++, packed += (size_t)rounded->run * LANES) {
         round_pixels(rounded, row, weights + (size_t)v * size * channels, channels, size,
                      quantiser);
-        for (size_t k = 0; k < (size_t)size * rounded->pixel_words; k++) {
-            uint32_t word = packed[k * LANES] = rounded->is_int8 ? row[k] ^ 0x80808080U : row[k];
-            sum += (int8_t)word + (int8_t)(word >> 8) + (int8_t)(word >> 16) + (int8_t)(word >> 24);
-        }
+        for (size_t k = 0; k < (size_t)size * rounded->pixel_words; k++)
+            packed[k * LANES] = signed_word(rounded->microkernel->packing, row[k], &sum);
     }
     return sum;
 }
@@ -154,7 +192,7 @@ static void fill_plane(const Rounded *rounded, int picture, int plane, Range pos
                        uint32_t *to) {
     const Window *window = &rounded->convolution.window;
     const View *input = &rounded->convolution.input;
-    const int zero = rounded->is_int8 ? rounded->quantiser.zero_point : 0;
+    const uint32_t zero = zero_word(rounded->microkernel->packing, rounded->quantiser);
     const int width = row_pixels(rounded), padding = window->padding;
     const size_t words = (size_t)rounded->pixel_words;
     int y = positions.first / rounded->row_positions * window->stride_y + plane - padding;
@@ -169,7 +207,8 @@ static void fill_plane(const Rounded *rounded, int picture, int plane, Range pos
             round_pixels(rounded, to, view_at(input, picture, y, x), input->pitch, count,
                          rounded->quantiser);
         else
-            memset(to, zero, sizeof *to * words * count);
+            for (size_t i = 0; i < words * count; i++)
+                to[i] = zero;
         to += words * count;
         column = (column + count) % width;
         y += column == 0 ? window->stride_y : 0;
@@ -299,7 +338,8 @@ void plan_low_precision(Kernel *kernel, const Convolution *convolution) {
     rounded->microkernel = choose_microkernel(fused->operands, kernel->extensions);
     rounded->is_int8 = fused->operands == PRECISION_INT8;
     rounded->quantiser = quantiser_for_range(fused->input_range);
-    rounded->pixel_words = divide_up(convolution->channels, rounded->is_int8 ? 4 : 2);
+    rounded->pixel_words =
+        divide_up(convolution->channels, values_per_word(rounded->microkernel->packing));
     rounded->run = round_up(size * rounded->pixel_words, rounded->microkernel->run_multiple);
     plan_blocks(rounded, kernel->team->threads);
 

@@ -1,11 +1,10 @@
 // Panels on vectors. Where the processor lacks the instruction, others give the same sums.
 #include "cpu/vector/convolution.h"
 
-typedef enum { INT8_EMULATED, INT8_NATIVE, BF16_EMULATED, BF16_NATIVE } Method;
+typedef enum { INT8_WIDENED, INT8_NATIVE, BF16_EMULATED, BF16_NATIVE } Method;
 
 typedef uint32_t Words __attribute__((vector_size(4 * LANES)));
 typedef int16_t Shorts __attribute__((vector_size(4 * LANES)));
-typedef uint16_t UnsignedShorts __attribute__((vector_size(4 * LANES)));
 
 enum { ROWS = 24, MOST_TILE_ROWS = 8 }; // every tile's rows divide the first
 
@@ -38,9 +37,8 @@ INLINE Bits accumulate_natively(Method method, Bits sums, Bits in, Bits weights)
 // Adds the dot product of each lane's words.
 INLINE Bits accumulate(Method method, Bits sums, Bits in, Bits weights) {
     switch (method) {
-    case INT8_EMULATED: // vpmaddubsw would be quicker, but it saturates
-        sums += multiply_pairs((Shorts)in & 255, (Shorts)((UnsignedShorts)weights << 8) >> 8);
-        return sums + multiply_pairs((Shorts)((UnsignedShorts)in >> 8), (Shorts)weights >> 8);
+    case INT8_WIDENED: // vpmaddubsw would be quicker, but it saturates
+        return sums + multiply_pairs((Shorts)in, (Shorts)weights);
     case BF16_EMULATED:
         return (Bits)((Vector)sums + (Vector)(in & ~0xffff) * (Vector)(weights & ~0xffff) +
                       (Vector)((Words)in << 16) * (Vector)((Words)weights << 16));
@@ -75,10 +73,11 @@ INLINE void multiply_tile(const Panel *panel, Method method, int first_row, int 
             store((float *)out + i * PANEL_COLUMNS + j * LANES, (Vector)sums[i][j]);
 }
 
-// Emulation keeps two halves of each operand in registers, which leaves fewer for sums.
+// Emulated bf16 keeps two halves of each operand in registers, which leaves fewer for sums.
 INLINE void multiply_tiles(const Panel *panel, Method method, int vectors) {
-    bool is_native = method == INT8_NATIVE || method == BF16_NATIVE;
-    int rows = 2 * vectors <= TILE_VECTORS ? MOST_TILE_ROWS : is_native ? TILE_ROWS : 4;
+    int rows = method == BF16_EMULATED       ? 4
+               : 2 * vectors <= TILE_VECTORS ? MOST_TILE_ROWS
+                                             : TILE_ROWS;
     for (int row = 0; row < panel->rows; row += rows)
         multiply_tile(panel, method, row, rows, vectors);
 }
@@ -94,8 +93,8 @@ INLINE void multiply_panel(const Panel *panel, Method method) {
         multiply_tiles(panel, method, 1);
 }
 
-static void multiply_int8_emulated(const Panel *panel) {
-    multiply_panel(panel, INT8_EMULATED);
+static void multiply_int8_widened(const Panel *panel) {
+    multiply_panel(panel, INT8_WIDENED);
 }
 
 static void multiply_int8(const Panel *panel) {
@@ -110,19 +109,19 @@ static void multiply_bf16(const Panel *panel) {
     multiply_panel(panel, BF16_NATIVE);
 }
 
-#define MICROKERNEL(text, function)                                                                \
-    { text, ROWS, TILE_VECTORS, .run_multiple = 1, .multiply = (function) }
+#define MICROKERNEL(text, packing, function)                                                       \
+    { text, packing, ROWS, TILE_VECTORS, .run_multiple = 1, .multiply = (function) }
 
 const Microkernel *choose_microkernel(Precision precision, Extensions extensions) {
     static const Microkernel kernels[] = {
-        [INT8_EMULATED] = MICROKERNEL("int8, emulated", multiply_int8_emulated),
-        [INT8_NATIVE] = MICROKERNEL("int8, VNNI", multiply_int8),
-        [BF16_EMULATED] = MICROKERNEL("bf16, emulated", multiply_bf16_emulated),
-        [BF16_NATIVE] = MICROKERNEL("bf16, AVX-512", multiply_bf16)};
+        [INT8_WIDENED] = MICROKERNEL("int8, widened", PACKING_SHORTS, multiply_int8_widened),
+        [INT8_NATIVE] = MICROKERNEL("int8, VNNI", PACKING_BYTES, multiply_int8),
+        [BF16_EMULATED] = MICROKERNEL("bf16, emulated", PACKING_BF16, multiply_bf16_emulated),
+        [BF16_NATIVE] = MICROKERNEL("bf16, AVX-512", PACKING_BF16, multiply_bf16)};
     const Microkernel *amx = extensions.has_amx ? amx_microkernel(precision) : NULL;
     if (amx)
         return amx;
     if (precision == PRECISION_INT8)
-        return &kernels[extensions.has_vnni ? INT8_NATIVE : INT8_EMULATED];
+        return &kernels[extensions.has_vnni ? INT8_NATIVE : INT8_WIDENED];
     return &kernels[extensions.has_bf16 ? BF16_NATIVE : BF16_EMULATED];
 }
