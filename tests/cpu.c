@@ -8,6 +8,7 @@
 #include "model/compile.h"
 #include "model/network.h"
 #include "ops/activation.h"
+#include "ops/upsample.h"
 #include "support/gradients.h"
 #include "support/test.h"
 
@@ -138,12 +139,20 @@ TEST(winograd_convolutions_match_plain_c) {
     check_convolution(&random, 33, 31, 64, 96, "size=3\npad=1\n");
 }
 
-static int chained_nodes(const char *cfg) {
+static bool is_chained(const Node *node) {
+    return node->is_chained;
+}
+
+static bool upsamples(const Node *node) {
+    return node->op == &upsample_op;
+}
+
+static int count_nodes(const char *cfg, bool (*counts)(const Node *)) {
     Network *network = network_from_text(cfg);
     Graph *graph = compiled_graph(network, &cpu_device()->target, (CompileOptions){0});
     int count = 0;
     for (int i = 0; i < graph->node_count; i++)
-        count += graph->nodes[i].is_chained;
+        count += counts(&graph->nodes[i]);
     graph_free(graph);
     network_free(network);
     return count;
@@ -171,8 +180,21 @@ TEST(chained_convolutions_match_plain_c) {
     for (int i = 0; i < COUNT_OF(cases); i++) {
         const char *cfg = text_of("%s%s", net(47, 41, 5), cases[i].layers);
         set_case("%s", cfg);
-        assert_int_equal(chained_nodes(cfg), cases[i].chained);
+        assert_int_equal(count_nodes(cfg, is_chained), cases[i].chained);
         check_cfg(cfg, (ProgramOptions){.batch = 1 + i % 2});
+    }
+}
+
+// The last convolution adds a residual of half its size, alone and at the end of a chain.
+TEST(folded_upsampling_matches_plain_c) {
+    for (int chained = 0; chained < 2; chained++) {
+        const char *cfg = text_of(
+            "%s[conv]\nfilters=70\n[conv]\nfilters=9\nstride=2\n[upsample]\n[route]\nlayers=0\n%s"
+            "[route]\nlayers=2,-1\n" WIDE("silu"),
+            net(46, 42, 5), chained ? DEPTHWISE("size=3") : WIDE("relu"));
+        assert_int_equal(count_nodes(cfg, upsamples), 0);
+        assert_int_equal(count_nodes(cfg, is_chained), chained);
+        check_cfg(cfg, (ProgramOptions){.batch = 2});
     }
 }
 

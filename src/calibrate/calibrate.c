@@ -31,7 +31,7 @@ static bool calibration_start(Calibration *calibration, Network *network, Error 
                                  .histograms = NEW_ARRAY(Histogram *, network->layer_count),
                                  .peak_bytes = cpu->peak_bytes};
     calibration->program = program_compile(
-        network, cpu, &(ProgramOptions){.compile.unchained = true, .batch = 1}, error);
+        network, cpu, &(ProgramOptions){.compile.stores_inputs = true, .batch = 1}, error);
     return calibration->program != NULL;
 }
 

@@ -113,8 +113,8 @@ static void warn_of_emulation(const Program *program) {
     if (program->options.compile.precision == PRECISION_INT8 &&
         !extensions_of(program->device).has_vnni &&
         once_set_add(program->graph->messages_given, precision_names[PRECISION_INT8]))
-        warning("this CPU has no VNNI, so int8 gives the same results as elsewhere but is slower "
-                "than fp32");
+        warning("this CPU has no VNNI, so int8 gives the same results as elsewhere but may be no "
+                "faster than fp32");
 }
 
 static bool prepare(Device *device, Program *program, Error *error) {

@@ -68,8 +68,8 @@ static inline bool has_residual(const Node *fused) {
     return fused->input_count > CONVOLUTION_RESIDUAL;
 }
 
-// The residual's pixel for one of the output's. On a GPU a residual may have half the output's
-// width and height, and is then upsampled.
+// The residual's pixel for one of the output's. A residual may have half the output's width and
+// height, and is then upsampled.
 PORTABLE size_t residual_pixel(const View *residual, const View *output, size_t pixel) {
     size_t width = (size_t)output->width;
     return residual->width == output->width

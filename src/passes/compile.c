@@ -55,14 +55,15 @@ bool graph_compile(Graph *graph, const Target *target, const CompileOptions *opt
             graph_merge_siblings(graph);
         if (target->merges_convolutions && !graph->training)
             graph_split_outputs(graph);
-        if (target->merges_convolutions && !graph->training && !graph_names_streams(graph))
+        if ((target->merges_convolutions || !target->is_gpu) && !graph->training &&
+            !graph_names_streams(graph) && !options->stores_inputs)
             graph_fold_upsampling(graph, target);
         if (target->is_gpu && !graph->training && !graph_names_streams(graph))
             graph_chain_pools(graph);
         if (graph->training && target->is_gpu)
             graph_accumulate_in_place(graph, target);
         graph_elide_copies(graph, target);
-        if (!target->is_gpu && !graph->training && !options->unchained)
+        if (!target->is_gpu && !graph->training && !options->stores_inputs)
             graph_chain_depthwise(graph);
     }
     if (target->is_gpu)

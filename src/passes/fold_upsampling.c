@@ -38,9 +38,14 @@ static bool is_private(const Graph *graph, const Uses *uses, Tensor tensor, int 
            uses[tensor.storage].writer_count == writers;
 }
 
+// Only these kernels upsample a residual.
+static bool suits_precision(const Target *target, Precision precision) {
+    return target->is_gpu ? precision == PRECISION_FP16 || precision == PRECISION_BF16
+                          : precision == PRECISION_FP32;
+}
+
 static bool is_plain_pointwise(const Node *node) {
-    if (node->op != &fused_convolution_op || has_residual(node) ||
-        (node->precision != PRECISION_FP16 && node->precision != PRECISION_BF16))
+    if (node->op != &fused_convolution_op || has_residual(node))
         return false;
     const Window *window = &((const FusedConvolution *)node->settings)->window;
     return window->size == 1 && window->padding == 0 && window->groups == 1 &&
@@ -132,7 +137,7 @@ static void fold_into(Graph *graph, const Uses *uses, Node *reader, int alignmen
 void graph_fold_upsampling(Graph *graph, const Target *target) {
     Uses *uses = find_uses(graph);
     for (Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
-        if (is_plain_pointwise(node))
+        if (is_plain_pointwise(node) && suits_precision(target, node->precision))
             fold_into(graph, uses, node, target->channel_alignment);
     graph_drop_removed(graph);
     free(uses);

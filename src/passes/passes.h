@@ -28,9 +28,9 @@ enum { STREAMS_AUTO = 0, STREAMS_CFG = -1 };
 
 typedef struct {
     Precision precision;
-    int streams;    // STREAMS_AUTO, STREAMS_CFG or a maximum
-    bool unfused;   // keeps every node of every layer: the oracle for the passes themselves
-    bool unchained; // every node stores its output, for a caller that looks between steps
+    int streams;        // STREAMS_AUTO, STREAMS_CFG or a maximum
+    bool unfused;       // keeps every node of every layer: the oracle for the passes themselves
+    bool stores_inputs; // each convolution finds its whole input stored, for a caller that reads it
 } CompileOptions;
 
 // All the passes below, in their order.

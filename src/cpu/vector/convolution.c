@@ -64,7 +64,10 @@ void finish_pixels(const Convolution *convolution, size_t first_pixel, int pixel
         return;
     for (size_t pixel = first_pixel; pixel < first_pixel + pixels; pixel++) {
         float *out = view_pixel(&convolution->output, pixel) + channels.first;
-        const float *added = residual ? view_pixel(residual, pixel) + channels.first : NULL;
+        const float *added =
+            residual ? view_pixel(residual, residual_pixel(residual, &convolution->output, pixel)) +
+                           channels.first
+                     : NULL;
         FOR_VECTORS (c, count, channels.count) {
             Vector value = vector_activate(activation, load_first(out + c, count));
             if (added)

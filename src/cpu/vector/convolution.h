@@ -75,9 +75,10 @@ static inline void select_picture_input(Convolution *convolution, int picture) {
 }
 
 static inline void select_output_row(Convolution *convolution, size_t row) {
-    convolution->output = view_rows(convolution->output, row, 1);
-    if (convolution->residual.data)
-        convolution->residual = view_rows(convolution->residual, row, 1);
+    View *output = &convolution->output, *residual = &convolution->residual;
+    if (residual->data)
+        *residual = view_rows(*residual, residual->width == output->width ? row : row / 2, 1);
+    *output = view_rows(*output, row, 1);
 }
 
 // Writes up to LANES filters as [depth][LANES].
