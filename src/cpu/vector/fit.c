@@ -75,36 +75,84 @@ INLINE int fit_rgb(const Placement placement, Span span, bool is_opencv) {
     return span.end;
 }
 
-INLINE Bits gather_samples(const Picture *picture, int plane, Bits column, Bits row) {
-    Plane from = picture->planes[plane];
-    Bits offsets = row * from.pitch + column * from.step, samples = {0};
-    if (!picture->excess_bits) {
-        FOR_UNROLLED (i, LANES)
-            samples[i] = from.start[offsets[i]];
-        return samples;
+// Where the rows, or the columns, of the upright picture lie in its planes.
+typedef struct {
+    int origin, direction, chroma_shift;
+    ptrdiff_t steps[3];
+} Axis;
+
+INLINE Axis stored_axis(const Picture *picture, bool is_down) {
+    const Plane *planes = picture->planes;
+    if (is_down) {
+        bool flips = picture->turn.from_bottom;
+        return (Axis){picture->skipped_y + (flips ? stored_height(picture) - 1 : 0),
+                      flips ? -1 : 1,
+                      picture->chroma_shift_y,
+                      {planes[0].pitch, planes[1].pitch, planes[2].pitch}};
     }
-    FOR_UNROLLED (i, LANES)
-        samples[i] = from.start[offsets[i]] | from.start[offsets[i] + 1] << 8;
-    return samples >> picture->excess_bits;
+    bool flips = picture->turn.from_right;
+    return (Axis){picture->skipped_x + (flips ? stored_width(picture) - 1 : 0),
+                  flips ? -1 : 1,
+                  picture->chroma_shift_x,
+                  {planes[0].step, planes[1].step, planes[2].step}};
+}
+
+INLINE ptrdiff_t plane_offset(const Axis *axis, int plane, int position) {
+    int stored = axis->origin + axis->direction * position;
+    return (plane ? stored >> axis->chroma_shift : stored) * axis->steps[plane];
+}
+
+// The samples around a run of the input's pixels. It is long enough that each is stored well
+// before it is loaded as part of a vector.
+enum { RUN_VECTORS = 64 / LANES };
+
+typedef struct {
+    union {
+        int32_t lanes[RUN_VECTORS * LANES];
+        Bits vectors[RUN_VECTORS];
+    } samples[4][3]; // by corner and plane
+    float shares[RUN_VECTORS * LANES];
+} Corners;
+
+INLINE void gather_corners(const Placement *placement, Blend rows, int first, int count,
+                           bool is_opencv, bool is_deep, Corners *restrict corners) {
+    const Picture *picture = &placement->picture;
+    const Axis across = stored_axis(picture, picture->turn.is_transposed);
+    const Axis down = stored_axis(picture, !picture->turn.is_transposed);
+    int columns[2][RUN_VECTORS * LANES];
+    for (int i = 0; i < count; i++) {
+        Blend blend = column_blend(placement, first + i - placement->left, is_opencv);
+        columns[0][i] = blend.first, columns[1][i] = blend.second, corners->shares[i] = blend.share;
+    }
+    FOR_UNROLLED (plane, 3) {
+        const uint8_t *upper =
+            picture->planes[plane].start + plane_offset(&down, plane, rows.first);
+        const uint8_t *lower =
+            picture->planes[plane].start + plane_offset(&down, plane, rows.second);
+        for (int side = 0; side < 2; side++)
+            for (int i = 0; i < count; i++) {
+                ptrdiff_t at = plane_offset(&across, plane, columns[side][i]);
+                corners->samples[side][plane].lanes[i] =
+                    upper[at] | (is_deep ? upper[at + 1] << 8 : 0);
+                corners->samples[2 + side][plane].lanes[i] =
+                    lower[at] | (is_deep ? lower[at + 1] << 8 : 0);
+            }
+    }
 }
 
 INLINE Bits clamp_to_byte(Bits level) {
     return ((level & (level > 0)) | (level > 255)) & 255;
 }
 
-static void read_yuv_pixels(const Picture *picture, Bits x, int y, Bits rgb[3]) {
-    Turn turn = picture->turn;
-    Bits ys = y + (Bits){0}, column = turn.is_transposed ? ys : x,
-         row = turn.is_transposed ? x : ys;
-    column = picture->skipped_x + (turn.from_right ? stored_width(picture) - 1 - column : column);
-    row = picture->skipped_y + (turn.from_bottom ? stored_height(picture) - 1 - row : row);
-    Bits luma = YUV_LUMA(picture->matrix, gather_samples(picture, 0, column, row));
-    column >>= picture->chroma_shift_x;
-    row >>= picture->chroma_shift_y;
-    Bits u = gather_samples(picture, 1, column, row), v = gather_samples(picture, 2, column, row);
-    rgb[0] = clamp_to_byte(YUV_RED(picture->matrix, luma, v));
-    rgb[1] = clamp_to_byte(YUV_GREEN(picture->matrix, luma, u, v));
-    rgb[2] = clamp_to_byte(YUV_BLUE(picture->matrix, luma, u));
+INLINE void convert_corner(const Picture *picture, const Corners *corners, int corner, int vector,
+                           Bits rgb[3]) {
+    Bits yuv[3];
+    FOR_UNROLLED (plane, 3)
+        yuv[plane] = corners->samples[corner][plane].vectors[vector] >> picture->excess_bits;
+    Bits luma = YUV_LUMA(picture->matrix, yuv[0]);
+    rgb[0] = clamp_to_byte(YUV_RED(picture->matrix, luma, yuv[2]));
+    rgb[1] = clamp_to_byte(YUV_GREEN(picture->matrix, luma, yuv[1], yuv[2]));
+    rgb[2] = clamp_to_byte(YUV_BLUE(picture->matrix, luma, yuv[1]));
 }
 
 #define TO_FLOATS(bits) __builtin_convertvector(bits, Vector)
@@ -125,27 +173,36 @@ INLINE Vector blend_corners(Bits corners[4][3], int channel, Vector shares, Blen
     return above + rows.share * (below - above);
 }
 
-INLINE int fit_yuv(const Placement placement, Span span, bool is_opencv) {
-    const Preprocessing *preprocessing = &placement.preprocessing;
-    Blend rows = row_blend(&placement, span.y - placement.top, is_opencv);
-    for (int x = span.first; x < span.end; x += LANES) {
-        Bits lefts = {0}, rights = {0}, corners[4][3];
-        Vector shares = {0};
-        for (int i = 0; i < LANES; i++) {
-            Blend columns = column_blend(&placement, x + i - placement.left, is_opencv);
-            lefts[i] = columns.first, rights[i] = columns.second, shares[i] = columns.share;
-        }
-        for (int i = 0; i < 4; i++)
-            read_yuv_pixels(&placement.picture, i % 2 ? rights : lefts,
-                            i < 2 ? rows.first : rows.second, corners[i]);
-        for (int c = 0; c < 3; c++) {
+INLINE void blend_run(const Placement *placement, const Corners *corners, Blend rows, Span run,
+                      bool is_opencv) {
+    const Preprocessing *preprocessing = &placement->preprocessing;
+    FOR_VECTORS (done, count, run.end - run.first) {
+        Bits colours[4][3];
+        FOR_UNROLLED (corner, 4)
+            convert_corner(&placement->picture, corners, corner, done / LANES, colours[corner]);
+        FOR_UNROLLED (channel, 3) {
+            int c = preprocessing->is_bgr ? 2 - channel : channel;
             Vector values =
-                blend_corners(corners, preprocessing->is_bgr ? 2 - c : c, shares, rows, is_opencv) *
+                blend_corners(colours, channel, load(corners->shares + done), rows, is_opencv) *
                     preprocessing->scale[c] +
                 preprocessing->shift[c];
-            for (int i = 0; i < min_int(LANES, span.end - x); i++)
-                span.values[(size_t)(x + i) * span.pitch + c] = values[i];
+            for (int i = 0; i < min_int(LANES, count); i++)
+                run.values[(size_t)(run.first + done + i) * run.pitch + c] = values[i];
         }
+    }
+}
+
+INLINE int fit_yuv(const Placement placement, Span span, bool is_opencv) {
+    Blend rows = row_blend(&placement, span.y - placement.top, is_opencv);
+    for (Span run = span; run.first < span.end; run.first = run.end) {
+        run.end = min_int(run.first + RUN_VECTORS * LANES, span.end);
+        int count = round_up(run.end - run.first, LANES);
+        Corners corners;
+        if (placement.picture.excess_bits)
+            gather_corners(&placement, rows, run.first, count, is_opencv, true, &corners);
+        else
+            gather_corners(&placement, rows, run.first, count, is_opencv, false, &corners);
+        blend_run(&placement, &corners, rows, run, is_opencv);
     }
     return span.end;
 }
