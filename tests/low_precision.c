@@ -127,6 +127,12 @@ TEST(convolutions_match_plain_c) {
     }
 }
 
+// Its pixels are taken as one row, and so must the shortcut's be.
+TEST(a_pointwise_convolution_takes_in_a_shortcut) {
+    check_against_plain_c((Shape){32, 4, 6},
+                          "[empty]\n[conv]\nfilters=32\nint8_range=-1,1\n[shortcut]\nfrom=0\n", 2);
+}
+
 TEST(pictures_of_many_blocks_match_plain_c) {
     const char *const windows[] = {"size=1", "size=3", "size=3\nstride=2"};
     for (int i = 0; i < COUNT_OF(windows); i++)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tarfile
 from pathlib import Path
 
 import cv2
@@ -62,6 +63,18 @@ def test_the_builtin_model_finds_its_objects_and_saved_ranges_change_nothing(nn)
     for network in "q.cfg", "q.json":
         assert nn.detect(network, "q.weights", photos, *INT8, "--thresh=0.4") == calibrated
     assert nn.detect("q.cfg", "q.weights", photos, "--device=cpu", "--thresh=0.5") == exact
+
+
+def test_a_real_yolo11_finds_its_objects(nn):
+    picture = nn.shared("images/person.png")
+    with tarfile.open(nn.shared("data/onnx.tar.xz"), "r|xz") as archive:
+        archive.extract(next(m for m in archive if m.name.endswith("yolo11n.onnx")), filter="data")
+    detect = next(Path().rglob("yolo11n.onnx")), picture, "--thresh=0.5"
+    (exact,) = nn.detect(*detect, "--device=cpu")
+    (rounded,) = nn.detect(*detect, *INT8, "--calibrate", nn.samples[0].parent)
+    boxes = {found["name"]: pytest.approx(found["box"], abs=8) for found in exact["objects"]}
+    assert len(boxes) == 3
+    assert {found["name"]: found["box"] for found in rounded["objects"]} == boxes
 
 
 def test_onnx_runtime_gives_the_int8_results_from_the_qdq_export(nn):

@@ -334,6 +334,7 @@ void plan_low_precision(Kernel *kernel, const Convolution *convolution) {
     if (window_is_pointwise(&convolution->window)) {
         rounded->convolution.input = as_one_row(convolution->input);
         rounded->convolution.output = as_one_row(convolution->output);
+        rounded->convolution.residual = as_one_row(convolution->residual);
     }
     rounded->microkernel = choose_microkernel(fused->operands, kernel->extensions);
     rounded->is_int8 = fused->operands == PRECISION_INT8;
