@@ -29,8 +29,8 @@ typedef struct nn_model nn_model;
 // `path` is a cfg, with `weights`; or an ONNX file or a run folder, with NULL; or NULL for the
 // built-in model. `options` is NULL, or a list of "key=value" that ends with NULL:
 //
-//   device=auto|cpu|gpu|gpu:N     precision=auto|fp32|tf32|fp16|bf16     tune=none|quick|full
-//   batch=N     threads=N         names=FILE     letterbox=1             set=SECTION.KEY=VALUE
+//   device=auto|cpu|gpu|gpu:N     precision=auto|fp32|tf32|fp16|bf16|int8   tune=none|quick|full
+//   batch=N     threads=N         names=FILE     letterbox=1                set=SECTION.KEY=VALUE
 nn_model *nn_open(const char *path, const char *weights, const char *const *options);
 void nn_close(nn_model *model);
 
