@@ -1,8 +1,7 @@
 // Convolutions with one filter for each channel. An item is one row of the output.
 #include "cpu/vector/convolution.h"
 
-// Neighbouring outputs that are computed together, and share the inputs that they load.
-enum { SPAN = 5 };
+enum { MOST_UNROLLED_SIZE = 5 };
 
 typedef struct {
     Convolution convolution; // a copy, which no store can alias
@@ -23,45 +22,49 @@ INLINE void store_output(const Row *row, int x, int c, int count, Vector sum) {
                 apply_epilogue(row->convolution.epilogue, sum), count);
 }
 
-// Outputs x to x + SPAN, in `count` channels from c on.
-INLINE void convolve_span(const Row *row, int x, int c, int count, int size, int stride,
-                          bool is_inside) {
+// A window slides along the row, in `count` channels from c on. Each input is loaded once, and
+// added to all the outputs that cover it: sums[k] is that of output x + k.
+INLINE void slide_window(const Row *row, int c, int count, int size, int stride) {
+    static const float zeros[LANES];
     const Convolution *convolution = &row->convolution;
-    const int left = x * stride - convolution->window.padding;
-    Vector sums[SPAN], shift = load_shift(convolution->shift, c, count);
-    FOR_UNROLLED (i, SPAN)
-        sums[i] = shift;
-    for (int v = row->taps.first; v < row->taps.first + row->taps.count; v++) {
-        const float *in = input_row(row, v) + c;
-        const float *weights = row->weights + ((size_t)c * size + (size_t)v * LANES) * size;
-        FOR_UNROLLED (j, (SPAN - 1) * stride + size) {
-            if (!is_inside && (unsigned)(left + j) >= (unsigned)convolution->input.width)
+    const int pending = divide_up(size, stride), padding = convolution->window.padding;
+    const Vector shift = load_shift(convolution->shift, c, count);
+    Vector weights[MOST_UNROLLED_SIZE][MOST_UNROLLED_SIZE], sums[MOST_UNROLLED_SIZE];
+    const float *in[MOST_UNROLLED_SIZE];
+    size_t pitches[MOST_UNROLLED_SIZE];
+    FOR_UNROLLED (v, size) {
+        bool is_inside = v >= row->taps.first && v < row->taps.first + row->taps.count;
+        in[v] = is_inside ? input_row(row, v) + c : zeros;
+        pitches[v] = is_inside ? (size_t)convolution->input.pitch : 0;
+        FOR_UNROLLED (u, size)
+            weights[v][u] = load(row->weights + ((size_t)c * size + (size_t)v * LANES) * size +
+                                 (size_t)u * LANES);
+        sums[v] = shift;
+    }
+    for (int x = 1 - pending; x < convolution->output.width; x++) {
+        FOR_UNROLLED (step, stride) {
+            const int tap = size - stride + step, column = x * stride + tap - padding;
+            if ((unsigned)column >= (unsigned)convolution->input.width)
                 continue;
-            Vector value = load_first(in + (ptrdiff_t)(left + j) * convolution->input.pitch, count);
-            FOR_UNROLLED (i, SPAN) {
-                ptrdiff_t u = j - i * stride;
-                if (u >= 0 && u < size)
-                    sums[i] += value * load(weights + u * LANES);
+            FOR_UNROLLED (v, size) {
+                Vector value = load_first(in[v] + column * pitches[v], count);
+                FOR_UNROLLED (k, tap / stride + 1)
+                    sums[k] += value * weights[v][tap - k * stride];
             }
         }
-    }
-    FOR_UNROLLED (i, SPAN) {
-        if (is_inside || x + i < convolution->output.width)
-            store_output(row, x + i, c, count, sums[i]);
+        if (x >= 0)
+            store_output(row, x, c, count, sums[0]);
+        FOR_UNROLLED (k, pending)
+            sums[k] = k + 1 < pending ? sums[k + 1] : shift;
     }
 }
 
-INLINE void convolve_spans(const Row *row, int size, int stride) {
-    const Convolution *convolution = &row->convolution;
-    int channels = convolution->input.channels;
-    for (int x = 0; x < convolution->output.width; x += SPAN) {
-        int left = x * stride - convolution->window.padding, c = 0;
-        if (left >= 0 && left + (SPAN - 1) * stride + size <= convolution->input.width)
-            for (; c + LANES <= channels; c += LANES)
-                convolve_span(row, x, c, LANES, size, stride, true);
-        for (; c < channels; c += LANES)
-            convolve_span(row, x, c, channels - c, size, stride, false);
-    }
+INLINE void slide_windows(const Row *row, int size, int stride) {
+    int channels = row->convolution.input.channels, c = 0;
+    for (; c + LANES <= channels; c += LANES)
+        slide_window(row, c, LANES, size, stride);
+    if (c < channels)
+        slide_window(row, c, channels - c, size, stride);
 }
 
 // For any window.
@@ -104,11 +107,11 @@ void convolve_depthwise_row(const Convolution *convolution, const float *packed,
                      row_mask,     taps_inside(window, y, convolution->input.height)};
     int size = window->dilation == 1 ? window->size : 0, stride = window->stride_x;
     if (size == 3 && stride == 1)
-        convolve_spans(&row, 3, 1);
+        slide_windows(&row, 3, 1);
     else if (size == 3 && stride == 2)
-        convolve_spans(&row, 3, 2);
+        slide_windows(&row, 3, 2);
     else if (size == 5 && stride == 1)
-        convolve_spans(&row, 5, 1);
+        slide_windows(&row, 5, 1);
     else
         for (int x = 0; x < output->width; x++)
             convolve_pixel(&row, x);
