@@ -19,7 +19,8 @@ from typing import Any
 import numpy as np
 import openvino
 
-ROUNDS = 5
+# Short turns, since a shared machine's speed changes from second to second.
+ROUNDS, TURN_SECONDS = 21, 0.25
 
 
 def run_nn(options: argparse.Namespace, *arguments: object) -> bytes:
@@ -45,7 +46,7 @@ def peer_median_ms(compiled: Any) -> float:
     request = compiled.create_infer_request()
     pixels = np.random.default_rng(0).random(tuple(compiled.input().shape), np.float32)
     samples: list[float] = []
-    deadline = time.perf_counter() + 1
+    deadline = time.perf_counter() + TURN_SECONDS
     while len(samples) < 5 or time.perf_counter() < deadline:
         start = time.perf_counter()
         request.infer([pixels], share_inputs=True, share_outputs=True)
@@ -55,7 +56,8 @@ def peer_median_ms(compiled: Any) -> float:
 
 def bench(model: Path, precision: str, options: argparse.Namespace) -> Any:
     flags = f"--device cpu --batch 1 --format json --threads {options.threads}".split()
-    return json.loads(run_nn(options, "bench", model, "--precision", precision, *flags))
+    flags += [f"--precision={precision}", f"--seconds={TURN_SECONDS}"]
+    return json.loads(run_nn(options, "bench", model, *flags))
 
 
 def table_row(model: Path, options: argparse.Namespace) -> str:

@@ -19,7 +19,7 @@ INLINE const float *input_row(const Row *row, int tap) {
 
 INLINE void store_output(const Row *row, int x, int c, int count, Vector sum) {
     store_first(row->out + (size_t)x * row->convolution.output.pitch + c,
-                apply_epilogue(row->convolution.epilogue, sum), count);
+                leak(sum, row->convolution.epilogue.slope), count);
 }
 
 // A window slides along the row, in `count` channels from c on. Each input is loaded once, and
@@ -132,6 +132,11 @@ bool plan_depthwise(Kernel *kernel, Convolution *convolution) {
     const View *output = &convolution->output;
     if (!is_depthwise(convolution))
         return false;
+    // Its constants would push the weights out of the registers.
+    if (convolution->epilogue.is_swish) {
+        convolution->epilogue.is_swish = false;
+        convolution->activation = ACTIVATION_SWISH;
+    }
     kernel->name = "depthwise";
     kernel->compute = (Job){convolve_row, output->batch * output->height};
     plan_packed_filters(kernel, convolution, output->channels);
