@@ -32,5 +32,5 @@ sanitize: export ASAN_OPTIONS := intercept_tls_get_addr=0
 # jobs are passed on.
 sanitize: export OMP_NUM_THREADS := 1
 sanitize:
-	@$(MAKE) --no-print-directory test-c $(JOBS) TEST_JOBS=$(TEST_JOBS) GPU=0 BUILD=$(BUILD)/sanitize PROGRAM=$(BUILD)/sanitize/nn \
+	@$(MAKE) --no-print-directory test-c JOBS=$(JOBS) TEST_JOBS=$(TEST_JOBS) GPU=0 BUILD=$(BUILD)/sanitize PROGRAM=$(BUILD)/sanitize/nn \
 	    CFLAGS='-O1 -g1 -fno-omit-frame-pointer $(SANITIZERS)'

@@ -79,8 +79,8 @@ static void convolve_band(const void *context, int item, float *scratch) {
     for (int y = band * height / chain.bands, next = 0; y < (band + 1) * height / chain.bands;
          y++) {
         int top = window_source(window, y, window->stride_y, 0);
-        int end = chain.before ? min_int(top + window->size, depthwise->input.height) : 0;
-        for (next = max_int(next, top); next < end; next++)
+        int end = min_int(top + window->size, depthwise->input.height);
+        for (next = max_int(next, top); chain.before && next < end; next++)
             fill_ring(&chain, picture, next, scratch);
         convolve_row(&chain, picture, y, scratch);
     }

@@ -48,8 +48,10 @@ INLINE void slide_window(const Row *row, int c, int count, int size, int stride)
                 continue;
             FOR_UNROLLED (v, size) {
                 Vector value = load_first(in[v] + column * pitches[v], count);
-                FOR_UNROLLED (k, tap / stride + 1)
-                    sums[k] += value * weights[v][tap - k * stride];
+                FOR_UNROLLED (k, pending) {
+                    if (k * stride <= tap)
+                        sums[k] += value * weights[v][tap - k * stride];
+                }
             }
         }
         if (x >= 0)
