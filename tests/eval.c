@@ -50,6 +50,7 @@ static const char *evaluate_archive(const char *archive, const char *data, const
 
 // The figures are those that scripts/check_coco.py gets from pycocotools.
 TEST(coco80_scores_as_in_pycocotools) {
+    skip_under_sanitizers();
     const char *report = evaluate_archive("coco80", "coco80/coco80.data", "yolo-fastest-1.1",
                                           "--coco=coco80/instances.json");
     CHECK_NEAR(number_after(report, "\"ap\":"), 0.1458, 0.003);
