@@ -152,6 +152,7 @@ def test_training_drops_the_ranges_and_refuses_int8(nn):
         ("classify MODEL a.png --calibrate=a.png", "add --precision int8"),
         ("classify MODEL a.png --precision=int8 --calibrate=empty", "--calibrate: empty"),
         ("classify MODEL a.png --precision=int8 --calibrate=cut.png", "--calibrate: cut.png"),
+        ("classify MODEL - --precision=int8 --calibrate=-", "cannot both be standard input"),
         ("classify MODEL a.png --set=1.int8_range=3,1", "the lowest and then the highest"),
         ("classify MODEL a.png --set=1.int8_range=3", "the lowest and then the highest"),
         ("export MODEL --precision=int8 --onnx=out", "add --calibrate"),

@@ -79,6 +79,13 @@ bool calibrate_if_asked(const Model *model, const Arguments *arguments, Error *e
     return false;
 }
 
+static bool calibrates_on_an_input_stream(const Arguments *arguments) {
+    bool is_input = false;
+    for (int i = 0; i < arguments->operands.count; i++)
+        is_input |= strcmp(arguments->operands.items[i], STANDARD_INPUT) == 0;
+    return is_input && arguments->calibrate && strcmp(arguments->calibrate, STANDARD_INPUT) == 0;
+}
+
 bool model_load(Model *model, const Arguments *arguments, ModelRequest request, Error *error) {
     request.overrides = arguments->overrides;
     request.devices = arguments->device;
@@ -86,6 +93,9 @@ bool model_load(Model *model, const Arguments *arguments, ModelRequest request, 
         request.names = arguments->names;
     if (arguments->calibrate && arguments->precision != PRECISION_INT8)
         return MISUSE(error, "--calibrate is for int8; add --precision int8");
+    if (calibrates_on_an_input_stream(arguments))
+        return MISUSE(error, "--calibrate and the inputs cannot both be standard input; give "
+                             "--calibrate a folder");
     if (!model_open(model, &request, error))
         return false;
     if (!model->source_has_weights || calibrate_if_asked(model, arguments, error))
