@@ -118,6 +118,19 @@ def test_every_shape_becomes_its_box(nn, shape):
     assert (scores["objects"], scores["ap"]) == (1, 1)
 
 
+@pytest.mark.parametrize(("second", "objects"), [("labels", 1), ("choices", 0)])
+def test_a_label_studio_region_without_a_label_is_named(nn, second, objects):
+    picture("set/a.png")
+    tasks = label_studio(second, x=25, y=25, width=50, height=50)
+    results = tasks[0]["annotations"][0]["result"]
+    results[0]["id"] = "one"
+    results.insert(0, {**results[0], "type": "rectangle"})
+    write("set/x.json", tasks)
+    found = check(nn, "set")
+    assert sum(split["objects"] for split in found["splits"].values()) >= objects
+    assert json.dumps(found["faults"]).count("has no label, and is left out") == 1 - objects
+
+
 def test_roboflow_paths_stay_inside_the_export(nn):
     yolo_set(".", ["dog"], train=[DOG] * 5)
     yolo_set("set", ["dog", "cat"], train=[DOG, DOG + f"1 {MIDDLE}", ""], valid=[DOG], test=[DOG])

@@ -39,17 +39,48 @@ static Bounds shape_bounds(const cJSON *value, double scale_x, double scale_y) {
     return bounds;
 }
 
-static void read_result(const Reading *reading, Annotation *annotation, const cJSON *result) {
+static const char *label_of(const cJSON *result) {
     const char *type = json_text(result, "type");
+    if (!type || !strstr(type, "labels"))
+        return NULL;
+    return cJSON_GetStringValue(
+        cJSON_GetArrayItem(json_member(json_member(result, "value"), type), 0));
+}
+
+static bool has_area(const cJSON *result) {
     const cJSON *value = json_member(result, "value");
-    const char *label =
-        cJSON_GetStringValue(cJSON_GetArrayItem(json_member(value, type ? type : ""), 0));
-    if (type && strcmp(type, "brushlabels") == 0)
-        faults_add(reading->collection->faults, FAULT_WARNING, reading->file, annotation->line,
-                   "a brush mask is left out; export as COCO to keep it");
-    bool has_area = json_member(value, "points") || json_member(value, "height") ||
-                    json_member(value, "radiusX");
-    if (!type || !label || !has_area || !strstr(type, "labels"))
+    return json_member(value, "points") || json_member(value, "height") ||
+           json_member(value, "radiusX");
+}
+
+// A region's results are neighbours with one id. Each repeats its shape, and one has its label.
+static bool is_same_region(const cJSON *result, const cJSON *next) {
+    const char *id = json_text(result, "id"), *next_id = json_text(next, "id");
+    return id && next_id && strcmp(id, next_id) == 0;
+}
+
+static void warn_of_lost_regions(const Reading *reading, int line, const cJSON *results) {
+    const cJSON *result;
+    bool is_labelled = false;
+    cJSON_ArrayForEach(result, results) {
+        const char *type = json_text(result, "type");
+        if (type && strcmp(type, "brushlabels") == 0)
+            faults_add(reading->collection->faults, FAULT_WARNING, reading->file, line,
+                       "a brush mask is left out; export as COCO to keep it");
+        is_labelled |= label_of(result) != NULL;
+        if (is_same_region(result, result->next))
+            continue;
+        if (has_area(result) && !is_labelled)
+            faults_add(reading->collection->faults, FAULT_WARNING, reading->file, line,
+                       "a region of this task has no label, and is left out; give it one");
+        is_labelled = false;
+    }
+}
+
+static void read_result(const Reading *reading, Annotation *annotation, const cJSON *result) {
+    const char *label = label_of(result);
+    const cJSON *value = json_member(result, "value");
+    if (!label || !has_area(result))
         return;
     annotation->width = member_number(result, "original_width");
     annotation->height = member_number(result, "original_height");
@@ -85,6 +116,7 @@ static bool read_task(const JsonItem *item, void *context) {
     }
     Annotation annotation = {reading->file, item->line,
                              .split = collection_file_split(reading->collection, reading->file)};
+    warn_of_lost_regions(reading, item->line, json_member(chosen, "result"));
     cJSON_ArrayForEach(result, json_member(chosen, "result")) {
         read_result(reading, &annotation, result);
     }
