@@ -3,9 +3,15 @@
 #include "base/alloc.h"
 #include "graph/training.h"
 
+void graph_start_nodes(Graph *graph) {
+    graph->nodes = must_grow(NULL, 0, sizeof(Node));
+    graph->node_count = 0;
+}
+
 Graph *graph_create(Shape input, int batch) {
     Graph *graph = NEW(Graph);
     *graph = (Graph){.batch = batch, .stream_count = 1};
+    graph_start_nodes(graph);
     graph->input =
         graph_add_storage(graph, (Storage){.kind = STORAGE_INPUT, .batch = batch, .shape = input});
     return graph;

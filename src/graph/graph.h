@@ -135,6 +135,8 @@ struct Graph {
 // The new graph has an input tensor and no nodes.
 Graph *graph_create(Shape input, int batch);
 void graph_free(Graph *graph);
+// Leaves any earlier nodes to the caller. The empty list is not NULL, since loops compute its end.
+void graph_start_nodes(Graph *graph);
 
 // Whether any layer chooses its own stream.
 bool graph_names_streams(const Graph *graph);

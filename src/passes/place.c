@@ -145,8 +145,7 @@ bool graph_place(Graph *graph, const Target *target, Precision precision, Error 
                       has_reader ? graph->nodes[0].precision : placer.precision);
         Node *nodes = graph->nodes;
         int count = graph->node_count;
-        graph->nodes = NULL;
-        graph->node_count = 0;
+        graph_start_nodes(graph);
         for (int i = 0; i < count; i++) {
             place_tensors(&placer, &nodes[i]);
             APPEND(graph->nodes, graph->node_count, nodes[i]);
