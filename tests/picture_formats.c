@@ -107,7 +107,10 @@ static void check_fits(Device *device) {
     Random random = random_seeded(7);
     for (int i = 0; i < 300; i++) {
         FitMode mode = (FitMode)random_below(&random, 3);
-        Shape shape = {random_below(&random, 4) ? 3 : 1, 12, mode == FIT_CENTRE_CROP ? 12 : 37};
+        Shape shape = {random_below(&random, 4) ? 3 : 1, 12,
+                       mode == FIT_CENTRE_CROP ? 12
+                       : i % 4                 ? 37
+                                               : 141};
         Preprocessing preprocessing = darknet_preprocessing;
         preprocessing.interpolation = (Interpolation)random_below(&random, 3);
         preprocessing.letterbox_style = (LetterboxStyle)random_below(&random, 3);
