@@ -26,6 +26,11 @@ $(TEST_VENV)/installed: tests/requirements.txt | deps
 	@touch $@
 
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+# In loops over tensors, UBSan's pointer checks take most of the time. ASan still checks each access.
+ifneq ($(filter -fsanitize=address%,$(CFLAGS)),)
+$(BUILD)/src/cpu/vector/%.o $(BUILD)/src/ops/%.o: \
+    private override CFLAGS += -fno-sanitize=null,alignment,object-size,pointer-overflow
+endif
 # Up to GCC 13, the leak checker can crash on the thread-local data of a library loaded at run time.
 sanitize: export ASAN_OPTIONS := intercept_tls_get_addr=0
 # A second thread costs the small tests more than it gives. nproc obeys this too, so the numbers of
