@@ -14,7 +14,6 @@ enum { BAND_WORDS = 24 << 10, SMALL_WORDS = 4 << 10, LEAST_POSITIONS = 96 };
 typedef struct {
     Convolution convolution;
     const Microkernel *microkernel;
-    bool is_int8;
     Quantiser quantiser; // of the input, for int8
 
     int pixel_words, run; // a run is one row of a window
@@ -23,6 +22,10 @@ typedef struct {
     size_t plane_words;
     size_t run_offsets[]; // one for each row of a window
 } Rounded;
+
+static bool sums_integers(const Rounded *rounded) {
+    return rounded->microkernel->packing != PACKING_BF16;
+}
 
 // The kernel's buffer has each filter's scale, then each one's shift, then the weights.
 static size_t padded_filters(const Rounded *rounded) {
@@ -77,7 +80,6 @@ INLINE Bits quantised(Vector values, Quantiser quantiser) {
 
 // As float_to_bf16, for the NaNs that arithmetic gives too.
 INLINE Bits rounded_to_bf16(Vector values) {
-    typedef uint32_t Words __attribute__((vector_size(4 * LANES)));
     Words bits = (Words)values;
     return (Bits)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
@@ -169,7 +171,7 @@ static void pack_item(const void *context, int item, float *scratch) {
         const float *weights = convolution->weights + (size_t)(first + i) * convolution->depth;
         Quantiser quantiser = quantiser_for_weights(weights, convolution->depth);
         int sum = pack_filter(rounded, weights, quantiser, packed + i, (uint32_t *)scratch);
-        if (rounded->is_int8) {
+        if (sums_integers(rounded)) {
             scales[i] *= quantiser.scale * rounded->quantiser.scale;
             shifts[i] -= scales[i] * (float)sum * (float)rounded->quantiser.zero_point;
         }
@@ -238,7 +240,7 @@ INLINE void store_pixels(const Kernel *kernel, const uint32_t *sums, size_t firs
 static void finish_row(const Kernel *kernel, const uint32_t *sums, size_t first_pixel, int pixels,
                        Range filters) {
     const Rounded *rounded = kernel->details;
-    store_pixels(kernel, sums, first_pixel, pixels, filters, rounded->is_int8,
+    store_pixels(kernel, sums, first_pixel, pixels, filters, sums_integers(rounded),
                  rounded->convolution.epilogue);
     finish_pixels(&rounded->convolution, first_pixel, pixels, filters);
 }
@@ -337,7 +339,6 @@ void plan_low_precision(Kernel *kernel, const Convolution *convolution) {
         rounded->convolution.residual = as_one_row(convolution->residual);
     }
     rounded->microkernel = choose_microkernel(fused->operands, kernel->extensions);
-    rounded->is_int8 = fused->operands == PRECISION_INT8;
     rounded->quantiser = quantiser_for_range(fused->input_range);
     rounded->pixel_words =
         divide_up(convolution->channels, values_per_word(rounded->microkernel->packing));

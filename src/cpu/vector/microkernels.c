@@ -3,7 +3,6 @@
 
 typedef enum { INT8_WIDENED, INT8_NATIVE, BF16_EMULATED, BF16_NATIVE } Method;
 
-typedef uint32_t Words __attribute__((vector_size(4 * LANES)));
 typedef int16_t Shorts __attribute__((vector_size(4 * LANES)));
 
 enum { ROWS = 24, MOST_TILE_ROWS = 8 }; // every tile's rows divide the first

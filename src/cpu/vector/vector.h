@@ -36,6 +36,7 @@
 
 typedef float Vector __attribute__((vector_size(4 * LANES)));
 typedef int32_t Bits __attribute__((vector_size(4 * LANES))); // comparing Vectors gives these
+typedef uint32_t Words __attribute__((vector_size(4 * LANES)));
 
 // Steps `at` through `total` values. `count` is how many are left, for load_first and store_first.
 #define FOR_VECTORS(at, count, total)                                                              \
