@@ -40,6 +40,9 @@ typedef struct {
     int free_event_count;
     Block *free_pinned;
     int free_pinned_count;
+    Block *spare_pictures; // oldest first
+    int spare_picture_count;
+    size_t spare_picture_bytes;
     Block *old_workspaces; // outgrown, but a captured graph may still use them
     int old_workspace_count;
     int program_count;
@@ -76,11 +79,13 @@ void gpu_count_program(Gpu *gpu, int change);
 // The back end's table, and its parts from events.c and memory.c.
 extern const Backend cuda_backend;
 bool gpu_runs(const Graph *graph, const Node *node);
+bool gpu_takes_int8(const Graph *graph, const Node *convolution);
 Event *gpu_record(Device *device, int stream, Error *error);
 bool gpu_wait(Device *device, int stream, Event *event, Error *error);
 void gpu_release_event(Device *device, Event *event);
 bool gpu_finish_event(Device *device, Event *event, Error *error);
 bool gpu_finish(Device *device, int stream, Error *error);
+size_t block_size_for(size_t bytes);
 void *gpu_allocate(Device *device, MemoryKind kind, size_t bytes, Error *error);
 void gpu_release(Device *device, MemoryKind kind, void *memory, size_t bytes);
 bool gpu_copy(Device *device, int stream, void *to, const void *from, size_t bytes, Error *error);

@@ -5,7 +5,7 @@
 enum { POOLED_BLOCKS = 64, POOLED_BYTES = 256 << 20, PAGE_BYTES = 4096 };
 
 // Eight sizes for each doubling, so that a block serves similar requests and wastes little.
-static size_t pinned_size(size_t bytes) {
+size_t block_size_for(size_t bytes) {
     size_t step = PAGE_BYTES;
     while (16 * step < bytes)
         step *= 2;
@@ -51,9 +51,10 @@ void *gpu_allocate(Device *device, MemoryKind kind, size_t bytes, Error *error) 
     if (!gpu_select(gpu_of(device), error))
         return NULL;
     if (kind == MEMORY_PINNED) {
-        void *memory = take_pinned(gpu_of(device), pinned_size(bytes));
-        return memory || CUDA_OK(cudaHostAlloc(&memory, pinned_size(bytes), cudaHostAllocPortable),
-                                 error)
+        void *memory = take_pinned(gpu_of(device), block_size_for(bytes));
+        return memory ||
+                       CUDA_OK(cudaHostAlloc(&memory, block_size_for(bytes), cudaHostAllocPortable),
+                               error)
                    ? memory
                    : NULL;
     }
@@ -71,7 +72,7 @@ void gpu_release(Device *device, MemoryKind kind, void *memory, size_t bytes) {
         return;
     if (kind == MEMORY_DEVICE)
         CUDA_OK(cudaFree(memory), &ignored);
-    else if (!keep_pinned(gpu_of(device), (Block){memory, pinned_size(bytes)}))
+    else if (!keep_pinned(gpu_of(device), (Block){memory, block_size_for(bytes)}))
         CUDA_OK(cudaFreeHost(memory), &ignored);
 }
 

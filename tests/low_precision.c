@@ -196,7 +196,7 @@ TEST(a_precision_that_a_device_lacks_is_named_with_its_substitute) {
                   .has_fp16 = true,
                   .channel_alignment = 8};
     assert_string_equal(precisions_of(CALIBRATED, &gpu, PRECISION_INT8), "fp16 ");
-    CHECK_CONTAINS(messages(), "no int8 kernels for GPUs; using fp16");
+    CHECK_CONTAINS(messages(), "this GPU does not compute in int8; using fp16");
     Target cpu = CPU_TARGET;
     cpu.rounds_to_bf16 = false;
     assert_string_equal(precisions_of(CALIBRATED, &cpu, PRECISION_BF16), "fp32 ");

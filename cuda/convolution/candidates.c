@@ -7,15 +7,20 @@
 
 typedef struct {
     unsigned needs;
+    bool is_general; // it takes int8 tensors, and outputs that skip lines
     void (*offer)(CandidateList *list, const Convolution *convolution, const Capabilities *card);
 } Method;
 
 static const Method methods[] = {
-    {FEATURE_WGMMA, offer_hopper}, {FEATURE_MMA, offer_mma}, {FEATURE_MMA, offer_warp_tiles},
-    {FEATURE_MMA, offer_stem},     {0, offer_pointwise},     {0, offer_depthwise},
+    {FEATURE_WGMMA, true, offer_hopper},
+    {FEATURE_MMA, true, offer_mma},
+    {FEATURE_MMA, false, offer_warp_tiles},
+    {FEATURE_MMA, false, offer_stem},
+    {0, false, offer_pointwise},
+    {0, false, offer_depthwise},
 };
-static const Method stem_pair_methods[] = {{FEATURE_WGMMA, offer_hopper_stem_pair},
-                                           {FEATURE_MMA, offer_mma}};
+static const Method stem_pair_methods[] = {{FEATURE_WGMMA, true, offer_hopper_stem_pair},
+                                           {FEATURE_MMA, true, offer_mma}};
 
 // Estimates compare better within a method than between two. So each further candidate of a method
 // counts as this much slower, and the best of every method comes early.
@@ -41,10 +46,14 @@ static void sort_from(CandidateList *list, int first) {
               likeliest_first);
 }
 
+static bool is_ordinary(const Convolution *convolution) {
+    return !has_int8_tensors(convolution) && !convolution->skips_lines;
+}
+
 static void add_method(CandidateList *list, const Method *method, const Convolution *convolution,
                        const Capabilities *card) {
     int first = list->count;
-    if (has_features(card, method->needs))
+    if (has_features(card, method->needs) && (method->is_general || is_ordinary(convolution)))
         method->offer(list, convolution, card);
     sort_from(list, first);
     for (int i = first; i < list->count; i++) {
@@ -59,7 +68,7 @@ CandidateList list_candidates(const Convolution *convolution, const Capabilities
         add_method(&list, &stem_pair_methods[i], convolution, card);
     for (int i = 0; !convolution->stem && i < COUNT_OF(methods); i++)
         add_method(&list, &methods[i], convolution, card);
-    if (list.count == 0 && !convolution->stem)
+    if (list.count == 0 && !convolution->stem && is_ordinary(convolution))
         offer_direct(&list, convolution);
     sort_from(&list, 0);
     return list;

@@ -11,8 +11,11 @@ struct Convolution {
     Window window;
     int filters; // of both outputs
     Activation activation, final_activation;
-    const void *weights;     // packed for the method, with the scale folded in
+    const void *weights;     // packed for the method; unless int8, with the scale folded in
     const float *shift;      // padded with zeros to a multiple of SHIFT_PADDING
+    const Int8Tensors *int8; // on the host, or NULL
+    float2 *moments;         // if set, gets each filter's sum and sum of squares, slice by slice
+    bool skips_lines;        // in memory, a line of another tensor follows each line of an output
     bool reversed;           // start at the last pixel, which the kernel before left in the cache
     const Convolution *stem; // on the host: if set, it is computed on the way, in place of `input`
 };
@@ -22,10 +25,12 @@ struct Convolution {
 enum { FILTER_GROUP = 32, SHIFT_PADDING = 256, STEM_PITCH = 4 };
 
 typedef enum {
-    LAYOUT_BY_FILTER,   // [filter][tap][channel]
-    LAYOUT_BY_TAP,      // [tap][channel][filter], with filters padded to eight
-    LAYOUT_STEM,        // [four taps][filter][tap and channel]
-    LAYOUT_TILES_OF_16, // [channel chunk][tap][filter][channel], swizzled as shared memory is
+    LAYOUT_BY_FILTER, // [filter][tap][channel]
+    LAYOUT_BY_TAP,    // [tap][channel][filter], with filters padded to eight
+    LAYOUT_STEM,      // [four taps][filter][tap and channel]
+    // [channel chunk][tap][filter][channel], swizzled as shared memory is. In int8 a chunk has
+    // twice the channels.
+    LAYOUT_TILES_OF_16,
     LAYOUT_TILES_OF_32,
     LAYOUT_TILES_OF_64,
     LAYOUT_COUNT
@@ -63,8 +68,9 @@ struct Candidate {
     WeightLayout layout;
     double estimate; // in cycles: it decides what is timed, or used when nothing is
     int variant;
-    int shared_bytes; // of a block
-    unsigned needs;   // features of the card
+    int shared_bytes;  // of a block
+    int moment_slices; // 0 if it cannot gather moments
+    unsigned needs;    // features of the card
     Provider provider;
     Tiling tiling;
     MmaTiling mma;
@@ -76,7 +82,7 @@ typedef struct {
 } CandidateList;
 
 // The ways that nn's own kernels can run it, with the likeliest first. Free the items. There is at
-// least one, unless the convolution has a stem.
+// least one, unless the convolution has a stem or skips lines.
 C_LINKAGE CandidateList list_candidates(const Convolution *convolution, const Capabilities *card);
 
 // Each method adds the ways in which it can run the convolution.
@@ -99,6 +105,10 @@ C_LINKAGE void add_candidate(CandidateList *list, Candidate candidate, const cha
     __attribute__((format(printf, 3, 4)));
 
 C_LINKAGE size_t packed_weight_bytes(const Convolution *convolution, WeightLayout layout);
+// For int8: turns the shift into the constants below, and each scale into the factor that takes
+// its filter's weights to their levels.
+C_LINKAGE cudaError_t launch_quantise_filters(Queue queue, const Convolution *convolution,
+                                              const float *weights, float *scale);
 // From fp32 [filter][tap][channel] and a scale for each filter, which may be NULL, on the device.
 C_LINKAGE cudaError_t launch_pack_weights(Queue queue, const Convolution *convolution,
                                           WeightLayout layout, const float *weights,
@@ -107,6 +117,7 @@ C_LINKAGE cudaError_t launch_pack_weights(Queue queue, const Convolution *convol
 // The kernels know the common activations only. For the others, and after a library's bare
 // convolution, a second pass applies the shift (unless it is NULL), activations and residual in
 // place.
+C_LINKAGE bool has_fast_activations(Activation activation, Activation final_activation);
 C_LINKAGE bool has_fast_epilogue(const Convolution *convolution);
 C_LINKAGE cudaError_t launch_slow_epilogue(Queue queue, const Convolution *convolution);
 
@@ -120,6 +131,19 @@ PORTABLE int channels_per_group(const Convolution *convolution) {
 
 PORTABLE int layout_depth(WeightLayout layout) {
     return layout == LAYOUT_TILES_OF_64 ? 64 : layout == LAYOUT_TILES_OF_32 ? 32 : 16;
+}
+
+// Of one chunk.
+PORTABLE int layout_channels(const Convolution *convolution, WeightLayout layout) {
+    return layout_depth(layout) * (convolution->input.type == VALUE_INT8 ? 2 : 1);
+}
+
+PORTABLE int output_line_pixels(const Convolution *convolution) {
+    return convolution->outputs[0].width * (convolution->skips_lines ? 2 : 1);
+}
+
+PORTABLE int input_pixel_bytes(const Convolution *convolution) {
+    return convolution->input.channels * (int)value_size(convolution->input.type);
 }
 
 // With groups=, a group of filters reads the channels from here on, as if the weights of the
@@ -144,6 +168,61 @@ static inline int channel_chunks(const Convolution *convolution, int depth) {
 // Which 16-byte piece of a filter's row holds a given one: shared memory's swizzle.
 PORTABLE int swizzled_piece(int piece, int row, int depth) {
     return piece ^ (depth == 64 ? row % 8 : depth == 32 ? row / 2 % 4 : row / 4 % 2);
+}
+
+// Output rows, or columns, whose windows meet the padding alike. The `inner` first ones have a
+// class each, those up to `last_inner` share the next, and the rest have one each again.
+typedef struct {
+    int inner, last_inner, count;
+} BorderClasses;
+
+PORTABLE BorderClasses border_classes(const Window *window, int stride, int input, int output) {
+    int padding = window->padding * window->dilation,
+        reach = (window->size - 1) * window->dilation + 1;
+    int inner = divide_up(padding, stride),
+        last_inner = min_int(window_positions(padding + input, reach, stride), output) - 1;
+    BorderClasses classes = {inner, last_inner, inner + output - last_inner},
+                  one_each = {output, output, output};
+    return inner <= last_inner ? classes : one_each;
+}
+
+PORTABLE int border_class(BorderClasses classes, int position) {
+    return min_int(position, classes.inner) + max_int(position - classes.last_inner, 0);
+}
+
+PORTABLE BorderClasses row_classes(const Convolution *convolution) {
+    return border_classes(&convolution->window, convolution->window.stride_y,
+                          convolution->input.height, convolution->outputs[0].height);
+}
+
+PORTABLE BorderClasses column_classes(const Convolution *convolution) {
+    return border_classes(&convolution->window, convolution->window.stride_x,
+                          convolution->input.width, convolution->outputs[0].width);
+}
+
+PORTABLE int padded_filters(const Convolution *convolution) {
+    return round_up(convolution->filters, SHIFT_PADDING);
+}
+
+// With int8 input, a value is scale * sum + shift. The scales follow the shift in memory. Then come
+// the sums that each class of row and of column starts from.
+PORTABLE const float *int8_scales(const Convolution *convolution) {
+    return convolution->shift + padded_filters(convolution);
+}
+
+PORTABLE const int *int8_border_sums(const Convolution *convolution) {
+    return (const int *)int8_scales(convolution) + padded_filters(convolution);
+}
+
+// Of the shift, and of what follows it.
+static inline size_t filter_constant_bytes(const Convolution *convolution) {
+    int classes = row_classes(convolution).count * column_classes(convolution).count;
+    return sizeof(float) * padded_filters(convolution) *
+           (convolution->input.type == VALUE_INT8 ? 2 + classes : 1);
+}
+
+static inline bool has_int8_tensors(const Convolution *convolution) {
+    return convolution->input.type == VALUE_INT8 || convolution->outputs[0].type == VALUE_INT8;
 }
 
 static inline bool suits_tensor_cores(const Convolution *convolution) {

@@ -1,194 +1,211 @@
-// What the half-precision kernels do with their sums: activation, residual and store.
+// What the kernels with tensor cores or half precision do with their sums: activation, residual
+// and store. Each step takes a thread's whole tile, since a branch among few values costs more than
+// their arithmetic.
 #pragma once
 
-#include "convolution/convolution.h"
-#include "kernels/lanes.cuh"
+#include "convolution/accumulators.cuh"
+#include "convolution/quick_activation.cuh"
 
-// The slope below zero of an activation that is two straight lines, or a negative number.
-inline float slope_of(Activation activation) {
-    switch (activation) {
-    case ACTIVATION_LINEAR: return 1;
-    case ACTIVATION_LEAKY: return 0.1F;
-    case ACTIVATION_RELIE: return 0.01F;
-    case ACTIVATION_RELU: return 0;
-    default: return -1;
-    }
-}
-
-// One instruction each, and far more exact than half precision.
-__device__ inline float quick_exp(float x) {
-    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.442695041F));
-    return x;
-}
-
-__device__ inline float quick_reciprocal(float x) {
-    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-}
-
-// As exact as half precision.
-__device__ inline float quick_tanh(float x) {
-#if __CUDA_ARCH__ >= 750
-    asm("tanh.approx.f32 %0, %0;" : "+f"(x));
-    return x;
-#else
-    return tanhf(x);
-#endif
-}
-
-// tanh(ln(1 + e)) = 1 - 2 / (e^2 + 2e + 2), which also holds when e overflows.
-__device__ inline float quick_mish(float x) {
-    float e = quick_exp(x);
-    return x * fmaf(-2, quick_reciprocal(fmaf(e, e + 2, 2)), 1);
-}
-
-template <int COUNT, typename Function>
-__device__ __forceinline__ void transform(Lanes (&values)[COUNT], Function function) {
-#pragma unroll
-    for (Lanes &lanes : values)
-        FOR_LANES (i)
-            lanes.at[i] = function(lanes.at[i]);
-}
-
-constexpr unsigned NO_PIXEL = ~0U;
-
-// A thread's part of a tensor-core result for one group of filters: eight filters of two pixels.
-constexpr int GROUP_SUMS = 16;
-
-__device__ __forceinline__ void split_group(const float *sums, Lanes (&pixels)[2]) {
-    FOR_LANES (i) {
-        pixels[0].at[i] = sums[i / 2 * 4 + i % 2];
-        pixels[1].at[i] = sums[i / 2 * 4 + i % 2 + 2];
-    }
-}
-
-// For half a group, where a thread has four filters of two pixels. Neighbouring lanes trade, so
-// that an even one has eight filters of the first pixel, and an odd one of the second.
-__device__ __forceinline__ Lanes trade_half_group(const float *sums, int lane) {
-    Lanes values;
-#pragma unroll
-    for (int i = 0; i < LANES / 2; i++) {
-        float first = sums[i / 2 * 4 + i % 2], second = sums[i / 2 * 4 + i % 2 + 2];
-        float received = __shfl_xor_sync(0xffffffffU, lane % 2 ? first : second, 1);
-        values.at[i] = lane % 2 ? received : first;
-        values.at[i + LANES / 2] = lane % 2 ? second : received;
-    }
-    return values;
-}
-
-// A residual that is upsampled, or that a curved activation follows, is added ahead of the one
-// activation. Other residuals take the usual path, where their loads overlap the activation.
+// A residual that is upsampled, of another type, or followed by a curved activation, is added ahead
+// of the one activation. Other residuals take the usual path, where their loads overlap it.
 inline bool adds_before_activating(const Convolution &convolution) {
-    const View &residual = convolution.residual;
+    const View &residual = convolution.residual, &output = convolution.outputs[0];
     return residual.data && convolution.activation == ACTIVATION_LINEAR &&
-           (residual.width != convolution.outputs[0].width ||
+           (residual.width != output.width || residual.type != output.type ||
             slope_of(convolution.final_activation) < 0);
 }
 
+// Eight channels of a pixel, as they are stored.
+template <ValueType TYPE>
+using StoredLanes = std::conditional_t<TYPE == VALUE_INT8, uint2, uint4>;
+
+// A byte becomes the low digits of this float, which is quicker than converting it.
+constexpr float BYTE_CARRIER = 0x1p23F;
+
+__device__ __forceinline__ uint32_t pack_bytes(const float *levels) {
+    uint32_t bits = 0;
+#if __CUDA_ARCH__ >= 750
+    asm("{.reg .s32 a, b, c, d, high; cvt.rni.s32.f32 a, %1; cvt.rni.s32.f32 b, %2; "
+        "cvt.rni.s32.f32 c, %3; cvt.rni.s32.f32 d, %4; cvt.pack.sat.u8.s32.b32 high, d, c, 0; "
+        "cvt.pack.sat.u8.s32.b32 %0, b, a, high;}"
+        : "=r"(bits)
+        : "f"(levels[0]), "f"(levels[1]), "f"(levels[2]), "f"(levels[3]));
+#endif
+    return bits;
+}
+
+// In C++ the condition would become a branch.
+__device__ __forceinline__ void store_if(bool condition, void *to, uint4 bits) {
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.v4.b32 [%1], {%2,%3,%4,%5};}"
+                 :
+                 : "r"((unsigned)condition), "l"(to), "r"(bits.x), "r"(bits.y), "r"(bits.z),
+                   "r"(bits.w));
+}
+
+__device__ __forceinline__ void store_if(bool condition, void *to, uint2 bits) {
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.v2.b32 [%1], {%2,%3};}"
+                 :
+                 : "r"((unsigned)condition), "l"(to), "r"(bits.x), "r"(bits.y));
+}
+
+// A tensor that the epilogue reads or writes.
+struct EpilogueTensor {
+    char *data; // moved back, so that a filter's number indexes it
+    unsigned pitch_bytes;
+    float scale,
+        offset; // for int8: a byte is scale * value + offset, or the reverse for a residual
+
+    EpilogueTensor() = default;
+    EpilogueTensor(const View &view, int first_filter, float own_scale, float own_offset)
+        : data(view.data ? (char *)view.data - first_filter * value_size(view.type) : nullptr),
+          pitch_bytes(view.pitch * value_size(view.type)), scale(own_scale), offset(own_offset) {}
+
+    template <ValueType TYPE>
+    __device__ __forceinline__ StoredLanes<TYPE> *at(unsigned pixel, int filter) const {
+        return (StoredLanes<TYPE> *)(data + (unsigned)(filter * value_size(TYPE)) +
+                                     (size_t)pixel * pitch_bytes);
+    }
+
+    template <ValueType TYPE>
+    __device__ __forceinline__ void add_to(Lanes &values, StoredLanes<TYPE> bits) const {
+        if constexpr (TYPE == VALUE_INT8) {
+            FOR_LANES (i) {
+                float carried = __uint_as_float(__byte_perm(
+                    i < 4 ? bits.x : bits.y, __float_as_uint(BYTE_CARRIER), 0x7650 + i % 4));
+                values.at[i] = fmaf(carried + offset, scale, values.at[i]);
+            }
+        } else {
+            Lanes terms = unpack_lanes(TYPE, bits);
+            FOR_LANES (i)
+                values.at[i] += terms.at[i];
+        }
+    }
+
+    template <ValueType TYPE>
+    __device__ __forceinline__ StoredLanes<TYPE> pack(Lanes values) const {
+        if constexpr (TYPE == VALUE_INT8) {
+            FOR_LANES (i)
+                values.at[i] = fmaf(values.at[i], scale, offset);
+            return {pack_bytes(values.at), pack_bytes(values.at + 4)};
+        } else {
+            return pack_lanes(TYPE, values);
+        }
+    }
+};
+
+enum ResidualUse { NO_RESIDUAL, RESIDUAL_FIRST, RESIDUAL_LAST };
+
+// TYPE is that of the outputs. `values` has eight filters of each of the pixels, from `filter` on,
+// and then the same for each further group of filters. They include the shift.
 struct Epilogue {
-    uint16_t *outputs[2]; // the second is moved back, so that a filter's number indexes both
-    const uint16_t *early_residual, *residual; // one at most
-    unsigned pitches[2], residual_pitch;
+    EpilogueTensor outputs[2], residual;
     int first_output_filters, filters;
-    bool upsamples_residual;
+    ResidualUse residual_use;
+    bool upsamples_residual, has_fp16_residual;
     Divisor width;
-    Activation activation;
-    float slope, final_slope;
+    QuickActivation activation;
+    float final_slope;
 
     explicit Epilogue(const Convolution &convolution)
-        : outputs{(uint16_t *)convolution.outputs[0].data,
-                  convolution.outputs[1].data
-                      ? (uint16_t *)convolution.outputs[1].data - convolution.outputs[0].channels
-                      : nullptr},
-          early_residual(adds_before_activating(convolution)
-                             ? (const uint16_t *)convolution.residual.data
-                             : nullptr),
-          residual(early_residual ? nullptr : (const uint16_t *)convolution.residual.data),
-          pitches{(unsigned)convolution.outputs[0].pitch, (unsigned)convolution.outputs[1].pitch},
-          residual_pitch(convolution.residual.pitch),
-          first_output_filters(convolution.outputs[0].channels), filters(convolution.filters),
+        : first_output_filters(convolution.outputs[0].channels), filters(convolution.filters),
+          residual_use(adds_before_activating(convolution) ? RESIDUAL_FIRST
+                       : convolution.residual.data         ? RESIDUAL_LAST
+                                                           : NO_RESIDUAL),
           upsamples_residual(convolution.residual.width != convolution.outputs[0].width),
+          has_fp16_residual(convolution.residual.type == VALUE_FP16),
           width(convolution.outputs[0].width),
-          activation(early_residual ? convolution.final_activation : convolution.activation),
-          slope(slope_of(activation)), final_slope(slope_of(convolution.final_activation)) {}
-
-    // One branch serves all the values. A NaN passes through each.
-    template <int COUNT>
-    __device__ __forceinline__ void activate(Lanes (&values)[COUNT]) const {
-        if (slope >= 0)
-            transform(values, [&](float x) { return fmaxf(x, slope * x); });
-        else if (activation == ACTIVATION_MISH)
-            transform(values, [](float x) { return quick_mish(x); });
-        else if (activation == ACTIVATION_SWISH)
-            transform(values, [](float x) { return fmaf(x / 2, quick_tanh(x / 2), x / 2); });
-        else if (activation == ACTIVATION_LOGISTIC)
-            transform(values, [](float x) { return quick_reciprocal(1 + quick_exp(-x)); });
-        else
-            transform(values, [](float x) { return x < 0 ? 0 : x > 6 ? 6 : x; });
+          activation(residual_use == RESIDUAL_FIRST ? convolution.final_activation
+                                                    : convolution.activation),
+          final_slope(slope_of(convolution.final_activation)) {
+        Int8Tensors int8 = convolution.int8 ? *convolution.int8 : Int8Tensors{};
+        for (int i = 0; i < 2; i++)
+            outputs[i] = {convolution.outputs[i], i * first_output_filters,
+                          int8.outputs[i].inverse_scale, (float)int8.outputs[i].zero_point};
+        residual = {convolution.residual, 0, int8.residual.scale,
+                    -BYTE_CARRIER - (float)int8.residual.zero_point};
     }
 
-    __device__ const uint16_t *residual_at(unsigned pixel, int filter) const {
-        return residual + (size_t)pixel * residual_pitch + filter;
+    // Where there is no such value, it gives another that exists.
+    template <ValueType TYPE, int PIXELS>
+    __device__ __forceinline__ StoredLanes<TYPE> load_residual(const unsigned (&pixels)[PIXELS],
+                                                               int filter, int index) const {
+        unsigned pixel = pixels[index % PIXELS];
+        int own = filter + index / PIXELS * FILTER_GROUP;
+        return *residual.at<TYPE>(pixel == NO_PIXEL ? 0 : pixel, own < filters ? own : 0);
     }
 
-    template <ValueType TYPE, int COUNT>
-    static __device__ __forceinline__ void add(Lanes (&values)[COUNT],
-                                               const uint4 (&terms)[COUNT]) {
-#pragma unroll
-        for (int i = 0; i < COUNT; i++) {
-            Lanes term = unpack_lanes(TYPE, terms[i]);
-            FOR_LANES (lane)
-                values[i].at[lane] += term.at[lane];
-        }
-    }
-
-    template <ValueType TYPE, int COUNT>
+    template <ValueType TYPE, int COUNT, int PIXELS>
     __device__ __forceinline__ void
-    add_early_residual(Lanes (&values)[COUNT], const unsigned (&pixels)[COUNT], int filter) const {
-        uint4 added[COUNT];
+    add_residual_first(Lanes (&values)[COUNT], const unsigned (&pixels)[PIXELS], int filter) const {
+        unsigned sources[PIXELS];
 #pragma unroll
-        for (int i = 0; i < COUNT; i++) {
-            unsigned pixel = pixels[i] == NO_PIXEL ? 0 : pixels[i];
-            asm volatile(
-                ""
-                : "+r"(pixel)); // or the address would hold registers on the usual path too
-            if (upsamples_residual) {
-                unsigned x = width.split(pixel);
-                pixel = pixel / 2 * (width.value / 2) + x / 2;
+        for (int i = 0; i < PIXELS; i++) {
+            sources[i] = pixels[i];
+            asm volatile("" : "+r"(sources[i])); // or it would hold registers on the usual path too
+            if (upsamples_residual && sources[i] != NO_PIXEL) {
+                unsigned x = width.split(sources[i]);
+                sources[i] = sources[i] / 2 * (width.value / 2) + x / 2;
             }
-            added[i] = *(const uint4 *)(early_residual + (size_t)pixel * residual_pitch + filter);
         }
-        add<TYPE>(values, added);
-    }
-
-    // Eight filters from `filter` on, of each of the pixels. The sums include the shift.
-    template <ValueType TYPE, int COUNT>
-    __device__ __forceinline__ void finish(Lanes (&values)[COUNT], const unsigned (&pixels)[COUNT],
-                                           int filter) const {
-        if (filter >= filters)
-            return;
-        if (early_residual)
-            add_early_residual<TYPE>(values, pixels, filter);
-        uint4 added[COUNT];
-        if (residual) {
-#pragma unroll
-            for (int i = 0; i < COUNT; i++)
-                added[i] =
-                    *(const uint4 *)residual_at(pixels[i] == NO_PIXEL ? 0 : pixels[i], filter);
-        }
-        activate(values);
-        if (residual) {
-            add<TYPE>(values, added);
-            if (final_slope != 1)
-                transform(values, [&](float x) { return fmaxf(x, final_slope * x); });
-        }
-        bool second = filter >= first_output_filters;
-        uint16_t *output = (second ? outputs[1] : outputs[0]) + filter;
-        unsigned pitch = second ? pitches[1] : pitches[0];
 #pragma unroll
         for (int i = 0; i < COUNT; i++)
-            if (pixels[i] != NO_PIXEL)
-                *(uint4 *)(output + (size_t)pixels[i] * pitch) = pack_lanes(TYPE, values[i]);
+            residual.add_to<TYPE>(values[i], load_residual<TYPE>(sources, filter, i));
+    }
+
+    template <ValueType TYPE, int PIXELS>
+    __device__ __forceinline__ void store(const Lanes &values, const unsigned (&pixels)[PIXELS],
+                                          int filter, int index) const {
+        unsigned pixel = pixels[index % PIXELS];
+        filter += index / PIXELS * FILTER_GROUP;
+        bool is_second = filter >= first_output_filters;
+        EpilogueTensor output;
+        output.data = is_second ? outputs[1].data : outputs[0].data;
+        output.pitch_bytes = is_second ? outputs[1].pitch_bytes : outputs[0].pitch_bytes;
+        output.scale = is_second ? outputs[1].scale : outputs[0].scale;
+        output.offset = is_second ? outputs[1].offset : outputs[0].offset;
+        store_if(pixel != NO_PIXEL && filter < filters, output.at<TYPE>(pixel, filter),
+                 output.pack<TYPE>(values));
+    }
+
+    template <ValueType TYPE, int COUNT, int PIXELS>
+    __device__ __forceinline__ void store_all(const Lanes (&values)[COUNT],
+                                              const unsigned (&pixels)[PIXELS], int filter) const {
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            store<TYPE>(values[i], pixels, filter, i);
+    }
+
+    // Each store frees the registers for three more loads.
+    template <ValueType TYPE, int COUNT, int PIXELS>
+    __device__ __forceinline__ void finish(Lanes (&values)[COUNT], const unsigned (&pixels)[PIXELS],
+                                           int filter) const {
+        constexpr int LOADED_AHEAD = COUNT > PIXELS ? 2 : COUNT;
+        if (TYPE == VALUE_INT8 && residual_use == RESIDUAL_FIRST && has_fp16_residual)
+            add_residual_first<VALUE_FP16>(values, pixels, filter);
+        else if (residual_use == RESIDUAL_FIRST)
+            add_residual_first<TYPE>(values, pixels, filter);
+        StoredLanes<TYPE> terms[COUNT];
+        if (residual_use == RESIDUAL_LAST) {
+#pragma unroll
+            for (int i = 0; i < LOADED_AHEAD; i++)
+                terms[i] = load_residual<TYPE>(pixels, filter, i);
+        }
+        activation.apply(values);
+        if (residual_use != RESIDUAL_LAST)
+            return store_all<TYPE>(values, pixels, filter);
+#pragma unroll
+        for (int i = 0; i < COUNT; i++) {
+            residual.add_to<TYPE>(values[i], terms[i]);
+            if (final_slope != 1)
+                FOR_LANES (lane)
+                    values[i].at[lane] =
+                        fmaxf(values[i].at[lane], final_slope * values[i].at[lane]);
+            store<TYPE>(values[i], pixels, filter, i);
+#pragma unroll
+            for (int later = LOADED_AHEAD + 3 * i; later < LOADED_AHEAD + 3 * i + 3; later++)
+                if (later < COUNT)
+                    terms[later] = load_residual<TYPE>(pixels, filter, later);
+        }
     }
 
     // The same for a group of sums.
@@ -200,14 +217,3 @@ struct Epilogue {
         finish<TYPE>(values, pixels, filter);
     }
 };
-
-__device__ inline Lanes load_shift(const float *shift) {
-    float4 low = __ldg((const float4 *)shift), high = __ldg((const float4 *)shift + 1);
-    return {{low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w}};
-}
-
-// Sums start from the shift, which can be fetched before the kernel's input is ready.
-__device__ __forceinline__ void start_group(float *sums, const Lanes &shift) {
-    FOR_LANES (i)
-        sums[i / 2 * 4 + i % 2] = sums[i / 2 * 4 + i % 2 + 2] = shift.at[i];
-}

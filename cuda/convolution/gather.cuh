@@ -78,3 +78,23 @@ __device__ __forceinline__ void multiply_add(float *sums, uint2 upper, uint2 low
     MMA_8(y);
 #endif
 }
+
+// The same over 32 channels of int8.
+template <ValueType TYPE>
+__device__ __forceinline__ void multiply_add(int *sums, uint2 upper, uint2 lower, uint2 filter) {
+#define INT8_MMA_16(first, pixel, half)                                                            \
+    asm("mma.sync.aligned.m8n8k16.row.col.s32.u8.s8.s32 {%0,%1}, {%2}, {%3}, {%0,%1};"             \
+        : "+r"(sums[first]), "+r"(sums[first + 1])                                                 \
+        : "r"(pixel.half), "r"(filter.half))
+#if __CUDA_ARCH__ >= 800
+    asm("mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
+        "{%0,%1,%2,%3};"
+        : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+        : "r"(upper.x), "r"(lower.x), "r"(upper.y), "r"(lower.y), "r"(filter.x), "r"(filter.y));
+#elif __CUDA_ARCH__ >= 750
+    INT8_MMA_16(0, upper, x);
+    INT8_MMA_16(2, lower, x);
+    INT8_MMA_16(0, upper, y);
+    INT8_MMA_16(2, lower, y);
+#endif
+}

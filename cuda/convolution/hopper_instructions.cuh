@@ -59,14 +59,12 @@ __device__ inline void meet_cluster() {
 }
 
 // Both addresses are this block's, and stand for the same places in another block of the cluster.
-__device__ inline void send_to_block(unsigned block, uint32_t to, const float *values,
-                                     Barrier done) {
+__device__ inline void send_to_block(unsigned block, uint32_t to, uint4 bits, Barrier done) {
     asm volatile("{.reg .b32 to, done; mapa.shared::cluster.u32 to, %1, %0; "
                  "mapa.shared::cluster.u32 done, %2, %0; "
-                 "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [to], {%3, %4, "
+                 "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [to], {%3, %4, "
                  "%5, %6}, [done];}" ::"r"(block),
-                 "r"(to), "r"(done.address), "f"(values[0]), "f"(values[1]), "f"(values[2]),
-                 "f"(values[3])
+                 "r"(to), "r"(done.address), "r"(bits.x), "r"(bits.y), "r"(bits.z), "r"(bits.w)
                  : "memory");
 }
 
@@ -112,10 +110,13 @@ struct Matrix {
 // In a cluster the bits above these name the block.
 constexpr uint32_t OFFSET_BITS = 0x3ffff;
 
-// Rows of 64 or 128 bytes. The swizzle is a function of addresses, so a matrix may start at any
+// Rows of 32, 64 or 128 bytes. The swizzle is a function of addresses, so a matrix may start at any
 // row.
 __device__ inline Matrix swizzled_matrix(uint32_t address, unsigned row_bytes) {
-    return {(address & OFFSET_BITS) / 16, 8 * row_bytes / 16 | (row_bytes == 128 ? 1U : 2U) << 30};
+    return {(address & OFFSET_BITS) / 16, 8 * row_bytes / 16 | (row_bytes == 128  ? 1U
+                                                                : row_bytes == 64 ? 2U
+                                                                                  : 3U)
+                                                                   << 30};
 }
 
 // Packed blocks of eight rows by 16 bytes, with the distances to the next channels and rows.
@@ -150,6 +151,13 @@ __device__ __forceinline__ void pin(float (&sums)[COUNT]) {
         asm volatile("" : "+f"(sums[i])::"memory");
 }
 
+template <int COUNT>
+__device__ __forceinline__ void pin(int (&sums)[COUNT]) {
+#pragma unroll
+    for (int i = 0; i < COUNT; i++)
+        asm volatile("" : "+r"(sums[i])::"memory");
+}
+
 // clang-format off
 #define NAMES_16 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15"
 #define NAMES_32 NAMES_16 \
@@ -164,25 +172,29 @@ __device__ __forceinline__ void pin(float (&sums)[COUNT]) {
     ",%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95" \
     ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111" \
     ",%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
-#define SUMS_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
-#define SUMS_16(i) SUMS_4(i), SUMS_4(i + 4), SUMS_4(i + 8), SUMS_4(i + 12)
-#define SUMS_32(i) SUMS_16(i), SUMS_16(i + 16)
-#define SUMS_48(i) SUMS_32(i), SUMS_16(i + 32)
-#define SUMS_64(i) SUMS_32(i), SUMS_32(i + 32)
-#define SUMS_80(i) SUMS_64(i), SUMS_16(i + 64)
-#define SUMS_128(i) SUMS_64(i), SUMS_64(i + 64)
-#define WGMMA(type, n, count, next) \
-    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type \
-                 " {" NAMES_##count "}, %" #count ", %" #next ", 1, 1, 1, 0, 0;" \
-                 : SUMS_##count(0) : "l"(pixels), "l"(filters))
+#define SUMS_4(c, i) c(sums[i]), c(sums[i + 1]), c(sums[i + 2]), c(sums[i + 3])
+#define SUMS_16(c, i) SUMS_4(c, i), SUMS_4(c, i + 4), SUMS_4(c, i + 8), SUMS_4(c, i + 12)
+#define SUMS_32(c, i) SUMS_16(c, i), SUMS_16(c, i + 16)
+#define SUMS_48(c, i) SUMS_32(c, i), SUMS_16(c, i + 32)
+#define SUMS_64(c, i) SUMS_32(c, i), SUMS_32(c, i + 32)
+#define SUMS_80(c, i) SUMS_64(c, i), SUMS_16(c, i + 64)
+#define SUMS_128(c, i) SUMS_64(c, i), SUMS_64(c, i + 64)
+#define WGMMA(shape, options, constraint, count, next) \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" shape \
+                 " {" NAMES_##count "}, %" #count ", %" #next ", " options ";" \
+                 : SUMS_##count(constraint, 0) : "l"(pixels), "l"(filters))
 #define WGMMA_IF(n, count, next) \
-    if constexpr (COUNT == count && TYPE == VALUE_FP16) WGMMA("f16", n, count, next); \
-    if constexpr (COUNT == count && TYPE == VALUE_BF16) WGMMA("bf16", n, count, next)
+    if constexpr (COUNT == count && TYPE == VALUE_FP16) \
+        WGMMA(#n "k16.f32.f16.f16", "1, 1, 1, 0, 0", "+f", count, next); \
+    if constexpr (COUNT == count && TYPE == VALUE_BF16) \
+        WGMMA(#n "k16.f32.bf16.bf16", "1, 1, 1, 0, 0", "+f", count, next); \
+    if constexpr (COUNT == count && TYPE == VALUE_INT8) \
+        WGMMA(#n "k32.s32.u8.s8", "1", "+r", count, next)
 // clang-format on
 
-// sums += 64 pixels times 2 * COUNT filters, over 16 channels.
-template <ValueType TYPE, int COUNT>
-__device__ __forceinline__ void start_product(float (&sums)[COUNT], Matrix left, Matrix right) {
+// sums += 64 pixels times 2 * COUNT filters, over 32 bytes of channels.
+template <ValueType TYPE, typename Value, int COUNT>
+__device__ __forceinline__ void start_product(Value (&sums)[COUNT], Matrix left, Matrix right) {
     uint64_t pixels = (uint64_t)left.high << 32 | left.low,
              filters = (uint64_t)right.high << 32 | right.low;
     WGMMA_IF(32, 16, 17);

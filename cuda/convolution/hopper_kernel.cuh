@@ -6,19 +6,24 @@
 #include "convolution/epilogue.cuh"
 #include "convolution/hopper.h"
 #include "convolution/hopper_instructions.cuh"
+#include "convolution/moments.cuh"
 
 constexpr int LOADER_WARPS = 2;
+
+// WITH_MOMENTS has no activation or residual, and gathers batch norm's statistics instead.
+enum HopperMode { WHOLE_TILES, SPLIT_K, WITH_MOMENTS };
 
 struct HopperJob {
     CUtensorMap input;
     Epilogue epilogue;
+    Accumulation accumulation;
     Tiling tiling;
     TileSizes sizes;
     const char *weights;
-    const float *shift;
+    float2 *moments;
     unsigned weight_step_bytes; // of all filters
     Divisor line, height, filter_tiles;
-    int width, tile_count, size, stride_x, stride_y, dilation, padding;
+    int width, line_pixels, tile_count, size, stride_x, stride_y, dilation, padding;
     bool reversed;
 };
 
@@ -145,23 +150,26 @@ __device__ inline void load_weights(const HopperJob &job, Ring ring) {
 }
 
 // One warpgroup's share of each of its team's tiles: SLABS * 64 pixels by FILTERS filters.
-template <ValueType TYPE, int SLABS, int FILTERS, bool SPLIT>
+template <ValueType TYPE, ValueType OUTPUT, int SLABS, int FILTERS, HopperMode MODE>
 struct Multiplier {
-    static constexpr int GROUPS = FILTERS / FILTER_GROUP;
-
     const HopperJob &job;
     SharedMemory shared;
     int team, first_row, lane;
-    float sums[SLABS][FILTERS / 2];
+    Sum<TYPE> sums[SLABS][FILTERS / 2];
+    Moments<FILTERS> moments;
 
     __device__ __forceinline__ unsigned pixel_at(unsigned position) const {
         unsigned line = position, x = job.line.split(line);
-        return x < job.width && position < job.sizes.positions ? line * job.width + x : NO_PIXEL;
+        return x < job.width && position < job.sizes.positions ? line * job.line_pixels + x
+                                                               : NO_PIXEL;
     }
 
-    __device__ __forceinline__ unsigned own_position(Tile tile, int slab) const {
-        return tile.position + first_row + slab * WARPGROUP_ROWS +
-               threadIdx.x / WARP % WARPGROUP_WARPS * 16 + lane / 4;
+    __device__ __forceinline__ void find_pixels(Tile tile, unsigned (&pixels)[2 * SLABS]) const {
+        unsigned first =
+            tile.position + first_row + threadIdx.x / WARP % WARPGROUP_WARPS * 16 + lane / 4;
+#pragma unroll
+        for (int i = 0; i < 2 * SLABS; i++)
+            pixels[i] = pixel_at(first + i / 2 * WARPGROUP_ROWS + i % 2 * 8);
     }
 
     // The split that adds up this warp's sums and writes them.
@@ -170,29 +178,25 @@ struct Multiplier {
     }
 
     __device__ __forceinline__ void start(Tile tile) {
-#pragma unroll
-        for (int group = 0; group < GROUPS; group++) {
-            Lanes shift =
-                SPLIT && blockIdx.y
-                    ? Lanes{}
-                    : load_shift(job.shift + tile.filter + group * FILTER_GROUP + lane % 4 * LANES);
-#pragma unroll
-            for (int slab = 0; slab < SLABS; slab++)
-                start_group(&sums[slab][group * GROUP_SUMS], shift);
-        }
-        int filter = tile.filter + lane % 4 * 64;
-        if (!job.epilogue.residual || filter >= min(tile.filter + FILTERS, job.epilogue.filters))
+        constexpr int LINE_FILTERS = OUTPUT == VALUE_INT8 ? 128 : 64;
+        const Epilogue &epilogue = job.epilogue;
+        unsigned pixels[2 * SLABS];
+        find_pixels(tile, pixels);
+        job.accumulation.start(sums, pixels, tile.filter + lane % 4 * LANES,
+                               MODE != SPLIT_K || !blockIdx.y);
+        int filter = tile.filter + lane % 4 * LINE_FILTERS;
+        if (epilogue.residual_use != RESIDUAL_LAST ||
+            filter >= min(tile.filter + FILTERS, epilogue.filters))
             return;
 #pragma unroll
-        for (int i = 0; i < 2 * SLABS; i++)
-            if (unsigned pixel = pixel_at(own_position(tile, i / 2) + i % 2 * 8); pixel != NO_PIXEL)
-                prefetch_line(job.epilogue.residual_at(pixel, filter));
+        for (unsigned pixel : pixels)
+            if (pixel != NO_PIXEL)
+                prefetch_line(epilogue.residual.at<OUTPUT>(pixel, filter));
     }
 
     template <int PRODUCTS>
     __device__ __forceinline__ void multiply_step(uint32_t pixels, uint32_t filters) {
         constexpr int ROW_BYTES = PRODUCTS * 32;
-        begin_products();
 #pragma unroll
         for (int i = 0; i < PRODUCTS; i++)
 #pragma unroll
@@ -201,7 +205,6 @@ struct Multiplier {
                                     swizzled_matrix(pixels, ROW_BYTES) +
                                         (slab * WARPGROUP_ROWS * ROW_BYTES + 32 * i),
                                     swizzled_matrix(filters, ROW_BYTES) + 32 * i);
-        commit_products();
     }
 
     __device__ __forceinline__ void free_stage(Barrier freed) const {
@@ -209,21 +212,32 @@ struct Multiplier {
             freed.arrive();
     }
 
-    // A step's stages are freed once the next step is under way.
-    template <int PRODUCTS>
-    __device__ __forceinline__ void multiply() {
-        Ring &inputs = shared.inputs, &weights = shared.weights;
-        Barrier used_input = {}, used_weights = {};
+    __device__ __forceinline__ void end_turn(Barrier used_input, Barrier used_weights) {
+        free_stage(shared.turn(team + 1 == job.tiling.team_count ? 0 : team + 1));
+        await_products<0>();
         for (auto &slab : sums)
             pin(slab);
+        free_stage(used_input);
+        free_stage(used_weights);
+    }
+
+    // A step's stages are freed once the next step is under way. The loops test at their end, since
+    // ptxas serialises int8's wgmma in one that might not run.
+    template <int PRODUCTS>
+    __device__ __forceinline__ void multiply_by_steps() {
+        Ring &inputs = shared.inputs, &weights = shared.weights;
+        Barrier used_input = {}, used_weights = {};
+        int step = 0, tap = 0;
 #pragma unroll 1
-        for (int step = 0, tap = 0; step < job.sizes.steps; step++) {
+        do {
             if (tap == 0)
                 inputs.full().wait(inputs.parity);
             weights.full().wait(job.tiling.resident ? 0 : weights.parity);
+            begin_products();
             multiply_step<PRODUCTS>(inputs.address() +
                                         (first_row + tap * job.dilation) * PRODUCTS * 32,
                                     weights.address());
+            commit_products();
             await_products<1>();
             free_stage(used_input);
             free_stage(used_weights);
@@ -235,13 +249,55 @@ struct Multiplier {
                 used_input = inputs.freed();
                 inputs.advance();
             }
-        }
-        free_stage(shared.turn(team + 1 == job.tiling.team_count ? 0 : team + 1));
-        await_products<0>();
+        } while (++step < job.sizes.steps);
+        end_turn(used_input, used_weights);
+    }
+
+    // In a narrow layer a step is shorter than its barriers take. With resident weights, the three
+    // taps of a row can share them.
+    __device__ __forceinline__ bool takes_whole_rows() const {
+        return MODE != SPLIT_K && job.tiling.resident && job.sizes.taps_per_load == 3;
+    }
+
+    template <int PRODUCTS>
+    __device__ __forceinline__ void multiply_by_rows() {
+        constexpr int ROW_BYTES = PRODUCTS * 32;
+        Ring &inputs = shared.inputs;
+        Barrier used_input = {};
+        int load = 0;
+#pragma unroll 1
+        do {
+            inputs.full().wait(inputs.parity);
+            begin_products();
+#pragma unroll
+            for (int tap = 0; tap < 3; tap++)
+                multiply_step<PRODUCTS>(
+                    inputs.address() + (first_row + tap * job.dilation) * ROW_BYTES,
+                    shared.weights.memory + (3 * load + tap) * FILTERS * ROW_BYTES);
+            commit_products();
+            await_products<1>();
+            free_stage(used_input);
+            used_input = inputs.freed();
+            inputs.advance();
+        } while (++load < job.sizes.loads);
+        end_turn(used_input, {});
+    }
+
+    template <int PRODUCTS>
+    __device__ __forceinline__ void multiply() {
         for (auto &slab : sums)
             pin(slab);
-        free_stage(used_input);
-        free_stage(used_weights);
+        if (takes_whole_rows())
+            multiply_by_rows<PRODUCTS>();
+        else
+            multiply_by_steps<PRODUCTS>();
+    }
+
+    __device__ __forceinline__ void await_resident_weights() const {
+        Ring weights = shared.weights;
+#pragma unroll 1
+        for (weights.stage = 0; weights.stage < weights.stages; weights.stage++)
+            weights.full().wait(0);
     }
 
     // Returns whether this warp has the whole sums. They are added in one order, so runs repeat.
@@ -259,7 +315,7 @@ struct Multiplier {
 #pragma unroll
             for (unsigned i = 0; i < VECTORS; i++)
                 send_to_block(finisher, inbox + sender * WARP_BYTES + i * VECTOR_BYTES,
-                              sum_vector(i), shared.inbox_full());
+                              bits_of(sum_vector(i)), shared.inbox_full());
             return false;
         }
         shared.inbox_full().wait_for_cluster();
@@ -267,28 +323,27 @@ struct Multiplier {
         for (sender = 0; sender < splits - 1; sender++, inbox += WARP_BYTES) {
 #pragma unroll
             for (unsigned i = 0; i < VECTORS; i++) {
-                float4 sent = shared_at<float4>(inbox + i * VECTOR_BYTES);
-                float *sum = sum_vector(i);
-                sum[0] += sent.x, sum[1] += sent.y, sum[2] += sent.z, sum[3] += sent.w;
+                add_vector(sum_vector(i), inbox + i * VECTOR_BYTES);
             }
         }
         return true;
     }
 
-    __device__ __forceinline__ float *sum_vector(unsigned index) {
+    __device__ __forceinline__ Sum<TYPE> *sum_vector(unsigned index) {
         return &sums[index / (FILTERS / 8)][index % (FILTERS / 8) * 4];
     }
 
-    __device__ __forceinline__ void finish(Tile tile) const {
-#pragma unroll
-        for (int slab = 0; slab < SLABS; slab++) {
-            unsigned position = own_position(tile, slab),
-                     pixels[] = {pixel_at(position), pixel_at(position + 8)};
-#pragma unroll
-            for (int group = 0; group < GROUPS; group++)
-                job.epilogue.template finish_group<TYPE>(&sums[slab][group * GROUP_SUMS], pixels,
-                                                         tile.filter + group * FILTER_GROUP +
-                                                             lane % 4 * LANES);
+    __device__ __forceinline__ void finish(Tile tile) {
+        int filter = tile.filter + lane % 4 * LANES;
+        unsigned pixels[2 * SLABS];
+        Lanes values[SLABS * FILTERS / 2 / LANES];
+        find_pixels(tile, pixels);
+        job.accumulation.read(sums, filter, values);
+        if constexpr (MODE == WITH_MOMENTS) {
+            job.epilogue.template store_all<OUTPUT>(values, pixels, filter);
+            moments.add(values, pixels, lane);
+        } else {
+            job.epilogue.template finish<OUTPUT>(values, pixels, filter);
         }
     }
 
@@ -303,16 +358,20 @@ struct Multiplier {
                 shared.inputs.skip(skipped * job.sizes.loads);
                 shared.weights.skip(skipped * job.sizes.steps);
             }
+            if (number == first && takes_whole_rows())
+                await_resident_weights();
             if (number == first)
                 await_earlier_kernels();
             shared.turn(team).wait(parity);
             if (job.sizes.row_bytes == 128)
                 multiply<4>();
-            else
+            else if (TYPE != VALUE_INT8 || job.sizes.row_bytes == 64)
                 multiply<2>();
-            if (!SPLIT || join_splits())
+            else
+                multiply<1>();
+            if (MODE != SPLIT_K || join_splits())
                 finish(tile);
-            if (SPLIT)
+            if (MODE == SPLIT_K)
                 return;
             skipped = teams - 1;
             parity ^= 1;
@@ -324,7 +383,7 @@ constexpr int hopper_threads(int warpgroups) {
     return (warpgroups * WARPGROUP_WARPS + LOADER_WARPS) * WARP;
 }
 
-template <ValueType TYPE, int SLABS, int FILTERS, bool SPLIT>
+template <ValueType TYPE, ValueType OUTPUT, int SLABS, int FILTERS, HopperMode MODE>
 __global__ void __launch_bounds__(hopper_threads(SLABS *FILTERS > 128 ? 2 : MAX_WARPGROUPS), 1)
     convolve_on_hopper(IN_PLACE HopperJob job) {
     extern __shared__ char shared_bytes[];
@@ -333,14 +392,20 @@ __global__ void __launch_bounds__(hopper_threads(SLABS *FILTERS > 128 ? 2 : MAX_
     int team_size = job.tiling.team_size,
         multiplying_warps = team_size * job.tiling.team_count * WARPGROUP_WARPS;
     shared.initialize(team_size * WARPGROUP_WARPS);
-    if (SPLIT)
+    if (MODE == SPLIT_K)
         meet_cluster();
     int warp = __shfl_sync(0xffffffffU, threadIdx.x / WARP, 0), warpgroup = warp / WARPGROUP_WARPS;
     if (warp < multiplying_warps) {
-        Multiplier<TYPE, SLABS, FILTERS, SPLIT> multiplier = {
+        Multiplier<TYPE, OUTPUT, SLABS, FILTERS, MODE> multiplier = {
             job, shared, warpgroup / team_size, warpgroup % team_size * SLABS * WARPGROUP_ROWS,
             (int)(threadIdx.x % WARP)};
         multiplier.run();
+        if constexpr (MODE == WITH_MOMENTS) {
+            int first = Tile(job, blockIdx.x).filter, filters = job.epilogue.filters;
+            multiplier.moments.store(shared.inputs.memory, multiplying_warps, filters - first,
+                                     job.moments + job.filter_tiles.divide(blockIdx.x) * filters +
+                                         first);
+        }
     } else if (is_elected_lane()) {
         if (warp == multiplying_warps)
             load_inputs(job, shared.inputs);
@@ -348,3 +413,34 @@ __global__ void __launch_bounds__(hopper_threads(SLABS *FILTERS > 128 ? 2 : MAX_
             load_weights(job, shared.weights);
     }
 }
+
+using HopperKernel = void (*)(HopperJob);
+
+// NULL if there is none for the tiling.
+template <ValueType TYPE, ValueType OUTPUT, HopperMode UNSPLIT = WHOLE_TILES>
+HopperKernel hopper_instance(const Tiling &tiling) {
+#define INSTANCE(slabs, width, mode)                                                               \
+    if (tiling.rows == slabs * WARPGROUP_ROWS && tiling.filters == width &&                        \
+        (tiling.splits > 1) == (mode == SPLIT_K))                                                  \
+    return convolve_on_hopper<TYPE, OUTPUT, slabs, width, mode>
+    INSTANCE(1, 32, UNSPLIT);
+    INSTANCE(2, 32, UNSPLIT);
+    INSTANCE(1, 64, UNSPLIT);
+    INSTANCE(2, 64, UNSPLIT);
+    INSTANCE(1, 96, UNSPLIT);
+    INSTANCE(1, 128, UNSPLIT);
+    INSTANCE(2, 128, UNSPLIT);
+    INSTANCE(1, 160, UNSPLIT);
+    INSTANCE(1, 256, UNSPLIT);
+    if constexpr (UNSPLIT == WHOLE_TILES) {
+        INSTANCE(1, 32, SPLIT_K);
+        INSTANCE(1, 64, SPLIT_K);
+        INSTANCE(1, 128, SPLIT_K);
+    }
+#undef INSTANCE
+    return nullptr;
+}
+
+// These are in modules of their own, which other runs do not load.
+HopperKernel hopper_int8_instance(const Convolution &convolution, const Tiling &tiling);
+HopperKernel hopper_moments_instance(const Convolution &convolution, const Tiling &tiling);

@@ -6,30 +6,18 @@
 
 namespace {
 
-struct Instance {
-    int rows, filters;
-    bool split;
-    void (*fp16)(HopperJob), (*bf16)(HopperJob);
-};
-
-template <int SLABS, int FILTERS, bool SPLIT = false>
-constexpr Instance instance() {
-    return {SLABS * WARPGROUP_ROWS, FILTERS, SPLIT,
-            convolve_on_hopper<VALUE_FP16, SLABS, FILTERS, SPLIT>,
-            convolve_on_hopper<VALUE_BF16, SLABS, FILTERS, SPLIT>};
+HopperKernel find_instance(const Convolution &convolution, const Tiling &tiling) {
+    if (convolution.moments)
+        return hopper_moments_instance(convolution, tiling);
+    return has_int8_tensors(&convolution)         ? hopper_int8_instance(convolution, tiling)
+           : convolution.input.type == VALUE_FP16 ? hopper_instance<VALUE_FP16, VALUE_FP16>(tiling)
+                                                  : hopper_instance<VALUE_BF16, VALUE_BF16>(tiling);
 }
 
-constexpr Instance instances[] = {
-    instance<1, 32>(),       instance<2, 32>(),        instance<1, 64>(),  instance<2, 64>(),
-    instance<1, 128>(),      instance<2, 128>(),       instance<1, 256>(), instance<1, 32, true>(),
-    instance<1, 64, true>(), instance<1, 128, true>(), instance<1, 96>(),  instance<1, 160>()};
-
-const Instance *find_instance(const Tiling &tiling) {
-    for (const Instance &at : instances)
-        if (at.rows == tiling.rows && at.filters == tiling.filters &&
-            at.split == (tiling.splits > 1))
-            return &at;
-    return nullptr;
+CUtensorMapSwizzle swizzle_for(int row_bytes) {
+    return row_bytes == 128  ? CU_TENSOR_MAP_SWIZZLE_128B
+           : row_bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
+                             : CU_TENSOR_MAP_SWIZZLE_32B;
 }
 
 // The driver's library is not linked, so that nn starts without it.
@@ -45,7 +33,7 @@ cudaError_t find_map_encoder(PFN_cuTensorMapEncodeIm2col_v12000 *encode) {
 } // namespace
 
 // TMA walks the corners of the windows, line after line and picture after picture, and
-// gives zeros for what lies outside.
+// gives zeros for what lies outside. It takes int8 channels in pairs.
 cudaError_t describe_input(CUtensorMap *map, const Convolution &convolution,
                            const TileSizes &sizes) {
     PFN_cuTensorMapEncodeIm2col_v12000 encode;
@@ -53,9 +41,10 @@ cudaError_t describe_input(CUtensorMap *map, const Convolution &convolution,
         return status;
     const View &input = convolution.input;
     const Window &window = convolution.window;
-    cuuint64_t extents[] = {(cuuint64_t)input.channels, (cuuint64_t)input.width,
-                            (cuuint64_t)input.height, (cuuint64_t)input.batch};
-    cuuint64_t pixel = 2ULL * input.pitch,
+    cuuint64_t extents[] = {(cuuint64_t)input_pixel_bytes(&convolution) / 2,
+                            (cuuint64_t)input.width, (cuuint64_t)input.height,
+                            (cuuint64_t)input.batch};
+    cuuint64_t pixel = value_size(input.type) * input.pitch,
                strides[] = {pixel, pixel * input.width, pixel * input.width * input.height};
     cuuint32_t steps[] = {1, (cuuint32_t)window.stride_x, (cuuint32_t)window.stride_y, 1};
     int first = -window.padding * window.dilation, lower[] = {first, first};
@@ -65,15 +54,15 @@ cudaError_t describe_input(CUtensorMap *map, const Convolution &convolution,
     CUresult result =
         encode(map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 4, input.data, extents, strides, lower, upper,
                sizes.row_bytes / 2, sizes.load_rows, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-               sizes.row_bytes == 128 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_64B,
-               input.channels * 2 >= 128 ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B
-                                         : CU_TENSOR_MAP_L2_PROMOTION_NONE,
+               swizzle_for(sizes.row_bytes),
+               input_pixel_bytes(&convolution) >= 128 ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B
+                                                      : CU_TENSOR_MAP_L2_PROMOTION_NONE,
                CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     return result == CUDA_SUCCESS ? cudaSuccess : cudaErrorInvalidValue;
 }
 
 bool hopper_has_tile(const Tiling *tiling) {
-    return find_instance(*tiling);
+    return hopper_instance<VALUE_FP16, VALUE_FP16>(*tiling);
 }
 
 cudaError_t launch_hopper(Queue queue, const Convolution *convolution, const Candidate *candidate) {
@@ -83,15 +72,17 @@ cudaError_t launch_hopper(Queue queue, const Convolution *convolution, const Can
     TileSizes sizes = tile_sizes(convolution, &tiling, candidate->layout);
     HopperJob job = {{},
                      Epilogue(*convolution),
+                     Accumulation(*convolution),
                      tiling,
                      sizes,
                      (const char *)convolution->weights,
-                     convolution->shift,
+                     convolution->moments,
                      (unsigned)round_up(convolution->filters, FILTER_GROUP) * sizes.row_bytes,
                      Divisor(sizes.line),
                      Divisor(output.height),
                      Divisor(sizes.filter_tiles),
                      output.width,
+                     output_line_pixels(convolution),
                      sizes.row_tiles * sizes.filter_tiles,
                      window.size,
                      window.stride_x,
@@ -99,8 +90,7 @@ cudaError_t launch_hopper(Queue queue, const Convolution *convolution, const Can
                      window.dilation,
                      window.padding * window.dilation,
                      convolution->reversed};
-    const Instance *shape = find_instance(tiling);
-    auto kernel = output.type == VALUE_FP16 ? shape->fp16 : shape->bf16;
+    HopperKernel kernel = find_instance(*convolution, tiling);
     cudaError_t status = describe_input(&job.input, *convolution, sizes);
     Grid grid = {dim3(tiling.blocks, tiling.splits),
                  (unsigned)hopper_threads(tiling.team_size * tiling.team_count),

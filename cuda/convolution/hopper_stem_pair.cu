@@ -38,7 +38,9 @@ struct Patch {
 
 struct Job {
     Convolution stem, second;
-    Epilogue stem_epilogue, epilogue;
+    QuickActivation stem_activation;
+    Epilogue epilogue;
+    Accumulation accumulation;
     Divisor columns, rows; // of tiles
     unsigned tile_count;
 };
@@ -54,12 +56,9 @@ struct Tile {
     }
 };
 
-// Stores zeros for a pixel that does not exist.
-__device__ inline void start_copying_pixel(uint32_t to, const uint2 *from, bool exists) {
-    asm volatile("{.reg .pred exists; setp.ne.u32 exists, %2, 0; @exists cp.async.ca.shared.global "
-                 "[%0], [%1], 8; "
-                 "@!exists st.shared.b64 [%0], 0;}" ::"r"(to),
-                 "l"(from), "r"((unsigned)exists)
+// Stores zeros after the first `bytes`.
+__device__ inline void start_copying_pixel(uint32_t to, const uint2 *from, unsigned bytes) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(to), "l"(from), "r"(bytes)
                  : "memory");
 }
 
@@ -68,12 +67,9 @@ struct StemWeights {
     uint2 filters[STEM_STEPS][4];
     uint32_t taps[STEM_STEPS];
     Lanes shift;
-    uint2 mask; // of the channels that a pixel has
 
     __device__ __forceinline__ StemWeights(const Convolution &stem, int lane, int patch_width)
-        : shift(load_shift(stem.shift + lane % 4 * LANES)), mask{pair_mask(stem.input.channels),
-                                                                 pair_mask(stem.input.channels -
-                                                                           2)} {
+        : shift(load_shift(stem.shift + lane % 4 * LANES)) {
 #pragma unroll
         for (int step = 0; step < STEM_STEPS; step++) {
             int tap = min(step * 4 + lane % 4, TAPS - 1); // the weights of those past it are zeros
@@ -91,7 +87,7 @@ struct StemPixel {
     bool exists;
 };
 
-template <ValueType TYPE, int STRIDE>
+template <ValueType TYPE, ValueType OUTPUT, int STRIDE>
 struct Warpgroup {
     using Area = Patch<STRIDE>;
 
@@ -116,9 +112,12 @@ struct Warpgroup {
         const uint2 *source = (const uint2 *)input.data +
                               ((ptrdiff_t)tile.picture * input.height + y) * input.width + x;
 #pragma unroll 2
-        for (int i = 0; i + row < Area::HEIGHT; i += ROWS)
-            start_copying_pixel(patch + 8 * (index + i * Area::WIDTH), source + i * input.width,
-                                (unsigned)(y + i) < height);
+        for (int i = 0; i + row < Area::HEIGHT; i += ROWS) {
+            bool exists = (unsigned)(y + i) < height;
+            start_copying_pixel(patch + 8 * (index + i * Area::WIDTH),
+                                exists ? source + i * input.width : (const uint2 *)input.data,
+                                exists ? 2 * input.channels : 0);
+        }
     }
 
     // A pixel that does not exist is the second convolution's padding.
@@ -130,7 +129,8 @@ struct Warpgroup {
                     2 * tile.y - 1 + y < job.second.input.height};
     }
 
-    __device__ __forceinline__ void compute_pixels(const StemWeights &stem,
+    template <typename Function>
+    __device__ __forceinline__ void compute_pixels(const StemWeights &stem, Function activation,
                                                    const StemPixel (&pixels)[2]) const {
         float sums[GROUP_SUMS];
         start_group(sums, stem.shift);
@@ -140,12 +140,11 @@ struct Warpgroup {
                   lower = shared_at<uint2>(pixels[1].window + stem.taps[step]);
 #pragma unroll
             for (int i = 0; i < 4; i++)
-                multiply_add<TYPE>(sums + 4 * i, masked(upper, stem.mask), masked(lower, stem.mask),
-                                   stem.filters[step][i]);
+                multiply_add<TYPE>(sums + 4 * i, upper, lower, stem.filters[step][i]);
         }
         Lanes values[2];
         split_group(sums, values);
-        job.stem_epilogue.activate(values);
+        transform(values, activation);
 #pragma unroll
         for (int i = 0; i < 2; i++) {
             uint4 packed = pack_lanes(TYPE, values[i]);
@@ -155,15 +154,18 @@ struct Warpgroup {
 
     // An mma takes 16 pixels of a row. The last takes what is left: the first column, and the
     // last row, whose end is done several times over.
-    __device__ __forceinline__ void compute_stem(Tile tile) const {
+    template <typename Function>
+    __device__ __forceinline__ void compute_stem(Tile tile, Function activation) const {
         StemWeights stem(job.stem, lane, Area::WIDTH);
-#pragma unroll 1
+#pragma unroll 2
         for (int i = 0; i < STEM_HEIGHT - 1; i += WARPGROUP_WARPS)
-            compute_pixels(stem, {locate(tile, warp + i, lane / 4 * 2 + 1),
-                                  locate(tile, warp + i, lane / 4 * 2 + 2)});
+            compute_pixels(stem, activation,
+                           {locate(tile, warp + i, lane / 4 * 2 + 1),
+                            locate(tile, warp + i, lane / 4 * 2 + 2)});
         int index = warp * 8 + lane / 4;
-        compute_pixels(stem, {locate(tile, index, 0),
-                              locate(tile, STEM_HEIGHT - 1, min(index, STEM_WIDTH - 1))});
+        compute_pixels(
+            stem, activation,
+            {locate(tile, index, 0), locate(tile, STEM_HEIGHT - 1, min(index, STEM_WIDTH - 1))});
     }
 
     __device__ __forceinline__ void start_slab(float (&sums)[FILTERS / 2], int slab) const {
@@ -183,11 +185,18 @@ struct Warpgroup {
     }
 
     __device__ __forceinline__ void compute_second(Tile tile) const {
-        float sums[SLABS][FILTERS / 2];
+        const View &output = job.second.outputs[0];
+        int x = tile.x + lane / 4, filter = lane % 4 * LANES;
+        unsigned pixels[2 * SLABS];
 #pragma unroll
-        for (int i = 0; i < 2 * SLABS; i++)
-            start_group(&sums[i / 2][i % 2 * GROUP_SUMS],
-                        load_shift(job.second.shift + i % 2 * FILTER_GROUP + lane % 4 * LANES));
+        for (int i = 0; i < 2 * SLABS; i++) {
+            int y = tile.y + i / 2 * SLAB_HEIGHT + 2 * warp + i % 2;
+            pixels[i] = x < output.width && y < output.height
+                            ? (tile.picture * output.height + y) * output.width + x
+                            : NO_PIXEL;
+        }
+        float sums[SLABS][FILTERS / 2];
+        job.accumulation.start(sums, pixels, filter, true);
         for (auto &slab : sums)
             pin(slab);
         begin_products();
@@ -196,22 +205,12 @@ struct Warpgroup {
             start_slab(sums[slab], slab);
         commit_products();
         await_products<0>();
-        const View &output = job.second.outputs[0];
-#pragma unroll
-        for (int slab = 0; slab < SLABS; slab++) {
-            pin(sums[slab]);
-            int x = tile.x + lane / 4, y = tile.y + slab * SLAB_HEIGHT + 2 * warp;
-            unsigned pixels[2];
-#pragma unroll
-            for (int i = 0; i < 2; i++)
-                pixels[i] = x < output.width && y + i < output.height
-                                ? (unsigned)view_pixel_index(&output, tile.picture, y + i, x)
-                                : NO_PIXEL;
-#pragma unroll
-            for (int group = 0; group < 2; group++)
-                job.epilogue.finish_group<TYPE>(&sums[slab][group * GROUP_SUMS], pixels,
-                                                group * FILTER_GROUP + lane % 4 * LANES);
-        }
+        for (auto &slab : sums)
+            pin(slab);
+        Lanes values[SLABS * FILTERS / 2 / LANES];
+        job.accumulation.read(sums, filter, values);
+        job.epilogue.activation.apply(values);
+        job.epilogue.store_all<OUTPUT>(values, pixels, filter);
     }
 
     // The next patch arrives while the second convolution runs.
@@ -223,7 +222,8 @@ struct Warpgroup {
         for (; number < job.tile_count; number += step) {
             asm volatile("cp.async.wait_all;" ::: "memory");
             meet();
-            compute_stem(Tile(job, number));
+            job.stem_activation.dispatch(
+                [&](auto function) { compute_stem(Tile(job, number), function); });
             publish_stores();
             meet();
             if (number + step < job.tile_count)
@@ -233,7 +233,7 @@ struct Warpgroup {
     }
 };
 
-template <ValueType TYPE, int STRIDE>
+template <ValueType TYPE, ValueType OUTPUT, int STRIDE>
 __global__ void __launch_bounds__(Patch<STRIDE>::WARPGROUPS *THREADS, 1)
     convolve_stem_pair(IN_PLACE Job job) {
     extern __shared__ char shared_bytes[];
@@ -246,13 +246,15 @@ __global__ void __launch_bounds__(Patch<STRIDE>::WARPGROUPS *THREADS, 1)
     await_earlier_kernels();
     int warpgroup = __shfl_sync(0xffffffffU, threadIdx.x / THREADS, 0);
     uint32_t planes = weights + TAPS * TAP_BYTES + warpgroup * Patch<STRIDE>::WARPGROUP_BYTES;
-    Warpgroup<TYPE, STRIDE>{job, weights, planes, planes + STEM_BYTES}.run();
+    Warpgroup<TYPE, OUTPUT, STRIDE>{job, weights, planes, planes + STEM_BYTES}.run();
 }
 
 template <int STRIDE>
 cudaError_t launch_job(Queue queue, const Job &job) {
-    auto kernel = job.stem.input.type == VALUE_FP16 ? convolve_stem_pair<VALUE_FP16, STRIDE>
-                                                    : convolve_stem_pair<VALUE_BF16, STRIDE>;
+    ValueType type = job.second.outputs[0].type;
+    auto kernel = type == VALUE_INT8   ? convolve_stem_pair<VALUE_FP16, VALUE_INT8, STRIDE>
+                  : type == VALUE_FP16 ? convolve_stem_pair<VALUE_FP16, VALUE_FP16, STRIDE>
+                                       : convolve_stem_pair<VALUE_BF16, VALUE_BF16, STRIDE>;
     Grid grid = {(unsigned)min_int((int)job.tile_count, queue.multiprocessors),
                  Patch<STRIDE>::WARPGROUPS * THREADS, Patch<STRIDE>::SHARED_BYTES};
     return launch_with_large_shared(queue, kernel, grid, job);
@@ -265,8 +267,9 @@ cudaError_t launch_stem_pair(Queue queue, const Convolution *second, const Candi
         rows(divide_up(output.height, TILE_HEIGHT));
     Job job = {stem,
                *second,
-               Epilogue(stem),
+               QuickActivation(stem.activation),
                Epilogue(*second),
+               Accumulation(*second),
                columns,
                rows,
                columns.value * rows.value * output.batch};

@@ -21,7 +21,8 @@ TileSizes tile_sizes(const Convolution *convolution, const Tiling *tiling, Weigh
         .line = output->width + (tiling->shares_rows ? window->padding * window->dilation : 0),
         .tile_rows = tiling->rows * tiling->team_size,
         .filter_tiles = divide_up(convolution->filters, tiling->filters),
-        .chunks = divide_up(convolution->input.channels, layout_depth(layout)) / tiling->splits,
+        .chunks = divide_up(convolution->input.channels, layout_channels(convolution, layout)) /
+                  tiling->splits,
         .taps_per_load = tiling->shares_rows ? window->size : 1,
         .row_bytes = 2 * layout_depth(layout)};
     sizes.positions = output->batch * output->height * sizes.line;
@@ -127,22 +128,37 @@ static double estimate(const Convolution *convolution, const Tiling *tiling, con
 }
 
 // Each split takes whole chunks, and finishes the sums of as many warps as every other.
-static bool is_worth_splitting(const Tiling *tiling, const TileSizes *sizes, int channels,
+static bool is_worth_splitting(const Tiling *tiling, const TileSizes *sizes, int pixel_bytes,
                                int multiprocessors) {
     return (double)sizes->row_tiles * sizes->filter_tiles * tiling->splits <= multiprocessors &&
            sizes->steps >= LEAST_SPLIT_STEPS &&
-           tiling->splits * sizes->chunks * sizes->row_bytes / 2 >= channels &&
+           tiling->splits * sizes->chunks * sizes->row_bytes >= pixel_bytes &&
            tiling->team_size * WARPGROUP_WARPS % tiling->splits == 0;
+}
+
+// Every block must keep to one tile of filters, and its warps join their sums in the stages.
+static int moment_slices(const Tiling *tiling, const TileSizes *sizes) {
+    int warps = tiling->team_size * tiling->team_count * WARPGROUP_WARPS;
+    bool suits = tiling->splits == 1 && tiling->blocks % sizes->filter_tiles == 0 &&
+                 warps * tiling->filters * (int)sizeof(float2) <= stage_bytes(tiling, sizes);
+    return suits ? tiling->blocks / sizes->filter_tiles : 0;
+}
+
+// Long rows, unless too much of the last would be empty.
+static WeightLayout layout_for(const Convolution *convolution) {
+    int bytes = input_pixel_bytes(convolution);
+    if (convolution->input.type == VALUE_INT8 && bytes <= 32)
+        return LAYOUT_TILES_OF_16;
+    return 8 * round_up(bytes, 128) <= 9 * round_up(bytes, 64) ? LAYOUT_TILES_OF_64
+                                                               : LAYOUT_TILES_OF_32;
 }
 
 static void offer_tiling(CandidateList *list, const Convolution *convolution, Tiling tiling,
                          int multiprocessors) {
-    int channels = convolution->input.channels;
-    WeightLayout layout = 8 * round_up(channels, 64) <= 9 * round_up(channels, 32)
-                              ? LAYOUT_TILES_OF_64
-                              : LAYOUT_TILES_OF_32;
+    WeightLayout layout = layout_for(convolution);
     TileSizes sizes = tile_sizes(convolution, &tiling, layout);
-    if (tiling.splits > 1 && !is_worth_splitting(&tiling, &sizes, channels, multiprocessors))
+    if (tiling.splits > 1 &&
+        !is_worth_splitting(&tiling, &sizes, input_pixel_bytes(convolution), multiprocessors))
         return;
     tiling.blocks = (int)fmin((double)sizes.row_tiles * sizes.filter_tiles, multiprocessors);
     int tiles = tiles_per_block(&tiling, &sizes), last_bytes = 0;
@@ -154,6 +170,7 @@ static void offer_tiling(CandidateList *list, const Convolution *convolution, Ti
             continue;
         last_bytes = stage_bytes(&candidate.tiling, &sizes);
         candidate.shared_bytes = hopper_shared_bytes(&candidate.tiling, &sizes);
+        candidate.moment_slices = moment_slices(&candidate.tiling, &sizes);
         candidate.estimate = estimate(convolution, &candidate.tiling, &sizes, multiprocessors);
         if (can_share_rows(&convolution->window) && !tiling.shares_rows)
             candidate.estimate *= UNSHARED_ROWS_PENALTY;

@@ -4,10 +4,6 @@
 
 enum { MOST_WORKSPACE_BYTES = 32 << 20 };
 
-static size_t shift_bytes(const Convolution *convolution) {
-    return sizeof(float) * round_up(convolution->filters, SHIFT_PADDING);
-}
-
 static void free_constants(Gpu *gpu, ConvolutionKernel *kernel) {
     device_release(&gpu->device, MEMORY_DEVICE, kernel->constants.memory, kernel->constants.bytes);
     kernel->constants = (Block){0};
@@ -24,13 +20,16 @@ static bool upload_constants(Gpu *gpu, const ConvolutionKernel *kernel, Error *e
     if (!stream || !gpu_reserve_workspace(gpu, 0, vector_bytes + weight_bytes, error))
         return false;
     float *scale = stream->workspace, *weights = scale + convolution->filters;
-    char *shift = kernel->constants.memory, *packed = shift + shift_bytes(convolution);
-    return CUDA_OK(cudaMemsetAsync(shift, 0, shift_bytes(convolution), stream->queue.stream),
-                   error) &&
+    char *shift = kernel->constants.memory, *packed = shift + filter_constant_bytes(convolution);
+    return CUDA_OK(
+               cudaMemsetAsync(shift, 0, filter_constant_bytes(convolution), stream->queue.stream),
+               error) &&
            gpu_copy(&gpu->device, 0, shift, inputs[CONVOLUTION_SHIFT].data, vector_bytes, error) &&
            gpu_copy(&gpu->device, 0, scale, inputs[CONVOLUTION_SCALE].data, vector_bytes, error) &&
            gpu_copy(&gpu->device, 0, weights, inputs[CONVOLUTION_WEIGHTS].data, weight_bytes,
                     error) &&
+           (convolution->input.type != VALUE_INT8 ||
+            CUDA_OK(launch_quantise_filters(stream->queue, convolution, weights, scale), error)) &&
            CUDA_OK(launch_pack_weights(stream->queue, convolution, kernel->layout, weights, scale,
                                        packed),
                    error) &&
@@ -41,7 +40,7 @@ static bool use_layout(Gpu *gpu, ConvolutionKernel *kernel, WeightLayout layout,
     Convolution *convolution = &kernel->convolution;
     if (kernel->constants.memory && layout == kernel->layout)
         return true;
-    size_t bytes = shift_bytes(convolution) + packed_weight_bytes(convolution, layout);
+    size_t bytes = filter_constant_bytes(convolution) + packed_weight_bytes(convolution, layout);
     if (bytes > kernel->constants.bytes) {
         free_constants(gpu, kernel);
         kernel->constants =
@@ -51,7 +50,7 @@ static bool use_layout(Gpu *gpu, ConvolutionKernel *kernel, WeightLayout layout,
         return false;
     kernel->layout = layout;
     convolution->shift = kernel->constants.memory;
-    convolution->weights = (char *)kernel->constants.memory + shift_bytes(convolution);
+    convolution->weights = (char *)kernel->constants.memory + filter_constant_bytes(convolution);
     return upload_constants(gpu, kernel, error);
 }
 

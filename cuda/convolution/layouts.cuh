@@ -16,14 +16,17 @@ __device__ inline int filter_in_row(int row) {
 
 __device__ inline Source tiled_source(const Convolution &convolution, WeightLayout layout,
                                       size_t index) {
-    int depth = layout_depth(layout), rows = round_up(convolution.filters, FILTER_GROUP);
+    int depth = layout_channels(&convolution, layout),
+        rows = round_up(convolution.filters, FILTER_GROUP),
+        piece = convolution.input.type == VALUE_INT8 ? 16 : 8; // channels in 16 bytes
     int column = (int)(index % depth), row = (int)(index / depth % rows),
         step = (int)(index / depth / rows);
     int filter = filter_in_row(row), taps = convolution_taps(&convolution);
     if (layout == LAYOUT_STEM)
         return {filter, (step * depth + column) / STEM_PITCH, column % STEM_PITCH};
-    int channel = first_channel_read(&convolution, row / FILTER_GROUP * FILTER_GROUP) +
-                  step / taps * depth + swizzled_piece(column / 8, row, depth) * 8 + column % 8;
+    int channel =
+        first_channel_read(&convolution, row / FILTER_GROUP * FILTER_GROUP) + step / taps * depth +
+        swizzled_piece(column / piece, row, layout_depth(layout)) * piece + column % piece;
     int group = filter / (convolution.filters / convolution.window.groups);
     return {filter, step % taps, channel - group * channels_per_group(&convolution)};
 }

@@ -2,10 +2,28 @@
 #pragma once
 
 #include <stdint.h>
+#include <string.h>
 
 template <typename Value>
 __device__ inline Value &shared_at(uint32_t address) {
     return *(Value *)__cvta_shared_to_generic(address);
+}
+
+// For split-K: four sums, of either type, travel as one vector.
+template <typename Value>
+__device__ __forceinline__ uint4 bits_of(const Value *sums) {
+    Value own[] = {sums[0], sums[1], sums[2], sums[3]};
+    uint4 bits;
+    memcpy(&bits, own, sizeof bits);
+    return bits;
+}
+
+template <typename Value>
+__device__ __forceinline__ void add_vector(Value *sums, uint32_t address) {
+    uint4 bits = shared_at<uint4>(address);
+    Value terms[4];
+    memcpy(terms, &bits, sizeof bits);
+    sums[0] += terms[0], sums[1] += terms[1], sums[2] += terms[2], sums[3] += terms[3];
 }
 
 // Copies 16 bytes. Before sm_80 the copy is synchronous.

@@ -5,14 +5,14 @@
 #include "convolution/mma_tile.cuh"
 
 // One warp's share of a tile: ROWS * 16 pixels by FILTERS filters.
-template <ValueType TYPE, int ROWS, int FILTERS>
+template <ValueType TYPE, ValueType OUTPUT, int ROWS, int FILTERS>
 struct MmaWarp {
     static constexpr int PAIRS = FILTERS / 16; // of mma results, which have eight filters each
 
     const MmaJob &job;
     int lane, first_pixel, first_filter, split; // the middle two count within the tile
     uint32_t windows[ROWS], weights;            // this lane's rows for ldmatrix, within a stage
-    float sums[ROWS][FILTERS / 2];
+    Sum<TYPE> sums[ROWS][FILTERS / 2];
 
     __device__ __forceinline__ MmaWarp(const MmaJob &own, const MmaTile &tile)
         : job(own), lane(threadIdx.x % WARP) {
@@ -28,21 +28,30 @@ struct MmaWarp {
                                          : first_filter + lane / 16 * 8 + lane % 8;
         weights = job.sizes.patch_bytes + split * job.taps * job.sizes.step_bytes +
                   row * SLICE_BYTES + swizzled_piece(lane / 8 % 2, row, 16) * PIECE_BYTES;
-        start_sums(job.shift + tile.first_filter + first_filter);
+        start_sums(tile);
     }
 
-    __device__ __forceinline__ void start_sums(const float *shifts) {
-        constexpr int OWN = FILTERS >= FILTER_GROUP ? LANES : LANES / 2;
+    __device__ __forceinline__ void find_pixels(const MmaTile &tile,
+                                                unsigned (&pixels)[2 * ROWS]) const {
 #pragma unroll
-        for (int i = 0; i < PAIRS; i++) {
-            const float *own = shifts + i / 2 * FILTER_GROUP + lane % 4 * OWN + i % 2 * 4;
-            float4 shift = split ? float4{} : __ldg((const float4 *)own);
+        for (int i = 0; i < 2 * ROWS; i++)
+            pixels[i] = tile.output_pixel(first_pixel + lane / 4 + 8 * i);
+    }
+
+    __device__ __forceinline__ void start_sums(const MmaTile &tile) {
+        int filter = tile.first_filter + first_filter;
+        if constexpr (FILTERS < FILTER_GROUP) {
+            const float4 *shifts = (const float4 *)(job.accumulation.shift + filter);
+            float4 shift = split ? float4{} : __ldg(shifts + lane % 4);
 #pragma unroll
-            for (auto &row : sums) {
-                float *sum = row + 8 * i;
+            for (auto &sum : sums) {
                 sum[0] = sum[2] = shift.x, sum[1] = sum[3] = shift.y;
                 sum[4] = sum[6] = shift.z, sum[5] = sum[7] = shift.w;
             }
+        } else {
+            unsigned pixels[2 * ROWS];
+            find_pixels(tile, pixels);
+            job.accumulation.start(sums, pixels, filter + lane % 4 * LANES, !split);
         }
     }
 
@@ -93,20 +102,16 @@ struct MmaWarp {
         if (split) {
             address += (split - 1) * ROWS * VECTORS * bytes;
 #pragma unroll
-            for (int i = 0; i < ROWS * VECTORS; i++) {
-                const float *sum = &sums[i / VECTORS][i % VECTORS * 4];
-                shared_at<float4>(address + i * bytes) = {sum[0], sum[1], sum[2], sum[3]};
-            }
+            for (int i = 0; i < ROWS * VECTORS; i++)
+                shared_at<uint4>(address + i * bytes) =
+                    bits_of(&sums[i / VECTORS][i % VECTORS * 4]);
         }
         __syncthreads();
 #pragma unroll 1
         for (int other = 1; !split && other < job.tiling.split_warps; other++) {
 #pragma unroll
-            for (int i = 0; i < ROWS * VECTORS; i++, address += bytes) {
-                float4 term = shared_at<float4>(address);
-                float *sum = &sums[i / VECTORS][i % VECTORS * 4];
-                sum[0] += term.x, sum[1] += term.y, sum[2] += term.z, sum[3] += term.w;
-            }
+            for (int i = 0; i < ROWS * VECTORS; i++, address += bytes)
+                add_vector(&sums[i / VECTORS][i % VECTORS * 4], address);
         }
     }
 
@@ -122,22 +127,17 @@ struct MmaWarp {
             }
             job.epilogue.template finish<TYPE>(values, pixels, filter + lane / 2 % 2 * LANES);
         } else {
-#pragma unroll
-            for (int i = 0; i < ROWS; i++) {
-                unsigned pixels[] = {tile.output_pixel(pixel + 16 * i),
-                                     tile.output_pixel(pixel + 16 * i + 8)};
-#pragma unroll
-                for (int group = 0; group < PAIRS / 2; group++)
-                    job.epilogue.template finish_group<TYPE>(&sums[i][group * GROUP_SUMS], pixels,
-                                                             filter + group * FILTER_GROUP +
-                                                                 lane % 4 * LANES);
-            }
+            unsigned pixels[2 * ROWS];
+            Lanes values[ROWS * FILTERS / 2 / LANES];
+            find_pixels(tile, pixels);
+            job.accumulation.read(sums, filter + lane % 4 * LANES, values);
+            job.epilogue.template finish<OUTPUT>(values, pixels, filter + lane % 4 * LANES);
         }
     }
 };
 
 // With one stage nothing overlaps within a block, and other blocks fill the gaps.
-template <ValueType TYPE, int ROWS, int FILTERS>
+template <ValueType TYPE, ValueType OUTPUT, int ROWS, int FILTERS>
 __global__ void __launch_bounds__(MMA_MAX_WARPS *WARP, MMA_RESIDENT_BLOCKS(ROWS * 16 * FILTERS))
     convolve_with_mma(IN_PLACE MmaJob job) {
     extern __shared__ __align__(128) char shared_bytes[];
@@ -161,7 +161,7 @@ __global__ void __launch_bounds__(MMA_MAX_WARPS *WARP, MMA_RESIDENT_BLOCKS(ROWS 
             loader.load_patch(memory + chunk * job.sizes.stage_bytes, chunk);
         commit_copies();
     }
-    MmaWarp<TYPE, ROWS, FILTERS> warp(job, tile);
+    MmaWarp<TYPE, OUTPUT, ROWS, FILTERS> warp(job, tile);
 #pragma unroll 1
     for (int chunk = 0, reading = 0, writing = stages - 1; chunk < chunks; chunk++) {
         await_copies(ahead - 1);
@@ -185,3 +185,25 @@ __global__ void __launch_bounds__(MMA_MAX_WARPS *WARP, MMA_RESIDENT_BLOCKS(ROWS 
     if (warp.split == 0)
         warp.finish(tile);
 }
+
+using MmaKernel = void (*)(MmaJob);
+
+// Only half precision has a tile for half a group of filters.
+template <ValueType TYPE, ValueType OUTPUT>
+MmaKernel mma_instance(const MmaTiling &tiling) {
+#define INSTANCE(pixels, filters)                                                                  \
+    if (tiling.warp_pixels == pixels && tiling.warp_filters == filters)                            \
+    return convolve_with_mma<TYPE, OUTPUT, pixels / 16, filters>
+    INSTANCE(64, 64);
+    INSTANCE(64, 32);
+    INSTANCE(32, 64);
+    INSTANCE(32, 32);
+    INSTANCE(16, 32);
+    if constexpr (TYPE != VALUE_INT8 && OUTPUT != VALUE_INT8)
+        INSTANCE(64, 16);
+#undef INSTANCE
+    return nullptr;
+}
+
+// These are in a module of their own, which other runs do not load.
+MmaKernel mma_int8_instance(const Convolution &convolution, const MmaTiling &tiling);

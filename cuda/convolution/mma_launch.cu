@@ -3,19 +3,11 @@
 
 namespace {
 
-struct Instance {
-    void (*fp16)(MmaJob), (*bf16)(MmaJob);
-};
-
-template <int PIXELS, int FILTERS>
-constexpr Instance instance() {
-    return {convolve_with_mma<VALUE_FP16, PIXELS / 16, FILTERS>,
-            convolve_with_mma<VALUE_BF16, PIXELS / 16, FILTERS>};
+MmaKernel find_instance(const Convolution &convolution, const MmaTiling &tiling) {
+    return has_int8_tensors(&convolution)         ? mma_int8_instance(convolution, tiling)
+           : convolution.input.type == VALUE_FP16 ? mma_instance<VALUE_FP16, VALUE_FP16>(tiling)
+                                                  : mma_instance<VALUE_BF16, VALUE_BF16>(tiling);
 }
-
-// In the order of warp_tiles in mma_tilings.c.
-constexpr Instance instances[] = {instance<64, 64>(), instance<64, 32>(), instance<32, 64>(),
-                                  instance<32, 32>(), instance<16, 32>(), instance<64, 16>()};
 
 void find_step_offsets(MmaJob &job, const Window &window) {
     const MmaSizes &sizes = job.sizes;
@@ -35,17 +27,18 @@ void find_step_offsets(MmaJob &job, const Window &window) {
 
 MmaJob describe_mma_job(const Convolution &convolution, const MmaTiling &tiling) {
     const Window &window = convolution.window;
-    MmaJob job = {Epilogue(convolution), tiling, mma_sizes(&convolution, &tiling)};
+    MmaJob job = {Epilogue(convolution), Accumulation(convolution), tiling,
+                  mma_sizes(&convolution, &tiling)};
     const MmaPatch &patch = job.sizes.patch;
     int value_bytes = (int)value_size(convolution.input.type);
     job.input = (const uint4 *)convolution.input.data;
     job.weights = (const uint4 *)convolution.weights;
-    job.shift = convolution.shift;
     job.input_pitch = convolution.input.pitch * value_bytes / PIECE_BYTES;
     job.channel_pieces = convolution.input.channels * value_bytes / PIECE_BYTES;
     job.weight_pitch = round_up(convolution.filters, FILTER_GROUP) * SLICE_BYTES / PIECE_BYTES;
     job.copied_steps = max_int(job.sizes.threads * PIECE_BYTES / job.sizes.step_bytes, 1);
     job.taps = convolution_taps(&convolution);
+    job.line_pixels = output_line_pixels(&convolution);
     job.stride_y = window.stride_y;
     job.padding = window.padding * window.dilation;
     job.reach = (window.size - 1) * window.dilation + 1;
@@ -69,7 +62,6 @@ MmaJob describe_mma_job(const Convolution &convolution, const MmaTiling &tiling)
 
 cudaError_t launch_mma(Queue queue, const Convolution *convolution, const Candidate *candidate) {
     MmaJob job = describe_mma_job(*convolution, candidate->mma);
-    const Instance &shape = instances[candidate->variant];
-    return launch_with_large_shared(
-        queue, convolution->input.type == VALUE_FP16 ? shape.fp16 : shape.bf16, grid_of(job), job);
+    return launch_with_large_shared(queue, find_instance(*convolution, candidate->mma),
+                                    grid_of(job), job);
 }

@@ -13,7 +13,7 @@ constexpr uint32_t OFFSET_MASK = (1 << 20) - 1, ROW_OUTSIDE = 1 << 20, COLUMN_OU
 
 struct Job {
     MmaJob second;
-    Epilogue epilogue;
+    QuickActivation activation;
     View picture;
     const uint2 *weights;
     const float *shift;
@@ -95,7 +95,7 @@ struct StemWarp {
                                        values[2 * i + 1][step], filter);
             }
         }
-        job.epilogue.activate(sums);
+        job.activation.apply(sums);
 #pragma unroll
         for (int i = 0; i < 2 * ROWS; i++) {
             const float *sum = sums[i / 2].at + i % 2 * 2;
@@ -106,7 +106,7 @@ struct StemWarp {
     }
 };
 
-template <ValueType TYPE, int PIXELS, int FILTERS>
+template <ValueType TYPE, ValueType OUTPUT, int PIXELS, int FILTERS>
 __global__ void __launch_bounds__(MMA_MAX_WARPS *WARP, MMA_RESIDENT_BLOCKS(PIXELS *FILTERS))
     convolve_stem_pair_with_mma(IN_PLACE Job job) {
     extern __shared__ __align__(128) char shared_bytes[];
@@ -132,11 +132,17 @@ __global__ void __launch_bounds__(MMA_MAX_WARPS *WARP, MMA_RESIDENT_BLOCKS(PIXEL
         for (int slice = 0; slice < second.sizes.total_slices; slice++)
             stem.compute_slice(stage, slice);
     }
-    MmaWarp<TYPE, PIXELS / 16, FILTERS> warp(second, tile);
+    MmaWarp<TYPE, OUTPUT, PIXELS / 16, FILTERS> warp(second, tile);
     await_copies(0);
     __syncthreads();
     warp.multiply(stage, loader.slices_of(0));
     warp.finish(tile);
+}
+
+template <ValueType OUTPUT>
+auto find_instance(const MmaTiling &tiling) {
+    return tiling.warp_filters == 64 ? convolve_stem_pair_with_mma<VALUE_FP16, OUTPUT, 32, 64>
+                                     : convolve_stem_pair_with_mma<VALUE_FP16, OUTPUT, 32, 32>;
 }
 
 } // namespace
@@ -145,15 +151,14 @@ cudaError_t launch_mma_stem_pair(Queue queue, const Convolution *second,
                                  const Candidate *candidate) {
     const Convolution &stem = *second->stem;
     Job job = {describe_mma_job(*second, candidate->mma),
-               Epilogue(stem),
+               QuickActivation(stem.activation),
                stem.input,
                (const uint2 *)stem.weights,
                stem.shift,
                stem.window.stride_x,
                stem.window.padding,
                round_up(stem.filters, FILTER_GROUP)};
-    auto kernel = candidate->mma.warp_filters == 64
-                      ? convolve_stem_pair_with_mma<VALUE_FP16, 32, 64>
-                      : convolve_stem_pair_with_mma<VALUE_FP16, 32, 32>;
+    auto kernel = second->outputs[0].type == VALUE_INT8 ? find_instance<VALUE_INT8>(candidate->mma)
+                                                        : find_instance<VALUE_FP16>(candidate->mma);
     return launch_with_large_shared(queue, kernel, grid_of(job.second), job);
 }

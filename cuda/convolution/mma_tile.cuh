@@ -8,14 +8,14 @@
 
 struct MmaJob {
     Epilogue epilogue;
+    Accumulation accumulation;
     MmaTiling tiling;
     MmaSizes sizes;
     const uint4 *input, *weights;
-    const float *shift;
     int input_pitch, channel_pieces; // these two and the next count pieces
     int weight_pitch;                // from one step to the next
     int copied_steps;                // by one copy of every thread, or else 1
-    int taps, stride_y, padding, reach;
+    int taps, line_pixels, stride_y, padding, reach;
     unsigned strip_pixels;
     Divisor filter_tiles, strips, strip_width, height, picture_lines, columns, stride_x;
     Divisor pixel_pieces, step_pieces, pixel_warps, filter_warps, split_warps;
@@ -88,7 +88,7 @@ struct MmaTile {
             return first + index < job.strip_pixels ? first + index : NO_PIXEL;
         unsigned line = first + index, x = left + job.strip_width.split(line);
         return first + index < job.strip_pixels && x < job.sizes.patch.width
-                   ? line * job.sizes.patch.width + x
+                   ? line * job.line_pixels + x
                    : NO_PIXEL;
     }
 

@@ -8,7 +8,7 @@ enum { MAX_TILE_FILTERS = 256, MAX_SLICES = 16, MAX_STRIP_DIVISIONS = 8, TILINGS
 
 enum { STEM_PAIR_WARP_PIXELS = 32 };
 
-// Pixels and filters, in the order of the instances in mma_launch.cu.
+// Pixels and filters. Each has an instance in mma_kernel.cuh.
 static const int warp_tiles[][2] = {{64, 64}, {64, 32}, {32, 64}, {32, 32}, {16, 32}, {64, 16}};
 
 static bool is_pointwise(const Window *window) {
@@ -57,12 +57,11 @@ static int conflict_free_line_bytes(int least, int window_line_bytes, int stride
 
 MmaSizes mma_sizes(const Convolution *convolution, const MmaTiling *tiling) {
     const Window *window = &convolution->window;
-    int channel_bytes = convolution->input.channels * (int)value_size(convolution->input.type);
     MmaSizes sizes = {
         .patch =
             patch_of(convolution, tiling->warp_pixels * tiling->pixel_warps, tiling->strip_width),
         .tile_filters = tiling->warp_filters * tiling->filter_warps,
-        .total_slices = divide_up(channel_bytes, SLICE_BYTES),
+        .total_slices = divide_up(input_pixel_bytes(convolution), SLICE_BYTES),
         .pixel_bytes = tiling->slices * SLICE_BYTES + PIECE_BYTES,
         .threads = 32 * tiling->pixel_warps * tiling->filter_warps * tiling->split_warps};
     sizes.filter_tiles = divide_up(convolution->filters, sizes.tile_filters);
@@ -165,7 +164,7 @@ typedef struct {
     int count;
 } Search;
 
-static void consider(Search *search, int variant, MmaTiling tiling) {
+static void consider(Search *search, MmaTiling tiling) {
     MmaSizes sizes = mma_sizes(search->convolution, &tiling);
     if (sizes.shared_bytes > search->card->block_shared_bytes || tiling.stages > sizes.chunks ||
         (tiling.stages == 1 && sizes.chunks > 1 && has_features(search->card, FEATURE_ASYNC_COPY)))
@@ -177,7 +176,6 @@ static void consider(Search *search, int variant, MmaTiling tiling) {
     Candidate candidate = {.launch = search->convolution->stem ? launch_mma_stem_pair : launch_mma,
                            .layout = LAYOUT_TILES_OF_16,
                            .estimate = estimate(search->convolution, &tiling, &sizes, search->card),
-                           .variant = variant,
                            .shared_bytes = sizes.shared_bytes,
                            .needs = tiling.stages > 1 ? FEATURE_ASYNC_COPY : 0,
                            .mma = tiling};
@@ -191,9 +189,8 @@ static void consider(Search *search, int variant, MmaTiling tiling) {
 }
 
 // A stage holds all slices, or a power of two.
-static void consider_pipelines(Search *search, int variant, MmaTiling tiling) {
-    const View *input = &search->convolution->input;
-    int slices = divide_up(input->channels * (int)value_size(input->type), SLICE_BYTES),
+static void consider_pipelines(Search *search, MmaTiling tiling) {
+    int slices = divide_up(input_pixel_bytes(search->convolution), SLICE_BYTES),
         taps = convolution_taps(search->convolution);
     int most_stages = has_features(search->card, FEATURE_ASYNC_COPY) ? MMA_MAX_STAGES : 1;
     for (int power = 1; power < 2 * slices && power <= MAX_SLICES; power *= 2) {
@@ -203,7 +200,7 @@ static void consider_pipelines(Search *search, int variant, MmaTiling tiling) {
             tiling.slices % tiling.split_warps || slices % tiling.split_warps)
             continue;
         for (tiling.stages = 1; tiling.stages <= most_stages; tiling.stages++)
-            consider(search, variant, tiling);
+            consider(search, tiling);
     }
 }
 
@@ -229,15 +226,15 @@ static void consider_warps(Search *search, int variant) {
                  tiling.split_warps *= 2)
                 if (suits_filters(&tiling, convolution->filters) &&
                     tiling.pixel_warps * tiling.filter_warps * tiling.split_warps >= 3)
-                    consider_pipelines(search, variant, tiling);
+                    consider_pipelines(search, tiling);
     }
 }
 
 static bool suits_stem_pair(const Convolution *stem, const Convolution *second) {
     const Window *window = &stem->window;
-    return stem->input.type == VALUE_FP16 && window->size == 3 && window->dilation == 1 &&
-           window->stride_x == window->stride_y && !stem->residual.data &&
-           has_fast_epilogue(stem) && !is_pointwise(&second->window);
+    return stem->input.type == VALUE_FP16 && second->input.type == VALUE_FP16 &&
+           window->size == 3 && window->dilation == 1 && window->stride_x == window->stride_y &&
+           !stem->residual.data && has_fast_epilogue(stem) && !is_pointwise(&second->window);
 }
 
 void offer_mma(CandidateList *list, const Convolution *convolution, const Capabilities *card) {
@@ -250,7 +247,8 @@ void offer_mma(CandidateList *list, const Convolution *convolution, const Capabi
         return;
     Search search = {.convolution = convolution, .card = card};
     for (int variant = 0; variant < COUNT_OF(warp_tiles); variant++)
-        consider_warps(&search, variant);
+        if (warp_tiles[variant][1] >= FILTER_GROUP || !has_int8_tensors(convolution))
+            consider_warps(&search, variant);
     for (const Candidate *at = search.best; at < search.best + search.count; at++)
         add_candidate(list, *at, "mma %dx%d, %dx%dx%d warps, %d stages of %d%s",
                       at->mma.warp_pixels, at->mma.warp_filters, at->mma.pixel_warps,

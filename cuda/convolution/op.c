@@ -62,7 +62,8 @@ Convolution convolution_of(const Step *step) {
     Convolution convolution = {.input = step->inputs[CONVOLUTION_INPUT],
                                .window = fused->window,
                                .activation = fused->activation,
-                               .final_activation = fused->final_activation};
+                               .final_activation = fused->final_activation,
+                               .int8 = fused->int8};
     for (int i = 0; i < step->node->output_count; i++) {
         convolution.outputs[i] = step->outputs[i];
         convolution.filters += step->outputs[i].channels;
@@ -70,6 +71,22 @@ Convolution convolution_of(const Step *step) {
     if (has_residual(step->node))
         convolution.residual = step->inputs[CONVOLUTION_RESIDUAL];
     return convolution;
+}
+
+// Within these limits `mma` has a tiling on every card.
+bool gpu_takes_int8(const Graph *graph, const Node *convolution) {
+    enum { MOST_SIZE = 5, MOST_STRIDE = 2 };
+    const FusedConvolution *fused = convolution->settings;
+    const Window *window = &fused->window;
+    Tensor input = convolution->inputs[CONVOLUTION_INPUT];
+    return window->groups == 1 && window->dilation == 1 && window->size <= MOST_SIZE &&
+           window->padding < window->size &&
+           max_int(window->stride_x, window->stride_y) <= MOST_STRIDE &&
+           tensor_is_aligned(input, MERGED_FILTER_MULTIPLE) &&
+           graph->storages[input.storage].pitch % MERGED_FILTER_MULTIPLE == 0 &&
+           (!has_residual(convolution) ||
+            tensor_is_aligned(convolution->inputs[CONVOLUTION_RESIDUAL], MERGED_FILTER_MULTIPLE)) &&
+           has_fast_activations(fused->activation, fused->final_activation);
 }
 
 static bool prepare(Gpu *gpu, Program *program, Step *step, Error *error) {

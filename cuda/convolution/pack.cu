@@ -13,13 +13,16 @@ __global__ void pack(Convolution convolution, WeightLayout layout, const float *
     if (is_weight(convolution, at))
         value = weights[((size_t)at.filter * taps + at.tap) * channels + at.channel] *
                 (scale ? scale[at.filter] : 1);
-    store_value(packed, convolution.input.type, thread_index(), value);
+    if (convolution.input.type == VALUE_INT8)
+        ((int8_t *)packed)[thread_index()] = (int8_t)__float2int_rn(value);
+    else
+        store_value(packed, convolution.input.type, thread_index(), value);
 }
 
 size_t packed_count(const Convolution *convolution, WeightLayout layout) {
     size_t taps = convolution_taps(convolution),
            rows = round_up(convolution->filters, FILTER_GROUP);
-    int depth = layout_depth(layout);
+    int depth = layout_channels(convolution, layout);
     if (layout == LAYOUT_BY_FILTER || layout == LAYOUT_BY_TAP)
         return taps * channels_per_group(convolution) * round_up(convolution->filters, LANES);
     if (layout == LAYOUT_STEM)

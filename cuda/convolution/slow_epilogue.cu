@@ -27,13 +27,14 @@ struct Finish {
 
 } // namespace
 
+bool has_fast_activations(Activation activation, Activation final_activation) {
+    return activation == ACTIVATION_LINEAR
+               ? QuickActivation::exists(final_activation)
+               : QuickActivation::exists(activation) && slope_of(final_activation) >= 0;
+}
+
 bool has_fast_epilogue(const Convolution *convolution) {
-    bool adds_first = adds_before_activating(*convolution);
-    Activation activation = adds_first ? convolution->final_activation : convolution->activation;
-    bool is_known = slope_of(activation) >= 0 || activation == ACTIVATION_MISH ||
-                    activation == ACTIVATION_SWISH || activation == ACTIVATION_LOGISTIC ||
-                    activation == ACTIVATION_RELU6;
-    return is_known && (adds_first || slope_of(convolution->final_activation) >= 0) &&
+    return has_fast_activations(convolution->activation, convolution->final_activation) &&
            view_is_vectorized(&convolution->residual);
 }
 

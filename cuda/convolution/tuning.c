@@ -28,14 +28,14 @@ static char *describe_problem(const Gpu *gpu, const ConvolutionKernel *kernel) {
     return must_format(
         "%s, %d multiprocessors, features %x; convolution %s %dx%dx%dx%d/%d+%d to %d/%d and %d/%d, "
         "size %d stride %dx%d dilation %d padding %d groups %d, activations %d %d, residual "
-        "%d/%d+%d",
+        "%d/%d+%d%s",
         gpu->device.description, gpu->capabilities.multiprocessors, gpu->capabilities.features,
         precision_names[kernel->step->node->precision], c->input.batch, c->input.height,
         c->input.width, c->input.channels, c->input.pitch, misalignment(&c->input),
         c->outputs[0].channels, c->outputs[0].pitch, c->outputs[1].channels, c->outputs[1].pitch,
         window->size, window->stride_x, window->stride_y, window->dilation, window->padding,
         window->groups, c->activation, c->final_activation, c->residual.width, c->residual.pitch,
-        misalignment(&c->residual));
+        misalignment(&c->residual), c->outputs[0].type == VALUE_INT8 ? ", to int8" : "");
 }
 
 // Compiling a fused plan takes up to a second, and cannot pay unless the bare convolution leads.
@@ -81,7 +81,8 @@ static const char *find_library(Gpu *gpu, const Convolution *convolution, const 
         tuning == TUNING_FULL ||
         (tuning == TUNING_QUICK &&
          (has_no_tensor_core_kernel || !has_features(&gpu->capabilities, FEATURE_WGMMA)));
-    if (!is_worth_loading || convolution->outputs[1].data || convolution->stem)
+    if (!is_worth_loading || convolution->outputs[1].data || convolution->stem ||
+        has_int8_tensors(convolution))
         return NULL;
     return gpu_cudnn_or_warn(gpu, has_no_tensor_core_kernel);
 }

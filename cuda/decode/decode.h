@@ -1,5 +1,4 @@
-// The CUDA back end's Decoders. Each thread works on its own stream, cudaStreamPerThread, and
-// pictures come from the card's stream-ordered memory pool.
+// The CUDA back end's Decoders. Each thread works on its own stream, cudaStreamPerThread.
 #pragma once
 
 #include "gpu.h"

@@ -1,39 +1,8 @@
-// Pictures in the card's memory, and the table of decoders.
+// Uploading pictures, and the table of decoders.
 #include "base/alloc.h"
 #include "decode/decode.h"
 
 pthread_rwlock_t capture_lock = PTHREAD_RWLOCK_INITIALIZER;
-
-// By default the pool returns its memory at every synchronisation, and has to map it again.
-static bool keep_pool_memory(const Gpu *gpu, Error *error) {
-    static _Thread_local const Gpu *kept;
-    cudaMemPool_t pool;
-    if (kept != gpu &&
-        !(CUDA_OK(cudaDeviceGetDefaultMemPool(&pool, gpu->device.target.index), error) &&
-          CUDA_OK(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold,
-                                          &(uint64_t){UINT64_MAX}),
-                  error)))
-        return false;
-    kept = gpu;
-    return true;
-}
-
-bool allocate_picture(Gpu *gpu, Picture *picture, Error *error) {
-    void *memory;
-    if (!gpu_select(gpu, error) || !keep_pool_memory(gpu, error) ||
-        !CUDA_OK(cudaMallocAsync(&memory, picture_bytes(picture), cudaStreamPerThread), error))
-        return false;
-    *picture = picture_packed_at(picture, memory);
-    picture->is_resident = true;
-    return true;
-}
-
-// It fails only after earlier work has, and the call that waited for that work reports it.
-void release_picture(Device *device, const Picture *picture) {
-    Error ignored;
-    if (gpu_select(gpu_of(device), &ignored))
-        CUDA_OK(cudaFreeAsync((void *)picture->planes[0].start, cudaStreamPerThread), &ignored);
-}
 
 bool finish_thread_stream(Error *error) {
     cudaEvent_t event;

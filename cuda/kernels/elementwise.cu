@@ -151,6 +151,23 @@ struct Yolo {
     }
 };
 
+__global__ void repeat_pixels(View input, View output, Sites sites, Divisor stride) {
+    await_earlier_kernels();
+    if (thread_index() >= sites.count)
+        return;
+    Site site = sites[thread_index()];
+    size_t source = view_pixel_index(&input, site.picture, (int)stride.divide(site.y),
+                                     (int)stride.divide(site.x));
+    vector_at(output, site.pixel, site.channel) = vector_at(input, source, site.channel);
+}
+
+cudaError_t launch_int8_repeat(Queue queue, const Step *step, int stride) {
+    View output = bytes_in_pairs(step->outputs[0]);
+    Sites sites(output);
+    return launch(queue, repeat_pixels, grid_for(sites.count), bytes_in_pairs(step->inputs[0]),
+                  output, sites, Divisor(stride));
+}
+
 } // namespace
 
 cudaError_t launch_activation(Queue queue, const Step *step) {
@@ -178,6 +195,8 @@ cudaError_t launch_batchnorm(Queue queue, const Step *step) {
 }
 
 cudaError_t launch_copy(Queue queue, const Step *step) {
+    if (step->inputs[0].type == VALUE_INT8)
+        return launch_int8_repeat(queue, step, 1);
     return launch_map(queue, step->outputs[0], Copy{step->inputs[0]});
 }
 
@@ -187,6 +206,8 @@ cudaError_t launch_multiply(Queue queue, const Step *step) {
 
 cudaError_t launch_upsample(Queue queue, const Step *step) {
     const auto *settings = (const UpsampleSettings *)step->settings;
+    if (step->inputs[0].type == VALUE_INT8)
+        return launch_int8_repeat(queue, step, settings->stride);
     return launch_map(queue, step->outputs[0],
                       Upsample{step->inputs[0], Divisor(max_int(settings->stride, 1)),
                                max_int(-settings->stride, 1), settings->scale});

@@ -100,6 +100,18 @@ __device__ inline void store_lanes(const View &view, size_t pixel, int channel,
     }
 }
 
+// For kernels that move 16 bytes at a time: an int8 view as a 16-bit one with half the channels.
+inline View bytes_in_pairs(View view) {
+    if (view.type == VALUE_INT8)
+        view.type = VALUE_FP16, view.channels /= 2, view.pitch /= 2;
+    return view;
+}
+
+// Of a vectorized 16-bit view.
+__device__ inline uint4 &vector_at(const View &view, size_t pixel, int channel) {
+    return *(uint4 *)((uint16_t *)view.data + pixel * view.pitch + channel);
+}
+
 // Where one thread's lanes lie in a view.
 struct Site {
     unsigned pixel;

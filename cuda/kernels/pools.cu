@@ -1,4 +1,6 @@
 // Max and average pooling.
+#include <type_traits>
+
 #include "kernels/kernels.h"
 #include "kernels/lanes.cuh"
 #include "ops/local_avgpool.h"
@@ -54,48 +56,60 @@ struct LocalAvgpool {
     }
 };
 
-// Makes 16-bit floats of either type sort as integers, with a NaN on top. It is its own inverse.
-__device__ uint4 ordered(uint4 bits) {
-    auto flip = [](uint32_t pair) { return pair ^ ((pair >> 15 & 0x10001U) * 0x7fffU); };
-    return {flip(bits.x), flip(bits.y), flip(bits.z), flip(bits.w)};
-}
+struct Halves {
+    // Makes 16-bit floats of either type sort as integers, with a NaN on top. It is its own
+    // inverse.
+    static __device__ uint4 ordered(uint4 bits) {
+        auto flip = [](uint32_t pair) { return pair ^ ((pair >> 15 & 0x10001U) * 0x7fffU); };
+        return {flip(bits.x), flip(bits.y), flip(bits.z), flip(bits.w)};
+    }
 
-__device__ uint4 larger(uint4 a, uint4 b) {
-    return {__vmaxs2(a.x, b.x), __vmaxs2(a.y, b.y), __vmaxs2(a.z, b.z), __vmaxs2(a.w, b.w)};
-}
+    static __device__ uint4 larger(uint4 a, uint4 b) {
+        return {__vmaxs2(a.x, b.x), __vmaxs2(a.y, b.y), __vmaxs2(a.z, b.z), __vmaxs2(a.w, b.w)};
+    }
+};
 
-__device__ uint4 &vector_at(const View &view, size_t pixel, int channel) {
-    return *(uint4 *)((uint16_t *)view.data + pixel * view.pitch + channel);
-}
+struct Bytes {
+    static __device__ uint4 ordered(uint4 bits) {
+        return bits;
+    }
 
-// Clamping repeats a cell that is in the window anyway, so all loads can be in flight at once.
-template <int SIZE>
+    static __device__ uint4 larger(uint4 a, uint4 b) {
+        return {__vmaxu4(a.x, b.x), __vmaxu4(a.y, b.y), __vmaxu4(a.z, b.z), __vmaxu4(a.w, b.w)};
+    }
+};
+
+// Clamping repeats a cell that is in the window anyway, so all loads can be in flight at once. A
+// SIZE of 0 takes any.
+template <typename Cells, int SIZE>
 __global__ void maxpool_small(View input, View output, Sites sites, PoolWindow window) {
     await_earlier_kernels();
     if (thread_index() >= sites.count)
         return;
     Site site = sites[thread_index()];
+    int size = SIZE ? SIZE : window.size;
     uint4 largest;
 #pragma unroll
-    for (int tap = 0; tap < SIZE * SIZE; tap++) {
+    for (int tap = 0; tap < size * size; tap++) {
         int y =
-            clamp_int(site.y * window.stride_y - window.offset + tap / SIZE, 0, input.height - 1);
+            clamp_int(site.y * window.stride_y - window.offset + tap / size, 0, input.height - 1);
         int x =
-            clamp_int(site.x * window.stride_x - window.offset + tap % SIZE, 0, input.width - 1);
-        uint4 cell =
-            ordered(vector_at(input, view_pixel_index(&input, site.picture, y, x), site.channel));
-        largest = tap == 0 ? cell : larger(largest, cell);
+            clamp_int(site.x * window.stride_x - window.offset + tap % size, 0, input.width - 1);
+        uint4 cell = Cells::ordered(
+            vector_at(input, view_pixel_index(&input, site.picture, y, x), site.channel));
+        largest = tap == 0 ? cell : Cells::larger(largest, cell);
     }
-    vector_at(output, site.pixel, site.channel) = ordered(largest);
+    vector_at(output, site.pixel, site.channel) = Cells::ordered(largest);
 }
 
+template <typename Cells>
 __device__ uint4 largest_in_line(const uint4 *line, int step, int extent, int position,
                                  PoolWindow window) {
     int first = max(position - window.offset, 0),
         end = min(position - window.offset + window.size, extent);
     uint4 largest = line[first * step];
     for (int i = first + 1; i < end; i++)
-        largest = larger(largest, line[i * step]);
+        largest = Cells::larger(largest, line[i * step]);
     return largest;
 }
 
@@ -107,6 +121,7 @@ struct Chain {
 
 // The large windows of SPP, at stride 1. A block takes eight channels of a picture, and pools the
 // rows and then the columns in shared memory.
+template <typename Cells>
 __global__ void maxpool_plane(View input, IN_PLACE Chain chain, PoolWindow window) {
     extern __shared__ uint4 plane[];
     int width = input.width, pixels = width * input.height, channel = (int)blockIdx.x * LANES;
@@ -114,15 +129,17 @@ __global__ void maxpool_plane(View input, IN_PLACE Chain chain, PoolWindow windo
     uint4 *rows = plane + pixels;
     await_earlier_kernels();
     for (int i = threadIdx.x; i < pixels; i += blockDim.x)
-        plane[i] = ordered(vector_at(input, first_pixel + i, channel));
+        plane[i] = Cells::ordered(vector_at(input, first_pixel + i, channel));
     for (int link = 0; link < chain.count; link++) {
         __syncthreads();
         for (int i = threadIdx.x; i < pixels; i += blockDim.x)
-            rows[i] = largest_in_line(plane + i / width * width, 1, width, i % width, window);
+            rows[i] =
+                largest_in_line<Cells>(plane + i / width * width, 1, width, i % width, window);
         __syncthreads();
         for (int i = threadIdx.x; i < pixels; i += blockDim.x) {
-            plane[i] = largest_in_line(rows + i % width, width, input.height, i / width, window);
-            vector_at(chain.outputs[link], first_pixel + i, channel) = ordered(plane[i]);
+            plane[i] =
+                largest_in_line<Cells>(rows + i % width, width, input.height, i / width, window);
+            vector_at(chain.outputs[link], first_pixel + i, channel) = Cells::ordered(plane[i]);
         }
     }
 }
@@ -171,22 +188,40 @@ bool suits_planes(const View &input, const Chain &chain, PoolWindow window) {
     return suits;
 }
 
+template <typename Cells>
 cudaError_t launch_planes(Queue queue, const View &input, const Chain &chain, PoolWindow window) {
     unsigned threads = min_int(round_up(input.width * input.height, WARP), 512);
-    return launch(queue, maxpool_plane, {block_for_each_vector(input), threads, plane_bytes(input)},
-                  input, chain, window);
+    return launch(queue, maxpool_plane<Cells>,
+                  {block_for_each_vector(input), threads, plane_bytes(input)}, input, chain,
+                  window);
 }
 
+template <typename Cells>
 cudaError_t launch_one_maxpool(Queue queue, const View &input, const View &output,
                                PoolWindow window) {
-    if (is_packed(input) && is_packed(output) && (window.size == 2 || window.size == 3)) {
-        Sites sites(output);
-        return launch(queue, window.size == 2 ? maxpool_small<2> : maxpool_small<3>,
-                      grid_for(sites.count), input, output, sites, window);
-    }
+    Sites sites(output);
     Chain chain = {{output}, 1};
-    return suits_planes(input, chain, window) ? launch_planes(queue, input, chain, window)
-                                              : launch_map(queue, output, Maxpool{input, window});
+    if (is_packed(input) && is_packed(output) && (window.size == 2 || window.size == 3))
+        return launch(queue, window.size == 2 ? maxpool_small<Cells, 2> : maxpool_small<Cells, 3>,
+                      grid_for(sites.count), input, output, sites, window);
+    if (suits_planes(input, chain, window))
+        return launch_planes<Cells>(queue, input, chain, window);
+    if constexpr (std::is_same_v<Cells, Bytes>)
+        return launch(queue, maxpool_small<Bytes, 0>, grid_for(sites.count), input, output, sites,
+                      window);
+    else
+        return launch_map(queue, output, Maxpool{input, window});
+}
+
+template <typename Cells>
+cudaError_t launch_chain(Queue queue, const View &input, const Chain &chain, PoolWindow window) {
+    if (chain.count > 1 && suits_planes(input, chain, window))
+        return launch_planes<Cells>(queue, input, chain, window);
+    cudaError_t status = cudaSuccess;
+    for (int i = 0; !status && i < chain.count; i++)
+        status = launch_one_maxpool<Cells>(queue, i ? chain.outputs[i - 1] : input,
+                                           chain.outputs[i], window);
+    return status;
 }
 
 } // namespace
@@ -195,14 +230,10 @@ cudaError_t launch_maxpool(Queue queue, const Step *step) {
     PoolWindow window = *(const PoolWindow *)step->settings;
     Chain chain = {{}, step->node->output_count};
     for (int i = 0; i < chain.count; i++)
-        chain.outputs[i] = step->outputs[i];
-    if (chain.count > 1 && suits_planes(step->inputs[0], chain, window))
-        return launch_planes(queue, step->inputs[0], chain, window);
-    cudaError_t status = cudaSuccess;
-    for (int i = 0; !status && i < chain.count; i++)
-        status = launch_one_maxpool(queue, i ? chain.outputs[i - 1] : step->inputs[0],
-                                    chain.outputs[i], window);
-    return status;
+        chain.outputs[i] = bytes_in_pairs(step->outputs[i]);
+    auto launch_all =
+        step->inputs[0].type == VALUE_INT8 ? launch_chain<Bytes> : launch_chain<Halves>;
+    return launch_all(queue, bytes_in_pairs(step->inputs[0]), chain, window);
 }
 
 cudaError_t launch_local_avgpool(Queue queue, const Step *step) {

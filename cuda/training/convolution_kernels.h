@@ -37,6 +37,8 @@ C_LINKAGE GradientKernel direct_weight_gradient(const ConvolutionTensors *tensor
 C_LINKAGE GradientKernel depthwise_input_gradient(const ConvolutionTensors *tensors);
 C_LINKAGE GradientKernel depthwise_weight_gradient(const ConvolutionTensors *tensors,
                                                    int multiprocessors);
+C_LINKAGE GradientKernel fp32_weight_gradient(const ConvolutionTensors *tensors,
+                                              int multiprocessors);
 C_LINKAGE GradientKernel hopper_weight_gradient(const ConvolutionTensors *tensors,
                                                 int multiprocessors);
 C_LINKAGE GradientKernel stem_weight_gradient(const ConvolutionTensors *tensors,
@@ -47,11 +49,20 @@ C_LINKAGE GradientKernel stem_weight_gradient(const ConvolutionTensors *tensors,
 C_LINKAGE cudaError_t launch_add_slices(Queue queue, const View *first, int slices,
                                         const View *sum);
 
+// How a convolution's weights follow from a layer's.
+typedef enum {
+    WEIGHTS_AS_THEY_ARE,
+    WEIGHTS_TRANSPOSED, // filters and channels change places, and the taps are reversed
+    // The input gradient of a 3x3 convolution at stride 2 is a 2x2 one at stride 1, with filters
+    // for each phase: each of the four input pixels under an output pixel.
+    WEIGHTS_BY_PHASE,
+} Arrangement;
+
 typedef struct {
     Convolution convolution; // whose `weights` are written
     WeightLayout layout;
     const float *source;
-    bool is_transposed; // filters and channels change places, and the taps are reversed
+    Arrangement arrangement;
 } Packing;
 
 // Whatever follows on the stream may read the packed weights at once.

@@ -1,6 +1,9 @@
-// The entries in the table of GPU ops for convolutions whose weights change.
+// The entries in the table of GPU ops for convolutions whose weights change, and for the batch
+// statistics that they help with.
 #include "base/alloc.h"
 #include "ops.h"
+#include "ops/normalize.h"
+#include "training/kernels.h"
 #include "training/pass.h"
 
 static bool is_pass(const Step *step) {
@@ -48,10 +51,19 @@ static bool find_constants(Gpu *gpu, const Program *program, Pass *pass, Error *
            gpu_finish(&gpu->device, 0, error);
 }
 
+// Nothing else uses the stream's workspace between two such steps.
+static bool is_measured_next(const Program *program, const Step *step) {
+    const Node *node = step->node, *next = node + 1;
+    return node->op == &convolution_op && step + 1 < program->steps + program->graph->node_count &&
+           next->op == &statistics_op && !next->on_host && next->stream == node->stream &&
+           same_tensor(next->inputs[STATISTICS_INPUT], node->outputs[0]);
+}
+
 static bool prepare(Gpu *gpu, Program *program, Step *step, Error *error) {
     Pass *pass = NEW(Pass);
     *pass = describe(step);
     pass->deterministic = program->options.deterministic;
+    pass->gives_moments = is_measured_next(program, step);
     step->kernel = pass;
     return find_constants(gpu, program, pass, error) &&
            choose_method(gpu, pass, program->options.tuning, error);
@@ -93,6 +105,26 @@ static bool launch_packing(Gpu *gpu, GpuStream *stream, const Step *step, Error 
     return ok;
 }
 
+// Its kernel is the pass that gives it the moments, if there is one.
+static bool prepare_statistics(Gpu *gpu, Program *program, Step *step, Error *error) {
+    Pass *before = step > program->steps && is_pass(step - 1) ? step[-1].kernel : NULL;
+    step->kernel = before && before->gives_moments ? before : NULL;
+    const GpuStream *stream = gpu_stream(gpu, 0, error);
+    return stream && gpu_reserve_workspace(gpu, step->node->stream,
+                                           channel_sums_bytes(stream->queue, step), error);
+}
+
+static bool launch_batch_statistics(Gpu *gpu, GpuStream *stream, const Step *step, Error *error) {
+    (void)gpu;
+    const Pass *before = step->kernel;
+    return (before || CUDA_OK(launch_moments(stream->queue, &step->inputs[STATISTICS_INPUT],
+                                             stream->workspace),
+                              error)) &&
+           CUDA_OK(launch_statistics(stream->queue, step, stream->workspace,
+                                     before ? pass_moment_slices(before) : 0),
+                   error);
+}
+
 #define PASS_FUNCTIONS                                                                             \
     .prepare = prepare, .discard = discard, .launch = launch, .kernel_name = kernel_name
 
@@ -101,5 +133,6 @@ const GpuOp trained_convolution_ops[] = {
     {.op = &convolution_input_gradient_op, PASS_FUNCTIONS},
     {.op = &convolution_weight_gradient_op, PASS_FUNCTIONS},
     {.op = &pack_weights_op, .prepare = prepare_packing, .launch = launch_packing},
+    {.op = &statistics_op, .prepare = prepare_statistics, .launch = launch_batch_statistics},
     {0},
 };

@@ -1,7 +1,7 @@
 // Activations with their slopes. The common ones have quick forms for half precision.
 #pragma once
 
-#include "convolution/epilogue.cuh"
+#include "convolution/quick_activation.cuh"
 #include "kernels/activate.cuh"
 
 static __device__ __noinline__ float activation_slope_once(Activation activation, float x) {
@@ -43,7 +43,7 @@ struct Mish {
 
 struct Swish {
     __device__ float value(float x) const {
-        return fmaf(x / 2, quick_tanh(x / 2), x / 2);
+        return quick_swish(x);
     }
     __device__ float slope(float x) const {
         float gate = fmaf(quick_tanh(x / 2), 0.5F, 0.5F);

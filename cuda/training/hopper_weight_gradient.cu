@@ -34,11 +34,11 @@ struct Stage {
 #define NAMES_96 NAMES_64 \
     ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79" \
     ",%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95"
-#define SUMS_96(i) SUMS_64(i), SUMS_32(i + 64)
+#define SUMS_96(c, i) SUMS_64(c, i), SUMS_32(c, i + 64)
 #define TRANSPOSED_WGMMA(type, n, count, next) \
     asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type \
                  " {" NAMES_##count "}, %" #count ", %" #next ", 1, 1, 1, 1, 1;" \
-                 : SUMS_##count(0) : "l"(filters), "l"(channels))
+                 : SUMS_##count("+f", 0) : "l"(filters), "l"(channels))
 // clang-format on
 
 // A matrix whose rows are pixels. It goes on past a row's end with the same channels of the next.

@@ -19,8 +19,14 @@ C_LINKAGE cudaError_t launch_adjust_loss_scale(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_update(Queue queue, const Step *step);
 C_LINKAGE cudaError_t launch_zero(Queue queue, const Step *step);
 
+// Batch statistics come from moments: sums for each slice of the pixels. `slices` is how many a
+// convolution left, or 0 for those of launch_moments.
+C_LINKAGE size_t moment_bytes(Queue queue, const View *tensor, int slices);
+C_LINKAGE cudaError_t launch_moments(Queue queue, const View *tensor, void *moments);
+C_LINKAGE cudaError_t launch_statistics(Queue queue, const Step *step, const void *moments,
+                                        int slices);
+
 C_LINKAGE size_t channel_sums_bytes(Queue queue, const Step *step);
-C_LINKAGE cudaError_t launch_statistics(Queue queue, const Step *step, void *workspace);
 C_LINKAGE cudaError_t launch_normalize_sums(Queue queue, const Step *step, void *workspace);
 
 C_LINKAGE size_t attention_gradient_bytes(Queue queue, const Step *step);

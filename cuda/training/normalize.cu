@@ -31,10 +31,11 @@ struct StoreStatistics {
     View input;
     float *mean, *variance, *rolling_mean, *rolling_variance;
     float momentum;
+    bool has_origin;
 
     __device__ void operator()(int channel, float2 sums) const {
         float pixels = (float)view_pixel_count(&input), offset = sums.x / pixels;
-        float own_mean = load_value(input.data, input.type, channel) + offset;
+        float own_mean = (has_origin ? load_value(input.data, input.type, channel) : 0) + offset;
         float own_variance = fabsf(sums.y / pixels - offset * offset);
         roll_statistics(rolling_mean + channel, rolling_variance + channel, own_mean, own_variance,
                         pixels, momentum);
@@ -182,26 +183,32 @@ float *vector_output(const Step *step, int index) {
 
 } // namespace
 
-size_t channel_sums_bytes(Queue queue, const Step *step) {
-    Columns columns(queue, step->inputs[0]);
-    return sizeof(float2) * columns.slices * columns.channels;
+size_t moment_bytes(Queue queue, const View *tensor, int slices) {
+    return sizeof(float2) * (slices ? slices : Columns(queue, *tensor).slices) * tensor->channels;
 }
 
-cudaError_t launch_statistics(Queue queue, const Step *step, void *workspace) {
+size_t channel_sums_bytes(Queue queue, const Step *step) {
+    return moment_bytes(queue, step->inputs, 0);
+}
+
+cudaError_t launch_moments(Queue queue, const View *tensor, void *moments) {
+    Columns columns(queue, *tensor);
+    auto kernel = Bf16Access::suits(*tensor)   ? sum_moments<Bf16Access>
+                  : Fp16Access::suits(*tensor) ? sum_moments<Fp16Access>
+                                               : sum_moments<AnyAccess>;
+    return launch(queue, kernel, columns.grid(), columns, *tensor, (float2 *)moments);
+}
+
+cudaError_t launch_statistics(Queue queue, const Step *step, const void *moments, int slices) {
     const View &input = step->inputs[STATISTICS_INPUT];
     Columns columns(queue, input);
-    auto kernel = Bf16Access::suits(input)   ? sum_moments<Bf16Access>
-                  : Fp16Access::suits(input) ? sum_moments<Fp16Access>
-                                             : sum_moments<AnyAccess>;
-    if (cudaError_t status =
-            launch(queue, kernel, columns.grid(), columns, input, (float2 *)workspace))
-        return status;
-    return launch_finish(queue, columns, workspace,
+    columns.slices = slices ? slices : columns.slices;
+    return launch_finish(queue, columns, moments,
                          StoreStatistics{input, vector_output(step, STATISTICS_MEAN),
                                          vector_output(step, STATISTICS_VARIANCE),
                                          vector_output(step, STATISTICS_ROLLING_MEAN),
                                          vector_output(step, STATISTICS_ROLLING_VARIANCE),
-                                         *(const float *)step->settings});
+                                         *(const float *)step->settings, slices == 0});
 }
 
 cudaError_t launch_normalize(Queue queue, const Step *step) {

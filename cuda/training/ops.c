@@ -33,7 +33,6 @@ const GpuOp training_ops[] = {
     {.op = &normalize_sums_op, .staged = {launch_normalize_sums, channel_sums_bytes}},
     {.op = &scale_delta_op, .kernel = launch_scale_delta},
     {.op = &scale_fp32_delta_op, .kernel = launch_scale_delta},
-    {.op = &statistics_op, .staged = {launch_statistics, channel_sums_bytes}},
     {.op = &unscale_gradients_op, .kernel = launch_unscale_gradients},
     {.op = &update_op, .kernel = launch_update},
     {.op = &yolo_loss_op, .staged = {launch_yolo_loss, yolo_loss_bytes}},

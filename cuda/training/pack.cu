@@ -37,25 +37,37 @@ struct Job {
 // Where a filter's weights lie in the source.
 struct Filter {
     const float *first;
-    int tap_step, channel_step;
+    int tap_step, channel_step, phase = -1;
 
     __device__ Filter(const Packing &packing, int filter) {
         const Convolution &convolution = packing.convolution;
         int channels = channels_per_group(&convolution), taps = convolution_taps(&convolution);
         int filters = convolution.filters / convolution.window.groups;
-        first = packing.source + (size_t)filter * taps * channels;
-        tap_step = channels;
-        channel_step = 1;
-        if (!packing.is_transposed)
-            return;
-        first = packing.source +
-                ((size_t)(filter / filters) * channels * taps + taps - 1) * filters +
-                filter % filters;
-        tap_step = -filters;
-        channel_step = taps * filters;
+        if (packing.arrangement == WEIGHTS_AS_THEY_ARE) {
+            first = packing.source + (size_t)filter * taps * channels;
+            tap_step = channels;
+            channel_step = 1;
+        } else if (packing.arrangement == WEIGHTS_TRANSPOSED) {
+            first = packing.source +
+                    ((size_t)(filter / filters) * channels * taps + taps - 1) * filters +
+                    filter % filters;
+            tap_step = -filters;
+            channel_step = taps * filters;
+        } else {
+            tap_step = filters / 4;
+            channel_step = 9 * tap_step;
+            first = packing.source + filter % tap_step;
+            phase = filter / tap_step;
+        }
     }
 
     __device__ float weight(int tap, int channel) const {
+        if (phase >= 0) {
+            int v = phase / 2 + 1 - tap / 2 * 2, u = phase % 2 + 1 - tap % 2 * 2;
+            if (v < 0 || u < 0)
+                return 0;
+            tap = 3 * v + u;
+        }
         return __ldg(first + tap * tap_step + (ptrdiff_t)channel * channel_step);
     }
 };

@@ -3,20 +3,50 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "training/kernels.h"
 
 // A plan that wants more workspace is a fallback, since every stream may come to hold as much.
 enum { ENGINES_TO_TIME = 6, ENGINES_TO_TRY = 12, MOST_WORKSPACE_BYTES = 64 << 20 };
 
+// Each pair of the input's pixels is then one pixel of an output.
+static bool has_phases(const Pass *pass) {
+    const View *input = &pass->tensors.input;
+    const Window *window = &pass->tensors.window;
+    return pass->kind == PASS_INPUT_GRADIENT && !pass->tensors.accumulates &&
+           memcmp(window, &(Window){3, 2, 2, 1, 1, 1}, sizeof *window) == 0 &&
+           input->type != VALUE_FP32 && view_is_vectorized(input) &&
+           input->pitch == input->channels && input->width % 2 == 0 && input->height % 2 == 0;
+}
+
 static bool is_convolution(const Pass *pass) {
     const Window *window = &pass->tensors.window;
-    return pass->kind == PASS_FORWARD ||
+    return pass->kind == PASS_FORWARD || has_phases(pass) ||
            (pass->kind == PASS_INPUT_GRADIENT && window->stride_x == 1 && window->stride_y == 1 &&
             window->padding < window->size);
 }
 
+static Arrangement own_arrangement(const Pass *pass) {
+    return pass->kind == PASS_FORWARD ? WEIGHTS_AS_THEY_ARE
+           : has_phases(pass)         ? WEIGHTS_BY_PHASE
+                                      : WEIGHTS_TRANSPOSED;
+}
+
+// The even lines of the input's gradient are one output, and the odd ones the other.
+static void split_by_phase(Convolution *convolution) {
+    View *even = &convolution->outputs[0], *odd = &convolution->outputs[1];
+    size_t line_bytes = value_size(even->type) * even->width * even->pitch;
+    even->width /= 2, even->height /= 2, even->channels *= 2, even->pitch *= 2;
+    *odd = *even;
+    odd->data = (char *)even->data + line_bytes;
+    convolution->filters *= 4;
+    convolution->window = (Window){2, 1, 1, 1, 0, 1};
+    convolution->skips_lines = true;
+}
+
 // A transposed convolution runs from the output's gradient to the input's.
-static Convolution describe(const Pass *pass, bool transposed) {
+static Convolution describe(const Pass *pass, Arrangement arrangement) {
     const ConvolutionTensors *tensors = &pass->tensors;
+    bool transposed = arrangement != WEIGHTS_AS_THEY_ARE;
     Convolution convolution = {.input = transposed ? tensors->output : tensors->input,
                                .outputs = {transposed ? tensors->input : tensors->output},
                                .window = tensors->window,
@@ -24,14 +54,16 @@ static Convolution describe(const Pass *pass, bool transposed) {
     convolution.filters = convolution.outputs[0].channels;
     if (transposed)
         convolution.window.padding = tensors->window.size - 1 - tensors->window.padding;
+    if (arrangement == WEIGHTS_BY_PHASE)
+        split_by_phase(&convolution);
     if (tensors->accumulates)
         convolution.residual = tensors->input;
     return convolution;
 }
 
 static size_t shift_bytes(const Pass *pass) {
-    int filters = max_int(pass->tensors.input.channels, pass->tensors.output.channels);
-    return sizeof(float) * round_up(filters, SHIFT_PADDING);
+    Convolution own = describe(pass, own_arrangement(pass));
+    return filter_constant_bytes(&own);
 }
 
 static void *packed_weights(const Pass *pass) {
@@ -41,7 +73,8 @@ static void *packed_weights(const Pass *pass) {
 size_t pass_constant_bytes(const Pass *pass) {
     if (pass->kind == PASS_WEIGHT_GRADIENT)
         return 0;
-    Convolution forward = describe(pass, false), own = describe(pass, pass->kind != PASS_FORWARD);
+    Convolution forward = describe(pass, WEIGHTS_AS_THEY_ARE),
+                own = describe(pass, own_arrangement(pass));
     size_t bytes = packed_weight_bytes(&forward, LAYOUT_BY_FILTER);
     for (int layout = 0; layout < LAYOUT_COUNT; layout++)
         bytes = max_size(bytes, packed_weight_bytes(&own, (WeightLayout)layout));
@@ -53,10 +86,10 @@ bool pass_packing(const Pass *pass, Packing *packing) {
     if (pass->kind == PASS_WEIGHT_GRADIENT || method->kind == METHOD_GRADIENT_KERNEL)
         return false;
     bool is_own = method->kind == METHOD_FORWARD_KERNEL;
-    bool transposed = is_own && pass->kind == PASS_INPUT_GRADIENT;
+    Arrangement arrangement = is_own ? own_arrangement(pass) : WEIGHTS_AS_THEY_ARE;
     *packing =
-        (Packing){describe(pass, transposed), is_own ? method->candidate.layout : LAYOUT_BY_FILTER,
-                  pass->tensors.weights, transposed};
+        (Packing){describe(pass, arrangement), is_own ? method->candidate.layout : LAYOUT_BY_FILTER,
+                  pass->tensors.weights, arrangement};
     packing->convolution.weights = packed_weights(pass);
     return true;
 }
@@ -105,6 +138,7 @@ static void add_special_kernels(Methods *list, const Gpu *gpu, const Pass *pass)
         return;
     if (has_features(&gpu->capabilities, FEATURE_MMA))
         add_gradient_kernel(list, stem_weight_gradient(tensors, multiprocessors), false);
+    add_gradient_kernel(list, fp32_weight_gradient(tensors, multiprocessors), false);
     add_gradient_kernel(list, depthwise_weight_gradient(tensors, multiprocessors), false);
     if (has_features(&gpu->capabilities, FEATURE_WGMMA))
         add_gradient_kernel(list, hopper_weight_gradient(tensors, multiprocessors), false);
@@ -113,7 +147,7 @@ static void add_special_kernels(Methods *list, const Gpu *gpu, const Pass *pass)
 Methods list_methods(const Gpu *gpu, const Pass *pass, int kernels) {
     const ConvolutionTensors *tensors = &pass->tensors;
     int multiprocessors = gpu->capabilities.multiprocessors;
-    Convolution own = describe(pass, pass->kind != PASS_FORWARD);
+    Convolution own = describe(pass, own_arrangement(pass));
     CandidateList candidates =
         is_convolution(pass) ? list_candidates(&own, &gpu->capabilities) : (CandidateList){0};
     Methods list = {0};
@@ -139,11 +173,25 @@ Methods list_methods(const Gpu *gpu, const Pass *pass, int kernels) {
     return list;
 }
 
+int pass_moment_slices(const Pass *pass) {
+    return pass->gives_moments ? pass->method.candidate.moment_slices : 0;
+}
+
+static bool reserve_moments(Gpu *gpu, const Pass *pass, Error *error) {
+    const GpuStream *stream = gpu_stream(gpu, 0, error);
+    return stream &&
+           gpu_reserve_workspace(
+               gpu, pass->step->node->stream,
+               moment_bytes(stream->queue, &pass->tensors.output, pass_moment_slices(pass)), error);
+}
+
 bool pass_use(Gpu *gpu, Pass *pass, const Method *method, bool *is_ready, Error *error) {
     int stream = pass->step->node->stream;
     cudnn_plan_free(&pass->plan);
     pass->method = *method;
     *is_ready = true;
+    if (pass->gives_moments && !reserve_moments(gpu, pass, error))
+        return false;
     if (method->kind != METHOD_CUDNN)
         return gpu_reserve_workspace(gpu, stream, method->gradient.workspace_bytes, error);
     Error reason;
@@ -154,9 +202,7 @@ bool pass_use(Gpu *gpu, Pass *pass, const Method *method, bool *is_ready, Error 
                           gpu_reserve_workspace(gpu, stream, pass_plan_workspace(pass), error));
 }
 
-bool pass_launch(Gpu *gpu, GpuStream *stream, const void *context, Error *error) {
-    (void)gpu;
-    const Pass *pass = context;
+static bool launch_method(GpuStream *stream, const Pass *pass, Error *error) {
     const Method *method = &pass->method;
     if (method->kind == METHOD_GRADIENT_KERNEL)
         return CUDA_OK(method->gradient.launch(stream->queue, &pass->tensors, &method->gradient,
@@ -166,6 +212,16 @@ bool pass_launch(Gpu *gpu, GpuStream *stream, const void *context, Error *error)
     pass_packing(pass, &packing);
     if (method->kind == METHOD_CUDNN)
         return run_pass_plan(pass, stream, (void *)packing.convolution.weights, error);
+    packing.convolution.moments = pass_moment_slices(pass) ? stream->workspace : NULL;
     return CUDA_OK(
         method->candidate.launch(stream->queue, &packing.convolution, &method->candidate), error);
+}
+
+bool pass_launch(Gpu *gpu, GpuStream *stream, const void *context, Error *error) {
+    (void)gpu;
+    const Pass *pass = context;
+    return launch_method(stream, pass, error) &&
+           (!pass->gives_moments || pass_moment_slices(pass) ||
+            CUDA_OK(launch_moments(stream->queue, &pass->tensors.output, stream->workspace),
+                    error));
 }

@@ -6,7 +6,7 @@
 #include "training/convolution_kernels.h"
 
 typedef enum {
-    METHOD_FORWARD_KERNEL, // at stride 1 an input gradient is a convolution too
+    METHOD_FORWARD_KERNEL, // most input gradients are convolutions too
     METHOD_GRADIENT_KERNEL,
     METHOD_CUDNN,
 } MethodKind;
@@ -30,6 +30,7 @@ typedef struct {
     ConvolutionPass kind;
     ConvolutionTensors tensors;
     bool deterministic;
+    bool gives_moments; // of its output, in the workspace, for the batch statistics that come next
     Method method;
     CudnnPlan plan;
     Block constants; // a shift of zeros, then the packed weights
@@ -42,6 +43,8 @@ Methods list_methods(const Gpu *gpu, const Pass *pass, int kernels);
 // false.
 bool pass_use(Gpu *gpu, Pass *pass, const Method *method, bool *is_ready, Error *error);
 bool pass_launch(Gpu *gpu, GpuStream *stream, const void *pass, Error *error);
+// Those that its method's own kernel leaves, or 0 if launch_moments follows it.
+int pass_moment_slices(const Pass *pass);
 // By timing, from the plan cache, or else the likeliest.
 bool choose_method(Gpu *gpu, Pass *pass, Tuning tuning, Error *error);
 

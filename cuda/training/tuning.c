@@ -16,12 +16,13 @@ static char *describe_problem(const Gpu *gpu, const Pass *pass) {
     const Window *window = &pass->tensors.window;
     return must_format(
         "%s, %d multiprocessors, features %x; %s %s %dx%dx%dx%d/%d+%d to %d/%d+%d, size %d stride "
-        "%dx%d dilation %d padding %d groups %d, accumulates %d",
+        "%dx%d dilation %d padding %d groups %d, accumulates %d%s",
         gpu->device.description, gpu->capabilities.multiprocessors, gpu->capabilities.features,
         pass->step->node->op->name, precision_names[pass->step->node->precision], x->batch,
         x->height, x->width, x->channels, x->pitch, (int)((uintptr_t)x->data % 16), y->channels,
         y->pitch, (int)((uintptr_t)y->data % 16), window->size, window->stride_x, window->stride_y,
-        window->dilation, window->padding, window->groups, pass->tensors.accumulates);
+        window->dilation, window->padding, window->groups, pass->tensors.accumulates,
+        pass->gives_moments ? ", moments" : "");
 }
 
 static bool use(void *context, int choice, const char *saved, bool *is_ready, Error *error) {

@@ -7,7 +7,7 @@ typedef enum {
     PRECISION_TF32, // fp32 tensors; convolutions may round their operands
     PRECISION_FP16,
     PRECISION_BF16,
-    PRECISION_INT8, // fp32 tensors; convolutions that have an int8_range quantise their operands
+    PRECISION_INT8, // for the convolutions that have an int8_range
     PRECISION_COUNT
 } Precision;
 

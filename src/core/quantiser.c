@@ -1,8 +1,5 @@
 #include "core/quantiser.h"
 
-// Its inverse is finite, and so is its square's.
-#define LEAST_SCALE 1e-18F
-
 Quantiser quantiser_for_range(Interval range) {
     float low = fminf(range.low, 0), high = fmaxf(range.high, 0);
     float scale = fmaxf(high / 255 - low / 255, LEAST_SCALE);

@@ -4,6 +4,9 @@
 #include <math.h>
 #include <stdbool.h>
 
+// Its inverse is finite, and so is its square's.
+#define LEAST_SCALE 1e-18F
+
 typedef struct {
     float low, high;
 } Interval;
@@ -12,6 +15,11 @@ typedef struct {
     float scale, inverse_scale;
     int zero_point;
 } Quantiser;
+
+// Of a convolution's tensors, as far as they are stored in int8.
+typedef struct {
+    Quantiser input, outputs[2], residual;
+} Int8Tensors;
 
 static inline bool interval_is_set(Interval interval) {
     return interval.low < interval.high;

@@ -7,10 +7,11 @@
 
 #include "base/numbers.h"
 
-typedef enum { VALUE_FP32, VALUE_FP16, VALUE_BF16 } ValueType;
+// An int8 tensor has unsigned bytes. Only the convolutions at its ends know what they stand for.
+typedef enum { VALUE_FP32, VALUE_FP16, VALUE_BF16, VALUE_INT8 } ValueType;
 
 PORTABLE size_t value_size(ValueType type) {
-    return type == VALUE_FP32 ? 4 : 2;
+    return type == VALUE_FP32 ? 4 : type == VALUE_INT8 ? 1 : 2;
 }
 
 PORTABLE float float_from_bits(uint32_t bits) {

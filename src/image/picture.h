@@ -38,6 +38,7 @@ typedef struct {
     Turn turn;
     // It lies in the memory of the device that resizes it, and stays there until that is done.
     bool is_resident;
+    size_t allocated_bytes; // there, for the back end that releases it
 } Picture;
 
 // The numbers are those of ITU-T H.273, which H.264, HEVC and FFmpeg share.

@@ -22,9 +22,10 @@ typedef struct {
 typedef struct {
     Window window;
     Activation activation, final_activation;
-    // On the CPU: bf16 or int8 if the input and the weights are rounded to that, and else auto.
+    // bf16 or int8 if the input and the weights are rounded to that, and else auto.
     Precision operands;
-    Interval input_range; // for int8
+    Interval input_range;    // for int8
+    const Int8Tensors *int8; // on a GPU, if it has such tensors
 } FusedConvolution;
 
 // Weights are [filters][size * size][channels / groups]. Only a fused convolution has the last

@@ -47,8 +47,9 @@ bool graph_compile(Graph *graph, const Target *target, const CompileOptions *opt
         graph_prune(graph);
     }
     bool rounds = uses_rounded_operands(graph, target, precision);
+    bool stores_int8 = precision == PRECISION_INT8 && target->takes_int8 && !options->unfused;
     if (!graph_place(graph, target, rounds ? PRECISION_FP32 : precision, error) ||
-        (rounds && !graph_round_operands(graph, precision, error)))
+        ((rounds || stores_int8) && !graph_round_operands(graph, precision, error)))
         return false;
     if (!options->unfused) {
         if (target->merges_convolutions && !graph_names_streams(graph))
@@ -62,6 +63,8 @@ bool graph_compile(Graph *graph, const Target *target, const CompileOptions *opt
             graph_chain_pools(graph);
         if (graph->training && target->is_gpu)
             graph_accumulate_in_place(graph, target);
+        if (stores_int8)
+            graph_store_int8(graph, target);
         graph_elide_copies(graph, target);
         if (!target->is_gpu && !graph->training && !options->stores_inputs)
             graph_chain_depthwise(graph);

@@ -86,7 +86,8 @@ static Tensor weights_for_channels(Graph *graph, Tensor weights, Tensor part) {
 static void convolve_small_part(Graph *graph, const Node *reader, Node *upsample, Tensor part,
                                 int alignment) {
     FusedConvolution *settings = graph_allocate(graph, sizeof *settings);
-    settings->window = ((const FusedConvolution *)reader->settings)->window;
+    *settings = *(const FusedConvolution *)reader->settings;
+    settings->activation = ACTIVATION_LINEAR;
     upsample->op = &fused_convolution_op;
     upsample->settings = settings;
     Storage zeros = graph->storages[reader->inputs[CONVOLUTION_SHIFT].storage];

@@ -16,6 +16,8 @@ typedef struct {
     bool merges_convolutions; // it has a half-precision kernel that writes two outputs
     // NULL runs them all.
     bool (*runs)(const Graph *graph, const Node *node);
+    // Whether it has a kernel for a fused convolution with int8 tensors. NULL if it has none.
+    bool (*takes_int8)(const Graph *graph, const Node *convolution);
 } Target;
 
 #define CPU_TARGET                                                                                 \
@@ -65,11 +67,16 @@ void graph_fold_upsampling(Graph *graph, const Target *target);
 // Gives each node a device and a precision, and inserts each copy and cast once.
 bool graph_place(Graph *graph, const Target *target, Precision precision, Error *error);
 
-// Has the convolutions that gain from it round their operands to bf16 or int8.
+// Has the convolutions that gain from it round their operands to bf16 or int8. On a GPU, that is
+// only a wish until graph_store_int8.
 bool graph_round_operands(Graph *graph, Precision precision, Error *error);
 // Whether a convolution, fused or not, would gain; and whether its keys allow that precision too.
 bool can_round_operands(const Graph *graph, const Node *node);
 bool rounds_operands_to(const Graph *graph, const Node *node, Precision precision);
+
+// On a GPU: stores in int8 what the convolutions with int8 operands read, as far as its writers and
+// its other readers allow. The rest of them go back to fp16.
+void graph_store_int8(Graph *graph, const Target *target);
 
 // Lets a convolution add its input's gradient onto what other readers of that input gave.
 void graph_accumulate_in_place(Graph *graph, const Target *target);

@@ -15,6 +15,7 @@ typedef struct {
     Graph *graph;
     const Target *target;
     Precision precision;
+    bool has_int8;           // later passes will take it from here
     Conversion *conversions; // those that still match their source
     int conversion_count;
 } Placer;
@@ -28,8 +29,11 @@ static ValueType type_of(Precision precision) {
 static Precision available_precision(const Placer *placer, Precision wanted) {
     const Target *target = placer->target;
     if (wanted == PRECISION_INT8) {
-        if (once_set_add(placer->graph->messages_given, precision_names[wanted]))
-            warning("nn has no int8 kernels for GPUs; using %s",
+        if (!placer->has_int8 &&
+            once_set_add(placer->graph->messages_given, precision_names[wanted]))
+            warning("%s; using %s",
+                    target->takes_int8 ? "a layer's precision=int8 needs --precision int8"
+                                       : "this GPU does not compute in int8",
                     precision_names[target->default_precision]);
         return target->default_precision;
     }
@@ -132,7 +136,9 @@ static void place_tensors(Placer *placer, Node *node) {
 }
 
 bool graph_place(Graph *graph, const Target *target, Precision precision, Error *error) {
-    Placer placer = {.graph = graph, .target = target};
+    Placer placer = {.graph = graph,
+                     .target = target,
+                     .has_int8 = precision == PRECISION_INT8 && target->takes_int8};
     placer.precision =
         available_precision(&placer, precision ? precision : target->default_precision);
     bool ok = true;

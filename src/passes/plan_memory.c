@@ -133,8 +133,8 @@ size_t graph_memory_bytes(const Graph *graph) {
         for (int j = 0; !node->on_host && j < node_tensor_count(node); j++) {
             int index = node_tensor(node, j)->storage;
             Storage storage = graph->storages[index];
-            if (storage.kind == STORAGE_CONSTANT) // a kernel packs it in the type of its output
-                storage.type = graph->storages[node->outputs[0].storage].type;
+            if (storage.kind == STORAGE_CONSTANT) // a kernel packs it in the type of its input
+                storage.type = graph->storages[node->inputs[0].storage].type;
             if (storage.kind != STORAGE_TRANSIENT && !storage.on_host && !counted[index])
                 bytes += storage_bytes(&storage);
             counted[index] = true;

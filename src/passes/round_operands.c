@@ -31,11 +31,13 @@ bool graph_round_operands(Graph *graph, Precision precision, Error *error) {
             continue;
         needs_ranges = precision == PRECISION_INT8;
         has_ranges |= interval_is_set(node->origin->int8_range);
-        if (!rounds_operands_to(graph, node, precision))
+        if (node->on_host || !rounds_operands_to(graph, node, precision))
             continue;
         FusedConvolution *settings = graph_allocate(graph, sizeof *settings);
         *settings = *(const FusedConvolution *)node->settings;
-        settings->operands = node->precision = precision;
+        settings->operands = precision;
+        if (node->precision == PRECISION_FP32)
+            node->precision = precision;
         settings->input_range = node->origin->int8_range;
         node->settings = settings;
     }

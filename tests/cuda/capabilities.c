@@ -68,15 +68,18 @@ static const char *check_candidates(CandidateList list, int card) {
     return name;
 }
 
-TEST(every_layer_gets_a_kernel_that_its_card_can_launch) {
+static void check_kernels_of_each_card(Precision precision) {
     Network *network = network_from_text(network_text);
+    set_int8_ranges(network, 1);
     for (int card = 0; card < COUNT_OF(cards); card++) {
         set_case("sm_%d", cards[card].architecture);
         Capabilities capabilities = capabilities_at(card);
         CHECK(!(capabilities.features & cards[card].lacks));
         Target target = gpu_target(0, &capabilities);
         Graph *graph = graph_lower(network, 32, NULL, 0);
-        MUST(graph_compile(graph, &target, &(CompileOptions){0}, &failure));
+        MUST(graph_compile(graph, &target, &(CompileOptions){.precision = precision}, &failure));
+        bool has_int8 = precision == PRECISION_INT8 && !(cards[card].lacks & FEATURE_MMA);
+        CHECK((graph->nodes[graph->node_count - 1].precision == PRECISION_INT8) == has_int8);
         const char *name = NULL, *line = text_of("sm_%d:", cards[card].architecture);
         for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
             CHECK(!node->on_host);
@@ -92,12 +95,24 @@ TEST(every_layer_gets_a_kernel_that_its_card_can_launch) {
     network_free(network);
 }
 
+TEST(every_layer_gets_a_kernel_that_its_card_can_launch) {
+    check_kernels_of_each_card(PRECISION_AUTO);
+}
+
+TEST(every_layer_gets_a_kernel_that_its_card_can_launch_in_int8) {
+    check_kernels_of_each_card(PRECISION_INT8);
+}
+
 // The GPU stands in for each card, as far as it has the features and the shared memory.
 TEST(gpu_agrees_with_plain_c_with_the_kernels_of_each_card) {
     Gpu *gpu = gpu_of(test_gpu());
     Network *network = network_from_text(network_text);
     ProgramOptions options = {.batch = 3, .tuning = TUNING_NONE};
     Values expected = run_plainly(network, options);
+    set_int8_ranges(network, options.batch);
+    ProgramOptions in_int8 = options;
+    in_int8.compile.precision = PRECISION_INT8;
+    double tolerance_in_int8 = int8_tolerance(network, options.batch, expected);
     Target own_target = gpu->device.target;
     gpu_use_kernels(gpu, options.kernels);
     for (int card = 0; card < COUNT_OF(cards); card++) {
@@ -109,9 +124,11 @@ TEST(gpu_agrees_with_plain_c_with_the_kernels_of_each_card) {
         gpu_use_capabilities(gpu, capabilities);
         gpu->device.target = gpu_target(own_target.index, &capabilities);
         Values outputs = run_network(network, &gpu->device, options);
+        Values int8_outputs = run_network(network, &gpu->device, in_int8);
         gpu_use_capabilities(gpu, gpu->hardware);
         gpu->device.target = own_target;
         CHECK_NEAR(relative_error(outputs, expected), 0, 4 * precision_tolerance(PRECISION_FP16));
+        CHECK_NEAR(relative_error(int8_outputs, expected), 0, tolerance_in_int8);
     }
     network_free(network);
 }

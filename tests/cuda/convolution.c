@@ -13,6 +13,10 @@ typedef struct {
 
 #define CONVOLUTION(keys) "[convolutional]\nbatch_normalize=1\npad=1\n" keys "\n"
 
+#define UNCHANGED "[maxpool]\nsize=1\nstride=1\n"
+#define ROUTE(layers) "[route]\nlayers=" layers "\n"
+
+// clang-format off
 static const Problem problems[] = {
     {2, {64, 19, 23}, CONVOLUTION("filters=64\nsize=1\nactivation=leaky")},
     {3, {128, 21, 19}, CONVOLUTION("filters=255\nsize=1\nactivation=linear")},
@@ -24,25 +28,10 @@ static const Problem problems[] = {
     {1, {64, 16, 24}, CONVOLUTION("filters=40\nsize=2\nstride_x=2\nstride_y=1\nactivation=relu")},
     {5, {96, 1, 1}, CONVOLUTION("filters=24\nsize=1\nactivation=logistic")},
     {2, {64, 18, 20}, CONVOLUTION("filters=64\nsize=3\nactivation=mish") "[shortcut]\nfrom=-1\n"},
-    {2,
-     {64, 18, 20},
-     "[maxpool]\nsize=1\nstride=1\n" CONVOLUTION(
-         "filters=64\nsize=3\nactivation=mish") "[shortcut]\nfrom=-2\nactivation="
-                                                "leaky\n"},
-    {2,
-     {64, 17, 21},
-     "[maxpool]\nsize=1\nstride=1\n" CONVOLUTION(
-         "filters=32\nactivation=mish") "[route]\nlayers=0\n" CONVOLUTION("filters="
-                                                                          "64\nactivati"
-                                                                          "on="
-                                                                          "mish") "[rou"
-                                                                                  "te]"
-                                                                                  "\nla"
-                                                                                  "yers"
-                                                                                  "="
-                                                                                  "-1,-"
-                                                                                  "3"
-                                                                                  "\n"},
+    {2, {64, 18, 20}, UNCHANGED CONVOLUTION("filters=64\nsize=3\nactivation=mish")
+                      "[shortcut]\nfrom=-2\nactivation=leaky\n"},
+    {2, {64, 17, 21}, UNCHANGED CONVOLUTION("filters=32\nactivation=mish")
+                      ROUTE("0") CONVOLUTION("filters=64\nactivation=mish") ROUTE("-1,-3")},
     {2, {3, 45, 38}, CONVOLUTION("filters=32\nsize=3\nactivation=mish")},
     {2, {1, 33, 40}, CONVOLUTION("filters=8\nsize=3\nstride=2\nactivation=leaky")},
     {1, {3, 40, 40}, CONVOLUTION("filters=48\nsize=7\nstride=2\nactivation=relu")},
@@ -52,69 +41,52 @@ static const Problem problems[] = {
     {1, {512, 9, 11}, CONVOLUTION("filters=96\nsize=3\nactivation=mish")},
     {1, {1000, 7, 9}, CONVOLUTION("filters=64\nsize=1\nactivation=leaky")},
     {3, {12, 21, 19}, CONVOLUTION("filters=20\nsize=1\nactivation=leaky")},
-    {9,
-     {3, 131, 230},
-     CONVOLUTION("filters=32\nsize=3\nactivation=mish")
-         CONVOLUTION("filters=64\nsize=3\nstride=2\nactivation=swish")},
-    {2,
-     {1, 77, 70},
-     CONVOLUTION("filters=32\nsize=3\nstride=2\nactivation=leaky")
-         CONVOLUTION("filters=48\nsize=3\nstride=2\nactivation=leaky")},
-    {3,
-     {3, 70, 91},
-     CONVOLUTION("filters=16\nsize=3\nstride=2\nactivation=swish")
-         CONVOLUTION("filters=32\nsize=3\nstride=2\nactivation=swish")},
-    {2,
-     {3, 40, 36},
-     CONVOLUTION("filters=40\nsize=3\nactivation=logistic")
-         CONVOLUTION("filters=24\nsize=3\nactivation=leaky")},
+    {9, {3, 131, 230}, CONVOLUTION("filters=32\nsize=3\nactivation=mish")
+                       CONVOLUTION("filters=64\nsize=3\nstride=2\nactivation=swish")},
+    {2, {1, 77, 70}, CONVOLUTION("filters=32\nsize=3\nstride=2\nactivation=leaky")
+                     CONVOLUTION("filters=48\nsize=3\nstride=2\nactivation=leaky")},
+    {3, {3, 70, 91}, CONVOLUTION("filters=16\nsize=3\nstride=2\nactivation=swish")
+                     CONVOLUTION("filters=32\nsize=3\nstride=2\nactivation=swish")},
+    {2, {3, 40, 36}, CONVOLUTION("filters=40\nsize=3\nactivation=logistic")
+                     CONVOLUTION("filters=24\nsize=3\nactivation=leaky")},
     {3, {16, 41, 70}, CONVOLUTION("filters=8\nsize=3\nactivation=swish")},
     {7, {80, 5, 6}, CONVOLUTION("filters=80\nsize=3\nactivation=swish")},
     {2, {24, 25, 31}, CONVOLUTION("filters=48\nsize=1\nstride=3\nactivation=swish")},
-    {2,
-     {64, 17, 21},
-     "[maxpool]\nsize=1\nstride=1\n" CONVOLUTION(
-         "filters=72\nsize=3\nactivation=swish") "[route]\nlayers=0\n" CONVOLUTION("fil"
-                                                                                   "ter"
-                                                                                   "s="
-                                                                                   "80"
-                                                                                   "\ns"
-                                                                                   "ize"
-                                                                                   "=3"
-                                                                                   "\na"
-                                                                                   "cti"
-                                                                                   "vat"
-                                                                                   "ion"
-                                                                                   "=sw"
-                                                                                   "is"
-                                                                                   "h") "[route]"
-                                                                                        "\nlayers=-"
-                                                                                        "1,-3\n"},
-    {3,
-     {32, 14, 18},
-     "[maxpool]\nsize=1\nstride=1\n" CONVOLUTION(
-         "filters=64\nstride=2\nactivation=swish") "[upsample]\n[route]\nlayers=2,"
-                                                   "0\n" CONVOLUTION("filters="
-                                                                     "44\nactivation="
-                                                                     "swish")},
-    {2,
-     {16, 6, 10},
-     "[maxpool]\nsize=1\nstride=1\n" CONVOLUTION(
-         "filters=8\nstride=2\nactivation="
-         "swish") "[upsample]\n[route]\nlayers="
-                  "0,2\n" CONVOLUTION(
-                      "filters="
-                      "16\nacti"
-                      "vation="
-                      "tanh") "[route]\nlayers=3\n" CONVOLUTION("filters=24\nactivation="
-                                                                "tanh") "[route]\nlayers="
-                                                                        "4,6\n"},
+    {2, {64, 17, 21}, UNCHANGED CONVOLUTION("filters=72\nsize=3\nactivation=swish")
+                      ROUTE("0") CONVOLUTION("filters=80\nsize=3\nactivation=swish") ROUTE("-1,-3")},
+    {3, {32, 14, 18}, UNCHANGED CONVOLUTION("filters=64\nstride=2\nactivation=swish") "[upsample]\n"
+                      ROUTE("2,0") CONVOLUTION("filters=44\nactivation=swish")},
+    {2, {16, 6, 10}, UNCHANGED CONVOLUTION("filters=8\nstride=2\nactivation=swish") "[upsample]\n"
+                     ROUTE("0,2") CONVOLUTION("filters=16\nactivation=tanh")
+                     ROUTE("3") CONVOLUTION("filters=24\nactivation=tanh") ROUTE("4,6")},
     {2, {18, 12, 14}, CONVOLUTION("filters=9\ngroups=3\nsize=3\nactivation=leaky")},
 };
+
+// The first convolution of each reads fp16, and the last writes it.
+#define WIDTH(filters) CONVOLUTION("filters=" #filters "\nactivation=leaky")
+static const Problem int8_problems[] = {
+    {2, {16, 19, 23}, WIDTH(32) CONVOLUTION("filters=64\nsize=3\nactivation=mish") WIDTH(255)},
+    {2, {8, 21, 18}, WIDTH(16) CONVOLUTION("filters=48\nsize=3\nstride=2\nactivation=swish")
+                     CONVOLUTION("filters=20\nsize=5\nactivation=linear")},
+    {1, {8, 7, 9}, WIDTH(1024) CONVOLUTION("filters=96\nsize=3\nactivation=relu6") WIDTH(8)},
+    {3, {8, 2, 1}, WIDTH(160) CONVOLUTION("filters=256\nsize=5\nactivation=logistic") WIDTH(8)},
+    {2, {8, 14, 17}, WIDTH(64) CONVOLUTION("filters=64\nsize=3\nactivation=mish") "[shortcut]\nfrom=0\n"
+                     CONVOLUTION("filters=64\nactivation=linear") "[shortcut]\nfrom=2\nactivation=swish\n"
+                     WIDTH(8)},
+    {2, {8, 14, 18}, WIDTH(64) WIDTH(48) ROUTE("0") WIDTH(80) CONVOLUTION("filters=32\nstride=2\nactivation=swish")
+                     "[upsample]\n" ROUTE("5,1") WIDTH(32) WIDTH(8)},
+    {2, {8, 16, 12}, WIDTH(32) "[maxpool]\nsize=5\nstride=1\n" ROUTE("0") "[maxpool]\nsize=9\nstride=1\n"
+                     ROUTE("3,1,0,0") "[maxpool]\nsize=2\nstride=2\n[maxpool]\nsize=4\nstride=2\n[upsample]\n"
+                     CONVOLUTION("filters=8\nsize=3\nactivation=leaky")},
+    {2, {3, 67, 50}, CONVOLUTION("filters=32\nsize=3\nactivation=mish")
+                     CONVOLUTION("filters=64\nsize=3\nstride=2\nactivation=swish") WIDTH(8)},
+};
+// clang-format on
 
 // A compiled problem, and the kernel of its convolution.
 typedef struct {
     Gpu *gpu;
+    const char *layers;
     Network *network;
     Program *program;
     ConvolutionKernel *kernel;
@@ -124,13 +96,19 @@ typedef struct {
 } Trial;
 
 static Trial begin_trial(const Problem *problem, Precision precision) {
-    Trial trial = {.gpu = gpu_of(test_gpu()), .tolerance = precision_tolerance(precision)};
+    Trial trial = {.gpu = gpu_of(test_gpu()),
+                   .layers = problem->layers,
+                   .tolerance = precision_tolerance(precision)};
     trial.network = network_from_text(text_of("[net]\nwidth=%d\nheight=%d\nchannels=%d\n%s",
                                               problem->input.width, problem->input.height,
                                               problem->input.channels, problem->layers));
     ProgramOptions options = {
         .compile = {.precision = precision}, .batch = problem->batch, .debug_sync = true};
     trial.expected = run_plainly(trial.network, options);
+    if (precision == PRECISION_INT8) {
+        set_int8_ranges(trial.network, problem->batch);
+        trial.tolerance = int8_tolerance(trial.network, problem->batch, trial.expected);
+    }
     MUST(trial.program = program_compile(trial.network, &trial.gpu->device, &options, &failure));
     for (int i = 0; i < trial.program->graph->node_count; i++)
         if (trial.program->steps[i].node->op == &fused_convolution_op)
@@ -155,10 +133,9 @@ static void try_kernel(Trial *trial, const char *name) {
         print_message("%s is off by %g\n", name, error);
 }
 
-static int end_trial(Trial *trial, const Problem *problem) {
+static int end_trial(Trial *trial) {
     if (trial->wrong)
-        print_message("%d kernels are wrong on problem %d\n", trial->wrong,
-                      (int)(problem - problems));
+        print_message("%d kernels are wrong on %s\n", trial->wrong, trial->layers);
     program_free(trial->program);
     network_free(trial->network);
     return trial->wrong;
@@ -171,21 +148,45 @@ static bool use_kernel(Trial *trial, const Candidate *candidate, const char *sav
 }
 
 // On a card of three multiprocessors, a block of a small problem takes many tiles.
+static void try_own_kernels(Trial *trial, int multiprocessors) {
+    Capabilities card = trial->gpu->capabilities;
+    card.multiprocessors = multiprocessors;
+    CandidateList list = list_candidates(&trial->kernel->convolution, &card);
+    CHECK(list.count > 0);
+    for (int i = 0; i < list.count; i++) {
+        trial->kernel->convolution.reversed = i % 2;
+        CHECK(use_kernel(trial, &list.items[i], NULL));
+        try_kernel(trial, list.items[i].name);
+    }
+    free(list.items);
+}
+
 static void check_own_kernels(Precision precision, int multiprocessors) {
     int wrong = 0;
     for (const Problem *problem = problems; problem < problems + COUNT_OF(problems); problem++) {
         set_case("problem %d", (int)(problem - problems));
         Trial trial = begin_trial(problem, precision);
-        Capabilities card = trial.gpu->capabilities;
-        card.multiprocessors = multiprocessors;
-        CandidateList list = list_candidates(&trial.kernel->convolution, &card);
-        for (int i = 0; i < list.count; i++) {
-            trial.kernel->convolution.reversed = i % 2;
-            CHECK(use_kernel(&trial, &list.items[i], NULL));
-            try_kernel(&trial, list.items[i].name);
+        try_own_kernels(&trial, multiprocessors);
+        wrong += end_trial(&trial);
+    }
+    assert_int_equal(wrong, 0);
+}
+
+TEST(gpu_convolution_kernels_agree_with_plain_c_in_int8) {
+    int wrong = 0;
+    for (int i = 0; i < COUNT_OF(int8_problems); i++) {
+        set_case("int8 problem %d", i);
+        Trial trial = begin_trial(&int8_problems[i], PRECISION_INT8);
+        const Step *end = trial.program->steps + trial.program->graph->node_count;
+        for (const Step *step = trial.program->steps; step < end; step++) {
+            trial.kernel = step->node->op == &fused_convolution_op ? step->kernel : NULL;
+            if (!trial.kernel || trial.kernel->runs_in_reader)
+                continue;
+            CHECK(has_int8_tensors(&trial.kernel->convolution));
+            try_own_kernels(&trial, 100);
+            try_own_kernels(&trial, 3);
         }
-        free(list.items);
-        wrong += end_trial(&trial, problem);
+        wrong += end_trial(&trial);
     }
     assert_int_equal(wrong, 0);
 }
@@ -229,7 +230,7 @@ static void check_cudnn(Precision precision, Provider provider, int problem_coun
         set_case("problem %d", (int)(problem - problems));
         Trial trial = begin_trial(problem, precision);
         tried += try_cudnn(&trial, provider);
-        wrong += end_trial(&trial, problem);
+        wrong += end_trial(&trial);
     }
     assert_int_equal(wrong, 0);
     CHECK(2 * tried >= problem_count);

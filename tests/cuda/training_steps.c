@@ -98,6 +98,8 @@ static void try_methods(Trial *trial, const Step *step, const View *expected) {
         upload(&step->outputs[0], before);
         MUST(program_launch_step(trial->program, 0, 0, &failure));
         launch_and_compare(trial, step, expected);
+        if (((const Pass *)step->kernel)->gives_moments)
+            launch_and_compare(trial, step + 1, plain_outputs(step + 1));
     }
     free(list.items);
 }
@@ -149,6 +151,7 @@ static const char *const convolutions[] = {
     LINEAR(64) "[route]\nlayers=0\ngroups=2\ngroup_id=1\n" NORMALIZED("filters=32\nsize=3")
         NORMALIZED("filters=32\nsize=3") "[route]\nlayers=-1,-2,0\n[maxpool]\nsize=2\nstride=2\n",
     LINEAR(32) NORMALIZED("filters=32\nsize=3\nstride=2") "[upsample]\n[shortcut]\nfrom=0\n",
+    LINEAR(24) NORMALIZED("filters=44\nsize=3\nstride=2") NORMALIZED("filters=256"),
 };
 
 static void check_convolutions(Precision precision) {

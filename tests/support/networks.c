@@ -2,6 +2,7 @@
 
 #include "load/seeded_weights.h"
 #include "model/compile.h"
+#include "model/int8_ranges.h"
 #include "model/lower.h"
 #include "model/network.h"
 #include "model/weights.h"
@@ -71,6 +72,34 @@ Values run_network(const Network *network, Device *device, ProgramOptions option
     Values outputs = read_outputs(program);
     program_free(program);
     return outputs;
+}
+
+void set_int8_ranges(Network *network, int batch) {
+    ProgramOptions options = {.compile.stores_inputs = true, .batch = batch};
+    Program *program = program_compile(network, plain_device(), &options, &failure);
+    MUST(program);
+    write_seeded_input(program);
+    for (int i = 0; i < program->graph->node_count; i++) {
+        const Step *step = &program->steps[i];
+        const View *input = step->inputs;
+        Interval range = {0};
+        for (size_t pixel = 0; pixel < view_pixel_count(input); pixel++)
+            for (int c = 0; c < input->channels; c++)
+                range = (Interval){fminf(range.low, view_pixel(input, pixel)[c]),
+                                   fmaxf(range.high, view_pixel(input, pixel)[c])};
+        range.low = fminf(range.low, -range.high / 3);
+        if (can_round_operands(program->graph, step->node))
+            network_set_int8_range(network, step->node->origin->index, range);
+        MUST(program_launch_step(program, i, 0, &failure));
+    }
+    program_free(program);
+}
+
+double int8_tolerance(const Network *network, int batch, Values expected) {
+    ProgramOptions options = {.compile.precision = PRECISION_INT8, .batch = batch};
+    double error = relative_error(run_network(network, plain_device(), options), expected);
+    CHECK(error < 0.05);
+    return 2 * error + network_tolerance(PRECISION_FP16);
 }
 
 Comparison compare_network(const Network *network, Device *device, ProgramOptions options,

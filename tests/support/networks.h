@@ -28,6 +28,12 @@ Values run_network(const Network *network, Device *device, ProgramOptions option
 // The same from plain C with no pass applied: the oracle.
 Values run_plainly(const Network *network, ProgramOptions options);
 
+// To hold all that the seeded input gives. They reach well below zero, so that padding which is
+// taken for a zero byte shows.
+void set_int8_ranges(Network *network, int batch);
+// For a GPU, whose tensors share ranges: about twice what plain C's int8 is off by.
+double int8_tolerance(const Network *network, int batch, Values expected);
+
 // Fails unless the device agrees with the oracle, within a share of the largest value.
 void check_against_plain(const Network *network, Device *device, ProgramOptions options,
                          double tolerance);
