@@ -75,6 +75,7 @@ Target gpu_target(int index, const Capabilities *capabilities) {
                     .has_bf16 = has_features(capabilities, FEATURE_BF16),
                     .channel_alignment = VECTOR_CHANNELS,
                     .merges_convolutions = has_features(capabilities, FEATURE_MMA),
+                    .pairs_convolutions = has_features(capabilities, FEATURE_WGMMA),
                     .runs = gpu_runs,
                     .takes_int8 = has_features(capabilities, FEATURE_MMA) ? gpu_takes_int8 : NULL};
 }

@@ -14,11 +14,14 @@ typedef struct {
 static const Method methods[] = {
     {FEATURE_WGMMA, true, offer_hopper},
     {FEATURE_MMA, true, offer_mma},
+    {FEATURE_MMA | FEATURE_ASYNC_COPY, true, offer_mma_taps},
     {FEATURE_MMA, false, offer_warp_tiles},
     {FEATURE_MMA, false, offer_stem},
     {0, false, offer_pointwise},
     {0, false, offer_depthwise},
+    {0, false, offer_fp32_tiles},
 };
+static const Method chain_method = {FEATURE_WGMMA, true, offer_hopper};
 static const Method stem_pair_methods[] = {{FEATURE_WGMMA, true, offer_hopper_stem_pair},
                                            {FEATURE_MMA, true, offer_mma}};
 
@@ -64,12 +67,17 @@ static void add_method(CandidateList *list, const Method *method, const Convolut
 
 CandidateList list_candidates(const Convolution *convolution, const Capabilities *card) {
     CandidateList list = {0};
-    for (int i = 0; convolution->stem && i < COUNT_OF(stem_pair_methods); i++)
-        add_method(&list, &stem_pair_methods[i], convolution, card);
-    for (int i = 0; !convolution->stem && i < COUNT_OF(methods); i++)
-        add_method(&list, &methods[i], convolution, card);
-    if (list.count == 0 && !convolution->stem && is_ordinary(convolution))
-        offer_direct(&list, convolution);
+    if (convolution->chained) {
+        add_method(&list, &chain_method, convolution, card);
+    } else if (convolution->stem) {
+        for (int i = 0; i < COUNT_OF(stem_pair_methods); i++)
+            add_method(&list, &stem_pair_methods[i], convolution, card);
+    } else {
+        for (int i = 0; i < COUNT_OF(methods); i++)
+            add_method(&list, &methods[i], convolution, card);
+        if (list.count == 0 && is_ordinary(convolution) && !convolution->spreads_input)
+            offer_direct(&list, convolution);
+    }
     sort_from(&list, 0);
     return list;
 }

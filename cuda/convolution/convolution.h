@@ -15,9 +15,13 @@ struct Convolution {
     const float *shift;      // padded with zeros to a multiple of SHIFT_PADDING
     const Int8Tensors *int8; // on the host, or NULL
     float2 *moments;         // if set, gets each filter's sum and sum of squares, slice by slice
+    bool spreads_input;      // in fp32: its pixels count as two apart both ways, with zeros between
     bool skips_lines;        // in memory, a line of another tensor follows each line of an output
     bool reversed;           // start at the last pixel, which the kernel before left in the cache
     const Convolution *stem; // on the host: if set, it is computed on the way, in place of `input`
+    // On the host: if set, this 1x1 convolution of the output is computed too, from registers.
+    const Convolution *chained;
+    bool stores_only_chained;
 };
 
 // Tensor-core kernels take filters in groups of this many, ordered so that each thread ends up with
@@ -33,6 +37,7 @@ typedef enum {
     LAYOUT_TILES_OF_16,
     LAYOUT_TILES_OF_32,
     LAYOUT_TILES_OF_64,
+    LAYOUT_CHAINED, // as tiles of 64, with the channels in the order of the sums before them
     LAYOUT_COUNT
 } WeightLayout;
 
@@ -43,6 +48,7 @@ typedef struct {
     int team_size, team_count;
     bool shares_rows; // one load serves all taps of a filter row
     bool resident;    // the weights stay in shared memory from tile to tile
+    bool multicasts;  // two blocks take tiles of the same filters, and load their weights once
     int splits;       // blocks that share out the channels of one tile, when tiles are few
     int input_stages, weight_stages, blocks;
 } Tiling;
@@ -82,7 +88,7 @@ typedef struct {
 } CandidateList;
 
 // The ways that nn's own kernels can run it, with the likeliest first. Free the items. There is at
-// least one, unless the convolution has a stem or skips lines.
+// least one, unless the convolution has a stem, is chained, or stands for a gradient at stride 2.
 C_LINKAGE CandidateList list_candidates(const Convolution *convolution, const Capabilities *card);
 
 // Each method adds the ways in which it can run the convolution.
@@ -92,6 +98,10 @@ C_LINKAGE void offer_hopper_stem_pair(CandidateList *list, const Convolution *co
                                       const Capabilities *card);
 C_LINKAGE void offer_mma(CandidateList *list, const Convolution *convolution,
                          const Capabilities *card);
+C_LINKAGE void offer_mma_taps(CandidateList *list, const Convolution *convolution,
+                              const Capabilities *card);
+C_LINKAGE void offer_fp32_tiles(CandidateList *list, const Convolution *convolution,
+                                const Capabilities *card);
 C_LINKAGE void offer_warp_tiles(CandidateList *list, const Convolution *convolution,
                                 const Capabilities *card);
 C_LINKAGE void offer_stem(CandidateList *list, const Convolution *convolution,
@@ -130,7 +140,7 @@ PORTABLE int channels_per_group(const Convolution *convolution) {
 }
 
 PORTABLE int layout_depth(WeightLayout layout) {
-    return layout == LAYOUT_TILES_OF_64 ? 64 : layout == LAYOUT_TILES_OF_32 ? 32 : 16;
+    return layout >= LAYOUT_TILES_OF_64 ? 64 : layout == LAYOUT_TILES_OF_32 ? 32 : 16;
 }
 
 // Of one chunk.

@@ -99,7 +99,7 @@ enum ResidualUse { NO_RESIDUAL, RESIDUAL_FIRST, RESIDUAL_LAST };
 // and then the same for each further group of filters. They include the shift.
 struct Epilogue {
     EpilogueTensor outputs[2], residual;
-    int first_output_filters, filters;
+    int first_output_filters, filters, stored_filters;
     ResidualUse residual_use;
     bool upsamples_residual, has_fp16_residual;
     Divisor width;
@@ -108,6 +108,7 @@ struct Epilogue {
 
     explicit Epilogue(const Convolution &convolution)
         : first_output_filters(convolution.outputs[0].channels), filters(convolution.filters),
+          stored_filters(convolution.stores_only_chained ? 0 : filters),
           residual_use(adds_before_activating(convolution) ? RESIDUAL_FIRST
                        : convolution.residual.data         ? RESIDUAL_LAST
                                                            : NO_RESIDUAL),
@@ -153,8 +154,8 @@ struct Epilogue {
     }
 
     template <ValueType TYPE, int PIXELS>
-    __device__ __forceinline__ void store(const Lanes &values, const unsigned (&pixels)[PIXELS],
-                                          int filter, int index) const {
+    __device__ __forceinline__ StoredLanes<TYPE>
+    store(const Lanes &values, const unsigned (&pixels)[PIXELS], int filter, int index) const {
         unsigned pixel = pixels[index % PIXELS];
         filter += index / PIXELS * FILTER_GROUP;
         bool is_second = filter >= first_output_filters;
@@ -163,8 +164,10 @@ struct Epilogue {
         output.pitch_bytes = is_second ? outputs[1].pitch_bytes : outputs[0].pitch_bytes;
         output.scale = is_second ? outputs[1].scale : outputs[0].scale;
         output.offset = is_second ? outputs[1].offset : outputs[0].offset;
-        store_if(pixel != NO_PIXEL && filter < filters, output.at<TYPE>(pixel, filter),
-                 output.pack<TYPE>(values));
+        StoredLanes<TYPE> bits = output.pack<TYPE>(values);
+        store_if(pixel != NO_PIXEL && filter < stored_filters, output.at<TYPE>(pixel, filter),
+                 bits);
+        return bits;
     }
 
     template <ValueType TYPE, int COUNT, int PIXELS>
@@ -175,10 +178,17 @@ struct Epilogue {
             store<TYPE>(values[i], pixels, filter, i);
     }
 
-    // Each store frees the registers for three more loads.
     template <ValueType TYPE, int COUNT, int PIXELS>
     __device__ __forceinline__ void finish(Lanes (&values)[COUNT], const unsigned (&pixels)[PIXELS],
                                            int filter) const {
+        StoredLanes<TYPE> stored[COUNT];
+        finish<TYPE>(values, pixels, filter, stored);
+    }
+
+    // Each store frees the registers for three more loads.
+    template <ValueType TYPE, int COUNT, int PIXELS>
+    __device__ __forceinline__ void finish(Lanes (&values)[COUNT], const unsigned (&pixels)[PIXELS],
+                                           int filter, StoredLanes<TYPE> (&stored)[COUNT]) const {
         constexpr int LOADED_AHEAD = COUNT > PIXELS ? 2 : COUNT;
         if (TYPE == VALUE_INT8 && residual_use == RESIDUAL_FIRST && has_fp16_residual)
             add_residual_first<VALUE_FP16>(values, pixels, filter);
@@ -191,8 +201,12 @@ struct Epilogue {
                 terms[i] = load_residual<TYPE>(pixels, filter, i);
         }
         activation.apply(values);
-        if (residual_use != RESIDUAL_LAST)
-            return store_all<TYPE>(values, pixels, filter);
+        if (residual_use != RESIDUAL_LAST) {
+#pragma unroll
+            for (int i = 0; i < COUNT; i++)
+                stored[i] = store<TYPE>(values[i], pixels, filter, i);
+            return;
+        }
 #pragma unroll
         for (int i = 0; i < COUNT; i++) {
             residual.add_to<TYPE>(values[i], terms[i]);
@@ -200,7 +214,7 @@ struct Epilogue {
                 FOR_LANES (lane)
                     values[i].at[lane] =
                         fmaxf(values[i].at[lane], final_slope * values[i].at[lane]);
-            store<TYPE>(values[i], pixels, filter, i);
+            stored[i] = store<TYPE>(values[i], pixels, filter, i);
 #pragma unroll
             for (int later = LOADED_AHEAD + 3 * i; later < LOADED_AHEAD + 3 * i + 3; later++)
                 if (later < COUNT)

@@ -6,6 +6,7 @@
 enum {
     WARPGROUP_ROWS = 64,
     WARPGROUP_WARPS = 4,
+    CHAINED_FILTERS = 64, // of a chained convolution, at a time
     MAX_STAGES = 40,
     MAX_WARPGROUPS = 4,
     STAGE_ALIGNMENT = 1024, // where the swizzle's pattern repeats
@@ -13,10 +14,12 @@ enum {
     MAX_SHARED_BYTES = 227 << 10,
 };
 
-// A thread has registers for 128 sums only while there are two warpgroups or fewer.
-PORTABLE int most_warpgroups(int rows, int filters) {
-    return rows * filters > WARPGROUP_ROWS * 128 ? 2 : MAX_WARPGROUPS;
-}
+// A thread has registers for 128 sums only while there are two warpgroups or fewer. A chained
+// convolution needs half as many again.
+#define MOST_WARPGROUPS(rows, filters, is_chained)                                                 \
+    ((rows) * (filters) > WARPGROUP_ROWS * 128                  ? 2                                \
+     : (is_chained) && (rows) * (filters) > WARPGROUP_ROWS * 64 ? 3                                \
+                                                                : MAX_WARPGROUPS)
 
 // The sizes that follow from a tiling. Output pixels are numbered as positions along lines; where
 // taps share a row's load, each line ends in padding, which is also the start of the next.
@@ -27,7 +30,7 @@ typedef struct {
     int taps_per_load, loads; // of input, for one tile
     int load_rows, row_bytes;
     int input_stage_bytes, weight_stage_bytes;
-    int inbox_bytes; // for the sums that the other splits send
+    int inbox_bytes; // for the sums that the other splits send, or for chained weights
 } TileSizes;
 
 C_LINKAGE TileSizes tile_sizes(const Convolution *convolution, const Tiling *tiling,

@@ -25,6 +25,14 @@ struct Barrier {
         asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
     }
 
+    // On the barrier at this place in a block of the cluster.
+    __device__ void arrive_in(unsigned block) const {
+        asm volatile("{.reg .b32 there; mapa.shared::cluster.u32 there, %0, %1; "
+                     "mbarrier.arrive.shared::cluster.b64 _, [there];}" ::"r"(address),
+                     "r"(block)
+                     : "memory");
+    }
+
     __device__ void arrive_expecting(unsigned bytes) const {
         asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address),
                      "r"(bytes)
@@ -74,6 +82,15 @@ __device__ inline void copy_bytes(uint32_t to, const void *from, unsigned bytes,
             "r"(to),
         "l"(from), "r"(bytes), "r"(done.address)
         : "memory");
+}
+
+// To the same place in both blocks of a cluster.
+__device__ inline void multicast_bytes(uint32_t to, const void *from, unsigned bytes,
+                                       Barrier done) {
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::"
+                 "cluster [%0], [%1], %2, [%3], %4;" ::"r"(to),
+                 "l"(from), "r"(bytes), "r"(done.address), "h"((uint16_t)3)
+                 : "memory");
 }
 
 // Copies the map's run of pixels that starts at (x, y) of a picture, each moved by `offset`.
@@ -203,4 +220,14 @@ __device__ __forceinline__ void start_product(Value (&sums)[COUNT], Matrix left,
     WGMMA_IF(128, 64, 65);
     WGMMA_IF(160, 80, 81);
     WGMMA_IF(256, 128, 129);
+}
+
+// The same for 64 filters in fp16, with the pixels in registers as mma.sync takes them.
+__device__ __forceinline__ void start_product(float (&sums)[32], uint2 upper, uint2 lower,
+                                              Matrix right) {
+    asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 {" NAMES_32
+                 "}, {%32, %33, %34, %35}, %36, 1, 1, 1, 0;"
+                 : SUMS_32("+f", 0)
+                 : "r"(upper.x), "r"(lower.x), "r"(upper.y), "r"(lower.y),
+                   "l"((uint64_t)right.high << 32 | right.low));
 }

@@ -1,17 +1,19 @@
 // Convolution as an implicit GEMM with wgmma. One warp has TMA fill a ring of input
 // stages, another fills a ring of weights, and teams of warpgroups multiply them tile by tile.
-// With split-K, blockIdx.y is the split, and a tile's blocks are a cluster.
+// With split-K, blockIdx.y is the split, and a tile's blocks are a cluster. With multicast,
+// each two neighbouring blocks are one.
 #pragma once
 
 #include "convolution/epilogue.cuh"
 #include "convolution/hopper.h"
+#include "convolution/hopper_chain.cuh"
 #include "convolution/hopper_instructions.cuh"
 #include "convolution/moments.cuh"
 
 constexpr int LOADER_WARPS = 2;
 
 // WITH_MOMENTS has no activation or residual, and gathers batch norm's statistics instead.
-enum HopperMode { WHOLE_TILES, SPLIT_K, WITH_MOMENTS };
+enum HopperMode { WHOLE_TILES, SPLIT_K, WITH_MOMENTS, CHAINED };
 
 struct HopperJob {
     CUtensorMap input;
@@ -22,9 +24,10 @@ struct HopperJob {
     const char *weights;
     float2 *moments;
     unsigned weight_step_bytes; // of all filters
-    Divisor line, height, filter_tiles;
+    Divisor line, height, filter_tiles, input_stages, weight_stages;
     int width, line_pixels, tile_count, size, stride_x, stride_y, dilation, padding;
     bool reversed;
+    ChainJob chain;
 };
 
 cudaError_t describe_input(CUtensorMap *map, const Convolution &convolution,
@@ -52,10 +55,10 @@ struct Ring {
         }
     }
 
-    __device__ void skip(uint32_t count) {
-        stage += count;
-        parity ^= stage / stages & 1;
-        stage %= stages;
+    __device__ void skip(uint32_t count, Divisor own_stages) {
+        count += stage;
+        stage = own_stages.split(count);
+        parity ^= count & 1;
     }
 };
 
@@ -82,24 +85,34 @@ struct SharedMemory {
         return turn(MAX_WARPGROUPS);
     }
 
-    // Barriers lie side by side: full and free by turns, then the teams' and the inbox's.
-    __device__ void initialize(unsigned team_warps) const {
+    __device__ Barrier chained_full() const {
+        return turn(MAX_WARPGROUPS + 1);
+    }
+
+    // Barriers lie side by side: full and free by turns, then the teams' and the two above.
+    __device__ void initialize(unsigned team_warps, bool multicasts) const {
+        constexpr unsigned RINGS_END = 4 * MAX_STAGES, LAST = RINGS_END + MAX_WARPGROUPS + 1;
         unsigned index = threadIdx.x;
-        if (index <= 4 * MAX_STAGES + MAX_WARPGROUPS)
+        bool is_loaded = (index < RINGS_END && index % 2 == 0) || index == LAST,
+             is_of_weights = index >= RINGS_END / 2 && index < RINGS_END;
+        if (index <= LAST)
             Barrier{inputs.barriers + 8 * index}.initialize(
-                index < 4 * MAX_STAGES && index % 2 == 0 ? 1 : team_warps);
+                is_loaded ? 1 : team_warps << (multicasts && is_of_weights));
         publish_barriers();
     }
 };
 
 struct Tile {
-    unsigned position;
+    unsigned row, position;
     int filter;
 
-    // Neighbouring blocks take the same pixels, which they then share in the cache.
+    // Neighbouring blocks, or clusters, take the same pixels, which they then share in the cache.
     __device__ Tile(const HopperJob &job, unsigned number) {
-        filter = (int)job.filter_tiles.split(number) * job.tiling.filters;
-        position = (job.reversed ? job.sizes.row_tiles - 1 - number : number) * job.sizes.tile_rows;
+        unsigned paired = job.tiling.multicasts;
+        row = number >> paired;
+        filter = (int)job.filter_tiles.split(row) * job.tiling.filters;
+        row = row << paired | (number & paired);
+        position = (job.reversed ? job.sizes.row_tiles - 1 - row : row) * job.sizes.tile_rows;
     }
 };
 
@@ -108,6 +121,8 @@ __device__ inline void load_inputs(const HopperJob &job, Ring ring) {
     await_earlier_kernels();
     for (int number = blockIdx.x; number < job.tile_count; number += gridDim.x) {
         unsigned position = Tile(job, number).position;
+        if (position >= job.sizes.positions) // it only keeps the other block of its cluster company
+            position = 0;
         int x = (int)job.line.split(position), y = (int)job.height.split(position);
         int3 start = {x * job.stride_x - job.padding, y * job.stride_y - job.padding,
                       (int)position};
@@ -132,12 +147,17 @@ __device__ inline void load_weights(const HopperJob &job, Ring ring) {
     const char *weights =
         job.weights + (size_t)blockIdx.y * job.sizes.steps * job.weight_step_bytes;
     int end = job.tiling.resident ? blockIdx.x + 1 : job.tile_count, filled = 0;
+    unsigned own_half = blockIdx.x % 2 * ring.stage_bytes / 2;
     for (int number = blockIdx.x; number < end; number += gridDim.x) {
         const char *source = weights + Tile(job, number).filter * job.sizes.row_bytes;
         for (int step = 0; step < job.sizes.steps; step++, source += job.weight_step_bytes) {
             ring.freed().wait(ring.parity ^ 1);
             ring.full().arrive_expecting(ring.stage_bytes);
-            copy_bytes(ring.address(), source, ring.stage_bytes, ring.full());
+            if (job.tiling.multicasts)
+                multicast_bytes(ring.address() + own_half, source + own_half, ring.stage_bytes / 2,
+                                ring.full());
+            else
+                copy_bytes(ring.address(), source, ring.stage_bytes, ring.full());
             ring.advance();
             if (++filled != ring.stages)
                 continue;
@@ -147,6 +167,9 @@ __device__ inline void load_weights(const HopperJob &job, Ring ring) {
             await_earlier_kernels();
         }
     }
+    // The block must outlast the other's use of its barriers.
+    for (int i = 0; job.tiling.multicasts && i < ring.stages; i++, ring.advance())
+        ring.freed().wait(ring.parity ^ 1);
 }
 
 // One warpgroup's share of each of its team's tiles: SLABS * 64 pixels by FILTERS filters.
@@ -212,13 +235,20 @@ struct Multiplier {
             freed.arrive();
     }
 
+    __device__ __forceinline__ void free_weights(Barrier freed) const {
+        if (MODE == SPLIT_K || !job.tiling.multicasts)
+            free_stage(freed);
+        else if (freed.address && lane < 2)
+            freed.arrive_in(lane);
+    }
+
     __device__ __forceinline__ void end_turn(Barrier used_input, Barrier used_weights) {
         free_stage(shared.turn(team + 1 == job.tiling.team_count ? 0 : team + 1));
         await_products<0>();
         for (auto &slab : sums)
             pin(slab);
         free_stage(used_input);
-        free_stage(used_weights);
+        free_weights(used_weights);
     }
 
     // A step's stages are freed once the next step is under way. The loops test at their end, since
@@ -240,7 +270,7 @@ struct Multiplier {
             commit_products();
             await_products<1>();
             free_stage(used_input);
-            free_stage(used_weights);
+            free_weights(used_weights);
             used_weights = job.tiling.resident ? Barrier{} : weights.freed();
             weights.advance();
             used_input = {};
@@ -342,6 +372,11 @@ struct Multiplier {
         if constexpr (MODE == WITH_MOMENTS) {
             job.epilogue.template store_all<OUTPUT>(values, pixels, filter);
             moments.add(values, pixels, lane);
+        } else if constexpr (MODE == CHAINED) {
+            uint4 stored[SLABS * FILTERS / 2 / LANES];
+            job.epilogue.template finish<OUTPUT>(values, pixels, filter, stored);
+            shared.chained_full().wait(0);
+            job.chain.run(stored, pixels, shared.inbox, lane);
         } else {
             job.epilogue.template finish<OUTPUT>(values, pixels, filter);
         }
@@ -355,8 +390,8 @@ struct Multiplier {
             Tile tile(job, number);
             start(tile);
             if (skipped) {
-                shared.inputs.skip(skipped * job.sizes.loads);
-                shared.weights.skip(skipped * job.sizes.steps);
+                shared.inputs.skip(skipped * job.sizes.loads, job.input_stages);
+                shared.weights.skip(skipped * job.sizes.steps, job.weight_stages);
             }
             if (number == first && takes_whole_rows())
                 await_resident_weights();
@@ -379,37 +414,60 @@ struct Multiplier {
     }
 };
 
-constexpr int hopper_threads(int warpgroups) {
-    return (warpgroups * WARPGROUP_WARPS + LOADER_WARPS) * WARP;
+// The largest chained tile takes registers from the loaders, which must then be a whole warpgroup.
+__host__ __device__ constexpr bool borrows_registers(int rows, int filters, bool is_chained) {
+    return is_chained && MOST_WARPGROUPS(rows, filters, true) == 2;
+}
+
+constexpr int hopper_threads(int warpgroups, bool borrows) {
+    return (warpgroups * WARPGROUP_WARPS + (borrows ? WARPGROUP_WARPS : LOADER_WARPS)) * WARP;
+}
+
+constexpr int most_threads(int rows, int filters, bool is_chained) {
+    return hopper_threads(MOST_WARPGROUPS(rows, filters, is_chained),
+                          borrows_registers(rows, filters, is_chained));
 }
 
 template <ValueType TYPE, ValueType OUTPUT, int SLABS, int FILTERS, HopperMode MODE>
-__global__ void __launch_bounds__(hopper_threads(SLABS *FILTERS > 128 ? 2 : MAX_WARPGROUPS), 1)
+__global__ void __launch_bounds__(most_threads(WARPGROUP_ROWS *SLABS, FILTERS, MODE == CHAINED), 1)
     convolve_on_hopper(IN_PLACE HopperJob job) {
     extern __shared__ char shared_bytes[];
     SharedMemory shared(job,
                         round_up((int)__cvta_generic_to_shared(shared_bytes), STAGE_ALIGNMENT));
     int team_size = job.tiling.team_size,
         multiplying_warps = team_size * job.tiling.team_count * WARPGROUP_WARPS;
-    shared.initialize(team_size * WARPGROUP_WARPS);
-    if (MODE == SPLIT_K)
+    shared.initialize(team_size * WARPGROUP_WARPS, job.tiling.multicasts);
+    if (MODE == SPLIT_K || job.tiling.multicasts)
         meet_cluster();
     int warp = __shfl_sync(0xffffffffU, threadIdx.x / WARP, 0), warpgroup = warp / WARPGROUP_WARPS;
+    constexpr bool BORROWS = borrows_registers(WARPGROUP_ROWS * SLABS, FILTERS, MODE == CHAINED);
     if (warp < multiplying_warps) {
+        if (BORROWS)
+            asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
         Multiplier<TYPE, OUTPUT, SLABS, FILTERS, MODE> multiplier = {
             job, shared, warpgroup / team_size, warpgroup % team_size * SLABS * WARPGROUP_ROWS,
             (int)(threadIdx.x % WARP)};
         multiplier.run();
         if constexpr (MODE == WITH_MOMENTS) {
-            int first = Tile(job, blockIdx.x).filter, filters = job.epilogue.filters;
-            multiplier.moments.store(shared.inputs.memory, multiplying_warps, filters - first,
-                                     job.moments + job.filter_tiles.divide(blockIdx.x) * filters +
-                                         first);
+            Tile first(job, blockIdx.x);
+            int filters = job.epilogue.filters;
+            multiplier.moments.store(shared.inputs.memory, multiplying_warps,
+                                     filters - first.filter,
+                                     job.moments + first.row * filters + first.filter);
         }
-    } else if (is_elected_lane()) {
+    } else {
+        if (BORROWS)
+            asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+        if (!is_elected_lane())
+            return;
+        if (MODE == CHAINED && warp == multiplying_warps) {
+            shared.chained_full().arrive_expecting(job.sizes.inbox_bytes);
+            copy_bytes(shared.inbox, job.chain.weights, job.sizes.inbox_bytes,
+                       shared.chained_full());
+        }
         if (warp == multiplying_warps)
             load_inputs(job, shared.inputs);
-        else
+        else if (warp == multiplying_warps + 1)
             load_weights(job, shared.weights);
     }
 }
@@ -444,3 +502,4 @@ HopperKernel hopper_instance(const Tiling &tiling) {
 // These are in modules of their own, which other runs do not load.
 HopperKernel hopper_int8_instance(const Convolution &convolution, const Tiling &tiling);
 HopperKernel hopper_moments_instance(const Convolution &convolution, const Tiling &tiling);
+HopperKernel hopper_chained_instance(const Tiling &tiling);

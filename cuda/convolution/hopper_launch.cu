@@ -7,6 +7,8 @@
 namespace {
 
 HopperKernel find_instance(const Convolution &convolution, const Tiling &tiling) {
+    if (convolution.chained)
+        return hopper_chained_instance(tiling);
     if (convolution.moments)
         return hopper_moments_instance(convolution, tiling);
     return has_int8_tensors(&convolution)         ? hopper_int8_instance(convolution, tiling)
@@ -81,6 +83,8 @@ cudaError_t launch_hopper(Queue queue, const Convolution *convolution, const Can
                      Divisor(sizes.line),
                      Divisor(output.height),
                      Divisor(sizes.filter_tiles),
+                     Divisor(tiling.input_stages),
+                     Divisor(tiling.weight_stages),
                      output.width,
                      output_line_pixels(convolution),
                      sizes.row_tiles * sizes.filter_tiles,
@@ -89,11 +93,15 @@ cudaError_t launch_hopper(Queue queue, const Convolution *convolution, const Can
                      window.stride_y,
                      window.dilation,
                      window.padding * window.dilation,
-                     convolution->reversed};
+                     convolution->reversed,
+                     ChainJob(convolution->chained ? *convolution->chained : *convolution)};
     HopperKernel kernel = find_instance(*convolution, tiling);
     cudaError_t status = describe_input(&job.input, *convolution, sizes);
     Grid grid = {dim3(tiling.blocks, tiling.splits),
-                 (unsigned)hopper_threads(tiling.team_size * tiling.team_count),
-                 (size_t)hopper_shared_bytes(&tiling, &sizes), true};
+                 (unsigned)hopper_threads(
+                     tiling.team_size * tiling.team_count,
+                     borrows_registers(tiling.rows, tiling.filters, convolution->chained)),
+                 (size_t)hopper_shared_bytes(&tiling, &sizes),
+                 dim3(tiling.multicasts ? 2 : 1, tiling.splits)};
     return status ? status : launch_with_large_shared(queue, kernel, grid, job);
 }

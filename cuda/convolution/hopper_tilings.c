@@ -14,6 +14,10 @@ enum { MAX_SPLITS = 8, LEAST_SPLIT_STEPS = 4 };
 // Loading every tap apart costs TMA more than its bytes suggest.
 #define UNSHARED_ROWS_PENALTY 1.2
 
+// Multicast spares the L2 cache, and the power that it takes.
+enum { LEAST_MULTICAST_FILTERS = 128 };
+#define MULTICAST_GAIN 0.98
+
 TileSizes tile_sizes(const Convolution *convolution, const Tiling *tiling, WeightLayout layout) {
     const Window *window = &convolution->window;
     const View *output = &convolution->outputs[0];
@@ -27,6 +31,7 @@ TileSizes tile_sizes(const Convolution *convolution, const Tiling *tiling, Weigh
         .row_bytes = 2 * layout_depth(layout)};
     sizes.positions = output->batch * output->height * sizes.line;
     sizes.row_tiles = divide_up(sizes.positions, sizes.tile_rows);
+    sizes.row_tiles += tiling->multicasts && sizes.row_tiles % 2;
     sizes.steps = sizes.chunks * convolution_taps(convolution);
     sizes.loads = sizes.steps / sizes.taps_per_load;
     sizes.load_rows = sizes.tile_rows + (sizes.taps_per_load - 1) * window->dilation;
@@ -34,6 +39,8 @@ TileSizes tile_sizes(const Convolution *convolution, const Tiling *tiling, Weigh
     sizes.weight_stage_bytes = tiling->filters * sizes.row_bytes;
     sizes.inbox_bytes = (int)sizeof(float) * sizes.tile_rows * tiling->filters / tiling->splits *
                         (tiling->splits - 1);
+    if (convolution->chained)
+        sizes.inbox_bytes = 2 * convolution->filters * convolution->chained->filters;
     return sizes;
 }
 
@@ -139,7 +146,8 @@ static bool is_worth_splitting(const Tiling *tiling, const TileSizes *sizes, int
 // Every block must keep to one tile of filters, and its warps join their sums in the stages.
 static int moment_slices(const Tiling *tiling, const TileSizes *sizes) {
     int warps = tiling->team_size * tiling->team_count * WARPGROUP_WARPS;
-    bool suits = tiling->splits == 1 && tiling->blocks % sizes->filter_tiles == 0 &&
+    bool suits = tiling->splits == 1 &&
+                 tiling->blocks % (sizes->filter_tiles << tiling->multicasts) == 0 &&
                  warps * tiling->filters * (int)sizeof(float2) <= stage_bytes(tiling, sizes);
     return suits ? tiling->blocks / sizes->filter_tiles : 0;
 }
@@ -161,12 +169,18 @@ static void offer_tiling(CandidateList *list, const Convolution *convolution, Ti
         !is_worth_splitting(&tiling, &sizes, input_pixel_bytes(convolution), multiprocessors))
         return;
     tiling.blocks = (int)fmin((double)sizes.row_tiles * sizes.filter_tiles, multiprocessors);
+    tiling.blocks -= tiling.multicasts && tiling.blocks % 2;
+    if (tiling.multicasts &&
+        (tiling.splits > 1 || tiling.blocks == 0 || tiling.filters < LEAST_MULTICAST_FILTERS ||
+         tiles_per_block(&tiling, &sizes) == 1))
+        return;
     int tiles = tiles_per_block(&tiling, &sizes), last_bytes = 0;
     static const int budgets[] = {HALF_SHARED_BYTES, MAX_SHARED_BYTES};
     for (int i = tiles > 4; tiling.team_count <= tiles && i < COUNT_OF(budgets); i++) {
         Candidate candidate = {.launch = launch_hopper, .layout = layout, .tiling = tiling};
         if (!share_out_memory(&candidate.tiling, &sizes, budgets[i]) ||
-            stage_bytes(&candidate.tiling, &sizes) == last_bytes)
+            stage_bytes(&candidate.tiling, &sizes) == last_bytes ||
+            (tiling.multicasts && candidate.tiling.resident))
             continue;
         last_bytes = stage_bytes(&candidate.tiling, &sizes);
         candidate.shared_bytes = hopper_shared_bytes(&candidate.tiling, &sizes);
@@ -174,23 +188,30 @@ static void offer_tiling(CandidateList *list, const Convolution *convolution, Ti
         candidate.estimate = estimate(convolution, &candidate.tiling, &sizes, multiprocessors);
         if (can_share_rows(&convolution->window) && !tiling.shares_rows)
             candidate.estimate *= UNSHARED_ROWS_PENALTY;
+        if (tiling.multicasts)
+            candidate.estimate *= MULTICAST_GAIN;
         add_candidate(list, candidate, "hopper %dx%d, %d %s of %d, %d KiB%s%s", sizes.tile_rows,
                       tiling.filters, tiling.team_count * tiling.splits,
                       tiling.splits > 1 ? "splits" : "teams", tiling.team_size, last_bytes >> 10,
                       tiling.shares_rows ? ", rows" : "",
-                      candidate.tiling.resident ? ", resident" : "");
+                      candidate.tiling.resident ? ", resident"
+                      : tiling.multicasts       ? ", multicast"
+                                                : "");
     }
 }
 
 static void offer_teams(CandidateList *list, const Convolution *convolution, Tiling tiling,
                         int multiprocessors) {
-    int most = most_warpgroups(tiling.rows, tiling.filters);
+    int most = MOST_WARPGROUPS(tiling.rows, tiling.filters, convolution->chained);
     for (tiling.team_size = 1; tiling.team_size <= most; tiling.team_size++) {
         for (tiling.team_count = 1; tiling.team_size * tiling.team_count <= most;
              tiling.team_count++) {
             for (int shares = 0; shares <= can_share_rows(&convolution->window); shares++) {
                 tiling.shares_rows = shares;
-                offer_tiling(list, convolution, tiling, multiprocessors);
+                for (int multicasts = 0; multicasts < 2; multicasts++) {
+                    tiling.multicasts = multicasts;
+                    offer_tiling(list, convolution, tiling, multiprocessors);
+                }
             }
         }
     }
@@ -198,6 +219,15 @@ static void offer_teams(CandidateList *list, const Convolution *convolution, Til
 
 static bool is_power_of_two(int number) {
     return (number & (number - 1)) == 0;
+}
+
+// A warpgroup must have all channels of its pixels.
+static bool suits_chain(const Convolution *convolution, const Tiling *tiling) {
+    const Convolution *chained = convolution->chained;
+    return !chained || (tiling->filters == convolution->filters && tiling->splits == 1 &&
+                        (tiling->filters == 64 || tiling->filters == 128) &&
+                        chained->filters % CHAINED_FILTERS == 0 && chained->filters <= 256 &&
+                        has_fast_epilogue(convolution) && has_fast_epilogue(chained));
 }
 
 void offer_hopper(CandidateList *list, const Convolution *convolution, const Capabilities *card) {
@@ -212,7 +242,7 @@ void offer_hopper(CandidateList *list, const Convolution *convolution, const Cap
         for (tiling.filters = FILTER_GROUP; tiling.filters < 2 * filters;
              tiling.filters += FILTER_GROUP)
             for (tiling.splits = 1; tiling.splits <= MAX_SPLITS; tiling.splits *= 2)
-                if (hopper_has_tile(&tiling) &&
+                if (hopper_has_tile(&tiling) && suits_chain(convolution, &tiling) &&
                     (is_power_of_two(tiling.filters) || filters % tiling.filters == 0))
                     offer_teams(list, convolution, tiling, card->multiprocessors);
 }

@@ -122,7 +122,7 @@ bool kernel_launch_bare(Gpu *gpu, GpuStream *stream, const void *kernel, Error *
 bool kernel_launch(Gpu *gpu, GpuStream *stream, const void *context, Error *error) {
     (void)gpu;
     const ConvolutionKernel *kernel = context;
-    if (kernel->runs_in_reader)
+    if (kernel->runs_in_reader || kernel->runs_in_writer)
         return true;
     if (kernel->candidate.provider == PROVIDER_NN)
         return launch_own(stream->queue, kernel, error);

@@ -9,6 +9,7 @@ typedef struct {
     Convolution convolution;
     Candidate candidate;
     bool runs_in_reader; // a stem, which the next convolution's kernel computes
+    bool runs_in_writer; // chained to the convolution before it
     CudnnPlan plan;
     WeightLayout layout;
     Block constants; // the shift, then the packed weights
@@ -23,6 +24,10 @@ bool kernel_use(Gpu *gpu, ConvolutionKernel *kernel, const Candidate *candidate,
 // Uses the best, as far as the options let the autotuner find it.
 bool kernel_choose(Gpu *gpu, ConvolutionKernel *kernel, const ProgramOptions *options,
                    Error *error);
+// For a node that may run the next: replaces both steps' kernels if one for the two is quicker.
+bool kernel_chain(Gpu *gpu, Step *first, const ProgramOptions *options, Error *error);
+// For the plan cache. Free it.
+char *kernel_problem(const Gpu *gpu, const ConvolutionKernel *kernel);
 bool kernel_launch(Gpu *gpu, GpuStream *stream, const void *kernel, Error *error);
 // For PROVIDER_CUDNN: the convolution without the epilogue.
 bool kernel_launch_bare(Gpu *gpu, GpuStream *stream, const void *kernel, Error *error);

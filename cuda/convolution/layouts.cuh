@@ -27,6 +27,8 @@ __device__ inline Source tiled_source(const Convolution &convolution, WeightLayo
     int channel =
         first_channel_read(&convolution, row / FILTER_GROUP * FILTER_GROUP) + step / taps * depth +
         swizzled_piece(column / piece, row, layout_depth(layout)) * piece + column % piece;
+    if (layout == LAYOUT_CHAINED)
+        channel = filter_in_row(channel);
     int group = filter / (convolution.filters / convolution.window.groups);
     return {filter, step % taps, channel - group * channels_per_group(&convolution)};
 }

@@ -95,7 +95,9 @@ static bool prepare(Gpu *gpu, Program *program, Step *step, Error *error) {
     kernel->convolution.reversed = runs_in_reverse(program, step);
     step->kernel = kernel;
     fuse_stem(gpu, program, kernel);
-    return kernel_choose(gpu, kernel, &program->options, error);
+    return kernel_choose(gpu, kernel, &program->options, error) &&
+           (step == program->steps || !step[-1].node->may_run_next ||
+            kernel_chain(gpu, step - 1, &program->options, error));
 }
 
 static void discard(Gpu *gpu, Step *step) {
@@ -108,7 +110,9 @@ static bool launch(Gpu *gpu, GpuStream *stream, const Step *step, Error *error) 
 
 static const char *kernel_name(const Step *step) {
     const ConvolutionKernel *kernel = step->kernel;
-    return kernel->runs_in_reader ? "in the next step" : kernel->candidate.name;
+    return kernel->runs_in_reader   ? "in the next step"
+           : kernel->runs_in_writer ? "in the step before"
+                                    : kernel->candidate.name;
 }
 
 const GpuOp convolution_ops[] = {

@@ -22,7 +22,7 @@ static int misalignment(const View *view) {
     return (int)((uintptr_t)view->data % 16);
 }
 
-static char *describe_problem(const Gpu *gpu, const ConvolutionKernel *kernel) {
+char *kernel_problem(const Gpu *gpu, const ConvolutionKernel *kernel) {
     const Convolution *c = &kernel->convolution;
     const Window *window = &c->window;
     return must_format(
@@ -76,7 +76,7 @@ static int by_layout(const void *left, const void *right) {
 // Loading cuDNN takes longer than most jobs, and it seldom beats the kernels that use wgmma.
 static const char *find_library(Gpu *gpu, const Convolution *convolution, const Candidate *best,
                                 Tuning tuning) {
-    bool has_no_tensor_core_kernel = isinf(best->estimate);
+    bool has_no_tensor_core_kernel = isinf(best->estimate) || convolution->input.type == VALUE_FP32;
     bool is_worth_loading =
         tuning == TUNING_FULL ||
         (tuning == TUNING_QUICK &&
@@ -120,7 +120,7 @@ bool kernel_choose(Gpu *gpu, ConvolutionKernel *kernel, const ProgramOptions *op
     if (library)
         add_engines(list, PROVIDER_CUDNN_FUSED);
 
-    char *problem = describe_problem(gpu, kernel);
+    char *problem = kernel_problem(gpu, kernel);
     Choice *choices = list_choices(*list, timed_count);
     for (int i = 0; tuning < TUNING_FULL && i < list->count; i++)
         if (choices[i].kind == CHOICE_COMPILED)

@@ -26,7 +26,7 @@ __device__ inline void await_earlier_kernels() {
 struct Grid {
     dim3 blocks, threads;
     size_t shared_bytes = 0;
-    bool clusters_columns = false; // blocks that differ only in y form a cluster
+    dim3 cluster = 1;
 };
 
 template <typename... Parameters, typename... Arguments>
@@ -37,9 +37,9 @@ cudaError_t launch(Queue queue, void (*kernel)(Parameters...), Grid grid, Argume
         attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
         attributes[count++].val.programmaticStreamSerializationAllowed = 1;
     }
-    if (grid.clusters_columns && grid.blocks.y > 1) {
+    if (grid.cluster.x * grid.cluster.y > 1) {
         attributes[count].id = cudaLaunchAttributeClusterDimension;
-        attributes[count++].val.clusterDim = {1, grid.blocks.y, 1};
+        attributes[count++].val.clusterDim = {grid.cluster.x, grid.cluster.y, 1};
     }
     cudaLaunchConfig_t config = {grid.blocks,  grid.threads, grid.shared_bytes,
                                  queue.stream, attributes,   count};

@@ -18,9 +18,17 @@ static bool has_phases(const Pass *pass) {
            input->pitch == input->channels && input->width % 2 == 0 && input->height % 2 == 0;
 }
 
+// Three of four products are then with zeros, but cuDNN's fp32 engines can be far slower still.
+static bool spreads_input(const Pass *pass) {
+    const Window *window = &pass->tensors.window;
+    return pass->kind == PASS_INPUT_GRADIENT && pass->tensors.input.type == VALUE_FP32 &&
+           window->stride_x == 2 && window->stride_y == 2 && window->dilation == 1 &&
+           window->padding < window->size;
+}
+
 static bool is_convolution(const Pass *pass) {
     const Window *window = &pass->tensors.window;
-    return pass->kind == PASS_FORWARD || has_phases(pass) ||
+    return pass->kind == PASS_FORWARD || has_phases(pass) || spreads_input(pass) ||
            (pass->kind == PASS_INPUT_GRADIENT && window->stride_x == 1 && window->stride_y == 1 &&
             window->padding < window->size);
 }
@@ -54,6 +62,9 @@ static Convolution describe(const Pass *pass, Arrangement arrangement) {
     convolution.filters = convolution.outputs[0].channels;
     if (transposed)
         convolution.window.padding = tensors->window.size - 1 - tensors->window.padding;
+    convolution.spreads_input = transposed && spreads_input(pass);
+    if (convolution.spreads_input)
+        convolution.window.stride_x = convolution.window.stride_y = 1;
     if (arrangement == WEIGHTS_BY_PHASE)
         split_by_phase(&convolution);
     if (tensors->accumulates)

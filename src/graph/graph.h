@@ -93,6 +93,8 @@ struct Node {
     // Set by the chain pass. Only the next node reads its output, and a back end may run the two
     // row by row, and never store that.
     bool is_chained;
+    // Set by the pairing pass. A GPU may compute the next node's outputs in this node's kernel.
+    bool may_run_next, feeds_only_next;
 
     // Set by the schedule pass.
     int stream;

@@ -68,6 +68,8 @@ bool graph_compile(Graph *graph, const Target *target, const CompileOptions *opt
         graph_elide_copies(graph, target);
         if (!target->is_gpu && !graph->training && !options->stores_inputs)
             graph_chain_depthwise(graph);
+        if (target->pairs_convolutions && !graph_names_streams(graph))
+            graph_pair_convolutions(graph);
     }
     if (target->is_gpu)
         graph_pack_weights(graph);

@@ -14,6 +14,7 @@ typedef struct {
     // Pixels are padded to a multiple of this many channels, and slices start on one.
     int channel_alignment;
     bool merges_convolutions; // it has a half-precision kernel that writes two outputs
+    bool pairs_convolutions;  // and one that goes on to a 1x1 convolution of its output
     // NULL runs them all.
     bool (*runs)(const Graph *graph, const Node *node);
     // Whether it has a kernel for a fused convolution with int8 tensors. NULL if it has none.
@@ -60,6 +61,9 @@ void graph_chain_pools(Graph *graph);
 
 // Chains a large depthwise convolution to the 1x1 convolutions on either side of it.
 void graph_chain_depthwise(Graph *graph);
+
+// Marks each convolution whose kernel could go on to the 1x1 convolution that follows it.
+void graph_pair_convolutions(Graph *graph);
 
 // Moves a 1x1 convolution ahead of the upsampling that feeds it, for that share of its channels.
 void graph_fold_upsampling(Graph *graph, const Target *target);

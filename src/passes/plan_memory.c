@@ -39,7 +39,7 @@ static Lifetime *find_lifetimes(Graph *graph, int *count) {
     for (int i = 0; i < graph->node_count; i++) {
         const Node *node = &graph->nodes[i];
         int last = i; // chained nodes run together
-        while (graph->nodes[last].is_chained)
+        while (graph->nodes[last].is_chained || graph->nodes[last].may_run_next)
             last++;
         for (int j = 0; j < node_tensor_count(node); j++) {
             int storage = node_tensor(node, j)->storage;

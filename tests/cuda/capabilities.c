@@ -10,7 +10,7 @@ static const struct {
     unsigned lacks;
     const char *wide_layer; // the start of the name of the kernel for a large 3x3 convolution
 } cards[] = {
-    {61, 28, 48, ~0U, "direct"},
+    {61, 28, 48, ~0U, "fp32 tiles"},
     {70, 80, 96, ~(unsigned)FEATURE_FP16, "direct"},
     {75, 40, 64, ~(unsigned)(FEATURE_FP16 | FEATURE_MMA), "mma"},
     {80, 108, 163, FEATURE_DEPENDENT_LAUNCH | FEATURE_WGMMA, "mma"},

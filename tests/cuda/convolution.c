@@ -62,6 +62,17 @@ static const Problem problems[] = {
     {2, {18, 12, 14}, CONVOLUTION("filters=9\ngroups=3\nsize=3\nactivation=leaky")},
 };
 
+// Each ends with a 1x1 convolution that the one before can take on.
+static const Problem chain_problems[] = {
+    {3, {32, 30, 27}, UNCHANGED UNCHANGED CONVOLUTION("filters=64\nsize=3\nactivation=mish")
+                      CONVOLUTION("filters=64\nactivation=mish")},
+    {2, {128, 25, 31}, UNCHANGED UNCHANGED CONVOLUTION("filters=128\nsize=3\nactivation=swish")
+                       "[shortcut]\nfrom=0\n" CONVOLUTION("filters=192\nactivation=leaky") ROUTE("3,4")},
+    {2, {64, 41, 38}, UNCHANGED UNCHANGED CONVOLUTION("filters=128\nsize=3\nstride=2\nactivation=leaky")
+                      CONVOLUTION("filters=24\nactivation=swish")
+                      ROUTE("2") CONVOLUTION("filters=40\nactivation=swish") ROUTE("5,3")},
+};
+
 // The first convolution of each reads fp16, and the last writes it.
 #define WIDTH(filters) CONVOLUTION("filters=" #filters "\nactivation=leaky")
 static const Problem int8_problems[] = {
@@ -120,7 +131,8 @@ static Trial begin_trial(const Problem *problem, Precision precision) {
 
 // The output is first filled with NaNs, so that the kernel before cannot answer for this one.
 static void try_kernel(Trial *trial, const char *name) {
-    const View *output = &trial->kernel->convolution.outputs[0];
+    const Convolution *convolution = &trial->kernel->convolution;
+    const View *output = (convolution->chained ? convolution->chained : convolution)->outputs;
     size_t size = value_size(output->type);
     MUST(CUDA_OK(cudaMemset2D(output->data, size * output->pitch, 0xff, size * output->channels,
                               view_pixel_count(output)),
@@ -167,6 +179,28 @@ static void check_own_kernels(Precision precision, int multiprocessors) {
         set_case("problem %d", (int)(problem - problems));
         Trial trial = begin_trial(problem, precision);
         try_own_kernels(&trial, multiprocessors);
+        wrong += end_trial(&trial);
+    }
+    assert_int_equal(wrong, 0);
+}
+
+// On a card of one multiprocessor, these problems are large enough to be chained untuned.
+TEST(gpu_chained_convolutions_agree_with_plain_c) {
+    Gpu *gpu = gpu_of(test_gpu());
+    if (!has_features(&gpu->hardware, FEATURE_WGMMA))
+        skip_test("it needs a GPU with wgmma");
+    int wrong = 0;
+    for (int i = 0; i < COUNT_OF(chain_problems); i++) {
+        set_case("chain problem %d", i);
+        Capabilities card = gpu->hardware;
+        card.multiprocessors = 1;
+        gpu_use_capabilities(gpu, card);
+        Trial trial = begin_trial(&chain_problems[i], PRECISION_FP16);
+        gpu_use_capabilities(gpu, gpu->hardware);
+        CHECK(trial.kernel->runs_in_writer);
+        trial.kernel = trial.kernel->step[-1].kernel;
+        try_own_kernels(&trial, 100);
+        try_own_kernels(&trial, 4);
         wrong += end_trial(&trial);
     }
     assert_int_equal(wrong, 0);
