@@ -20,7 +20,7 @@ from typing import Any
 
 SCRIPTS = Path(__file__).resolve().parent
 NETWORKS = ["yolov4-tiny", "yolov4", "yolov7", "yolo-fastest-1.1", "yolov8n", "yolo11n", "yolo26n"]
-EXTRAS = ["kernels", "precisions", "streams"]
+EXTRAS = ["kernels", "int8", "precisions", "streams"]
 TRAINING_BATCHES = {"yolov4-tiny": 64, "yolov4": 16, "yolo11n": 16}
 
 
@@ -29,6 +29,9 @@ class Case:
     mode: str
     cfg: Path
     batch: int
+
+
+WIDE = Case("infer", SCRIPTS.parent / "cfg" / "wide.cfg", 1)
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,9 @@ class Comparison:
 
 
 class Peer:
-    def __init__(self, case: Case, compiled: bool) -> None:
+    def __init__(self, case: Case) -> None:
         command = [sys.executable, SCRIPTS / "torch_peer.py", case.mode, case.cfg, case.batch]
-        command += ["compile", "--wait"] if compiled else ["--wait"]
+        command += ["compile", "--wait"]
         self.process = subprocess.Popen(
             list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
@@ -104,9 +107,8 @@ def with_ratio(milliseconds: float, ratio: float) -> str:
     return f"{milliseconds:.4g} ({ratio:.2f})"
 
 
-def compare(case: Case, peers: list[Peer], options: argparse.Namespace) -> Comparison:
-    compiled, *others = (peer.measure() for peer in peers)
-    ours, serial = bench_nn(case, options), bench_nn(case, options, "--streams", "1")
+def compare(case: Case, peer: Peer, options: argparse.Namespace) -> Comparison:
+    compiled, ours = peer.measure(), bench_nn(case, options)
     name = f"{case.cfg.stem} {ours['input']['width']}"
     print_row(
         name,
@@ -115,10 +117,7 @@ def compare(case: Case, peers: list[Peer], options: argparse.Namespace) -> Compa
         compiled["median_ms"],
         round(compiled["median_ms"] / ours["median_ms"], 2),
         f"{ours['peak_mib']:.0f} / {compiled['peak_mib']:.0f}",
-        serial["median_ms"],
-        f"{others[0]['median_ms']:.4g} in {others[0]['peak_mib']:.0f} MiB"
-        if others
-        else ours["end_to_end_ms"],
+        ours["end_to_end_ms"],
     )
     return Comparison(case, name, ours["median_ms"], compiled["median_ms"])
 
@@ -130,7 +129,7 @@ def compare_kernels(comparisons: list[Comparison], options: argparse.Namespace) 
         "own-portable, untuned (times the best)",
     )
     for known in comparisons:
-        if known.case.mode != "infer":
+        if known.case.mode != "infer" or known.case.cfg.suffix != ".cfg":
             continue
         portable = bench_nn(known.case, options, "--kernels", "portable")["median_ms"]
         own = bench_nn(known.case, options, "--kernels", "own-portable", untuned=True)["median_ms"]
@@ -142,25 +141,39 @@ def compare_kernels(comparisons: list[Comparison], options: argparse.Namespace) 
         )
 
 
-def compare_precisions(comparisons: list[Comparison], options: argparse.Namespace) -> None:
-    precisions = "fp16", "fp32"
-    print_heading("A training step, in ms (times that in bf16)", *precisions)
+def compare_int8(comparisons: list[Comparison], options: argparse.Namespace) -> None:
+    print_heading("int8, in ms a batch", "int8", "Speed-up over fp16")
     for known in comparisons:
-        if known.case.mode == "train":
-            times = [
-                bench_nn(known.case, options, "--precision", p)["median_ms"] for p in precisions
-            ]
-            print_row(
-                known.name, known.case.batch, *(with_ratio(t, t / known.nn_ms) for t in times)
-            )
+        if known.case.mode == "infer" and known.case.batch == max(options.batches):
+            time = bench_nn(known.case, options, "--precision", "int8")["median_ms"]
+            print_row(known.name, known.case.batch, time, round(known.nn_ms / time, 2))
+
+
+def compare_precisions(comparisons: list[Comparison], options: argparse.Namespace) -> None:
+    """For the first network that trains."""
+    precisions = "fp16", "tf32", "fp32"
+    print_heading("A training step, in ms (times that in bf16)", *precisions)
+    known = next(known for known in comparisons if known.case.mode == "train")
+    times = [bench_nn(known.case, options, "--precision", p)["median_ms"] for p in precisions]
+    print_row(known.name, known.case.batch, *(with_ratio(t, t / known.nn_ms) for t in times))
+
+
+def compare_builds(comparisons: list[Comparison], options: argparse.Namespace) -> None:
+    print_heading(f"Beside {options.baseline}, in ms", "nn", "The baseline", "nn's share")
+    older = argparse.Namespace(**vars(options) | {"nn": options.baseline.resolve()})
+    rows = [(known.case, known.nn_ms) for known in comparisons if known.case.cfg.suffix == ".cfg"]
+    for case, ours in [*rows, (WIDE, bench_nn(WIDE, options)["median_ms"])]:
+        theirs = bench_nn(case, older)["median_ms"]
+        print_row(
+            f"{case.cfg.stem}, {case.mode}", case.batch, ours, theirs, round(ours / theirs, 3)
+        )
 
 
 def compare_streams(options: argparse.Namespace) -> None:
-    case = Case("infer", SCRIPTS.parent / "cfg" / "wide.cfg", 1)
-    many, one = bench_nn(case, options), bench_nn(case, options, "--streams", "1")
+    many, one = bench_nn(WIDE, options), bench_nn(WIDE, options, "--streams", "1")
     print_heading("Streams, in ms", "nn", "nn, one stream", "Speed-up", "Streams")
     speed_up = round(one["median_ms"] / many["median_ms"], 2)
-    print_row("wide", case.batch, many["median_ms"], one["median_ms"], speed_up, many["streams"])
+    print_row("wide", WIDE.batch, many["median_ms"], one["median_ms"], speed_up, many["streams"])
     print(f"\n{many['hardware']}")
 
 
@@ -187,6 +200,7 @@ def parse_options() -> argparse.Namespace:
         "--extras", nargs="*", choices=EXTRAS, default=EXTRAS, help="further tables"
     )
     parser.add_argument("--nn", type=Path, default=SCRIPTS.parent / "nn")
+    parser.add_argument("--baseline", type=Path, help="another build of nn, to time the cfgs with")
     parser.add_argument("--seconds", type=float, default=1, help="of sampling for each nn figure")
     options = parser.parse_args()
     options.nn = options.nn.resolve()
@@ -195,28 +209,23 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
-    peers = {case: [Peer(case, compiled=True)] for case in list_cases(options)}
-    for case, own_peers in peers.items():
-        if case.mode == "train":
-            own_peers.append(Peer(case, compiled=False))
-    for own_peers in peers.values():
-        for peer in own_peers:
-            peer.await_ready()
-    columns = ["nn", "PyTorch, compiled", "Speed-up", "MiB, nn / PyTorch", "nn, one stream"]
-    tables = {
-        "infer": ("Inference, in ms a batch", *columns, "nn, end to end"),
-        "train": ("A training step, in ms", *columns, "PyTorch, graph only"),
-    }
+    peers = {case: Peer(case) for case in list_cases(options)}
+    for peer in peers.values():
+        peer.await_ready()
+    columns = ["nn", "PyTorch, compiled", "Speed-up", "MiB, nn / PyTorch", "nn, end to end"]
+    titles = {"infer": "Inference, in ms a batch", "train": "A training step, in ms"}
     comparisons = []
     for mode in options.modes:
-        print_heading(*tables[mode])
-        for case, own_peers in peers.items():
-            if case.mode == mode:
-                comparisons.append(compare(case, own_peers, options))
+        print_heading(titles[mode], *columns)
+        comparisons += [compare(c, peer, options) for c, peer in peers.items() if c.mode == mode]
+    if options.baseline:
+        compare_builds(comparisons, options)
+    if "int8" in options.extras and "infer" in options.modes:
+        compare_int8(comparisons, options)
+    if "precisions" in options.extras and any(case.mode == "train" for case in peers):
+        compare_precisions(comparisons, options)
     if "kernels" in options.extras and "infer" in options.modes:
         compare_kernels(comparisons, options)
-    if "precisions" in options.extras and "train" in options.modes:
-        compare_precisions(comparisons, options)
     if "streams" in options.extras:
         compare_streams(options)
 

@@ -48,7 +48,8 @@ static void check_same_text(const char *text, const char *expected) {
 }
 
 // Gives the number of frames. Pixels may differ by `tolerance` levels.
-static int check_same_frames(Device *device, Paths paths, int every, int tolerance) {
+static int compare_frames(Device *device, DecoderChoice decoder, Paths paths, int every,
+                          int tolerance) {
     Inputs *inputs[2];
     Frames *frames[2];
     for (int i = 0; i < 2; i++) {
@@ -56,7 +57,7 @@ static int check_same_frames(Device *device, Paths paths, int every, int toleran
         FrameOptions options = {.channels = 3,
                                 .threads = 1,
                                 .device = i ? device : NULL,
-                                .decoder = i ? DECODER_GPU : DECODER_CPU,
+                                .decoder = i ? decoder : DECODER_CPU,
                                 .every = every};
         MUST(frames[i] = frames_open(inputs[i], options, &failure));
     }
@@ -79,6 +80,10 @@ static int check_same_frames(Device *device, Paths paths, int every, int toleran
         inputs_close(inputs[i]);
     }
     return count;
+}
+
+static int check_same_frames(Device *device, Paths paths, int every, int tolerance) {
+    return compare_frames(device, DECODER_GPU, paths, every, tolerance);
 }
 
 // tests/clips/README.md describes them.
@@ -181,8 +186,8 @@ static const char *copy_turned(const char *path, int orientation) {
 
 enum { SOUND_JPEGS = 11 };
 
-// The transforms of libjpeg and of a GPU round differently.
-static void check_jpegs(Device *device) {
+// Then `extra` small ones. The transforms of libjpeg and of a GPU round differently.
+static void compare_jpegs(Device *device, DecoderChoice decoder, int extra) {
     const char *odd = write_jpeg("odd.jpg", 201, 133, 3);
     Paths paths =
         PATHS(odd, write_jpeg("even.jpg", 320, 240, 3), write_jpeg("grey.jpg", 99, 64, 1),
@@ -191,8 +196,29 @@ static void check_jpegs(Device *device) {
               copy_turned(odd, 8), copy_without(odd, 0.7, 1, "cut.jpg"),
               copy_without(odd, 0.5, 0.7, "hole.jpg"), copy_without(odd, 0.01, 1, "header.jpg"),
               write_spot_picture("a.png", 1));
-    assert_int_equal(check_same_frames(device, paths, 1, 5), paths.count);
+    Paths all = {scratch(paths.count + extra, sizeof(char *)), paths.count + extra};
+    write_jpeg("small.jpg", 16, 9, 3);
+    for (int i = 0; i < all.count; i++)
+        all.words[i] = i < paths.count ? paths.words[i] : "small.jpg";
+    assert_int_equal(compare_frames(device, decoder, all, 1, 5), all.count);
     assert_int_equal(occurrences(messages(), "hole.jpg: the JPEG is damaged"), 2);
+}
+
+static void check_jpegs(Device *device) {
+    compare_jpegs(device, DECODER_GPU, 0);
+}
+
+// The CPU begins a long job, and hands the device its pictures in YUV.
+enum { JPEGS_OF_A_LONG_JOB = 4100 };
+
+TEST(the_cpu_and_the_device_share_a_long_job) {
+    DecodingDevice *fake = decoding_device();
+    compare_jpegs(&fake->device, DECODER_AUTO, JPEGS_OF_A_LONG_JOB);
+    CHECK(fake->jpegs > 1000 && fake->jpegs < 2000 && fake->pictures == 0);
+}
+
+TEST(gpu_and_cpu_share_a_long_job) {
+    compare_jpegs(test_gpu(), DECODER_AUTO, JPEGS_OF_A_LONG_JOB);
 }
 
 TEST(the_device_gets_only_sound_jpegs) {

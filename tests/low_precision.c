@@ -187,6 +187,8 @@ TEST(keys_and_shapes_decide_which_layers_round) {
     assert_string_equal(precisions_of(layers, cpu, PRECISION_INT8), "int8 fp32 fp32 fp32 ");
     assert_string_equal(precisions_of(layers, cpu, PRECISION_BF16), "bf16 bf16 fp32 fp32 ");
     assert_string_equal(precisions_of(layers, cpu, PRECISION_AUTO), "fp32 fp32 fp32 fp32 ");
+    layers = CALIBRATED "groups=32\n[conv]\nfilters=16\nint8_range=0,1\n";
+    assert_string_equal(precisions_of(layers, cpu, PRECISION_INT8), "fp32 fp32 ");
     assert_string_equal(messages(), "");
 }
 

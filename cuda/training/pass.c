@@ -23,7 +23,7 @@ static bool spreads_input(const Pass *pass) {
     const Window *window = &pass->tensors.window;
     return pass->kind == PASS_INPUT_GRADIENT && pass->tensors.input.type == VALUE_FP32 &&
            window->stride_x == 2 && window->stride_y == 2 && window->dilation == 1 &&
-           window->padding < window->size;
+           window->groups == 1 && window->padding < window->size;
 }
 
 static bool is_convolution(const Pass *pass) {

@@ -5,6 +5,7 @@
 #include <setjmp.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "image/jpeg_scan.h"
 
 // Each scan of a progressive JPEG passes over the whole picture. Encoders write about ten.
@@ -144,6 +145,58 @@ size_t jpeg_baseline_pixels(const uint8_t *bytes, size_t size) {
 
 bool jpeg_is_sound(const uint8_t *bytes, size_t size) {
     return inspect(bytes, size, true) > 0;
+}
+
+// libjpeg writes whole blocks, and a row of MCUs at a time.
+static bool create_planes(j_decompress_ptr decoder, Picture *picture, uint8_t **memory) {
+    *picture = (Picture){.width = (int)decoder->image_width,
+                         .height = (int)decoder->image_height,
+                         .chroma_shift_x = decoder->max_h_samp_factor - 1,
+                         .chroma_shift_y = decoder->max_v_samp_factor - 1,
+                         .interpolates_chroma = true,
+                         .matrix = yuv_matrix(MATRIX_BT601, true)};
+    size_t ends[4] = {0};
+    for (int i = 0; i < 3; i++) {
+        const jpeg_component_info *part = &decoder->comp_info[i];
+        size_t rows = (size_t)decoder->total_iMCU_rows * part->v_samp_factor * DCTSIZE;
+        picture->planes[i] = (Plane){NULL, 1, (int)part->width_in_blocks * DCTSIZE};
+        ends[i + 1] = ends[i] + rows * picture->planes[i].pitch;
+    }
+    *memory = try_alloc(ends[3], ((Trouble *)decoder->err)->error);
+    for (int i = 0; *memory && i < 3; i++)
+        picture->planes[i].start = *memory + ends[i];
+    return *memory != NULL;
+}
+
+static bool try_planes(j_decompress_ptr decoder, Picture *picture, uint8_t **memory) {
+    Trouble *trouble = (Trouble *)decoder->err;
+    if (setjmp(trouble->escape))
+        return false;
+    decoder->raw_data_out = TRUE;
+    jpeg_start_decompress(decoder);
+    if (!create_planes(decoder, picture, memory))
+        return false;
+    JSAMPROW rows[3][2 * DCTSIZE];
+    while (decoder->output_scanline < decoder->output_height) {
+        for (int i = 0; i < 3; i++) {
+            int first = (int)decoder->output_scanline >> (i ? picture->chroma_shift_y : 0);
+            for (int y = 0; y < decoder->comp_info[i].v_samp_factor * DCTSIZE; y++)
+                rows[i][y] = (JSAMPROW)plane_at(picture->planes[i], 0, first + y);
+        }
+        jpeg_read_raw_data(decoder, (JSAMPARRAY[]){rows[0], rows[1], rows[2]}, 2 * DCTSIZE);
+    }
+    return !trouble->damaged;
+}
+
+bool jpeg_decode_planes(const uint8_t *bytes, size_t size, Picture *picture, uint8_t **memory) {
+    Trouble trouble;
+    Error ignored;
+    struct jpeg_decompress_struct decoder = {.err = watch(&trouble, &ignored)};
+    *memory = NULL;
+    bool ok = try_baseline_header(&decoder, bytes, size) && decoder.num_components == 3 &&
+              try_planes(&decoder, picture, memory);
+    jpeg_destroy_decompress(&decoder);
+    return ok;
 }
 
 static bool try_compress(j_compress_ptr encoder, const Image *image, const char *comment,

@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 
-// One thread prepares a batch while the other's is decoded.
-enum { THREADS = 2 };
+// Preparing a batch of small pictures takes twice as long as the engines do.
+enum { THREADS = 3 };
 
 struct JpegBatcher {
     Device *device;

@@ -48,22 +48,26 @@ int picture_loader_depth(const PictureLoader *loader) {
                    loader->batcher ? BATCHES_AHEAD * MAX_JPEG_BATCH : 0);
 }
 
+typedef enum { ON_CPU, ON_CPU_AS_PLANES, ON_DEVICE } Route;
+
 // The choice follows from the picture's size and position, never from timing, so that a command
 // gives the same results every time. The cores begin a long job, and do a short one alone.
-static bool is_for_device(const PictureLoad *load, double pixels) {
+static Route choose_route(const PictureLoad *load, double pixels) {
     const PictureLoader *loader = load->loader;
     int threads = loader->options.threads;
     if (loader->options.decoder == DECODER_GPU)
-        return true;
+        return ON_DEVICE;
     double head_start = threads * PIXELS_WHILE_STARTING / (pixels + PIXELS_A_FILE); // in pictures
     if (loader->pictures < 1.5 * head_start)
-        return false;
+        return ON_CPU;
     jpeg_batcher_start(loader->batcher, load->jpeg.file);
     bool is_cpus_turn = pixels < SMALL_PIXELS && threads >= MANY_THREADS &&
                         load->position % TURNS_PER_CPU_TURN == 0;
     Error ignored;
     return (double)load->position >= head_start && !is_cpus_turn &&
-           jpeg_batcher_await_start(loader->batcher, &ignored);
+                   jpeg_batcher_await_start(loader->batcher, &ignored)
+               ? ON_DEVICE
+               : ON_CPU_AS_PLANES;
 }
 
 // A JPEG's grey is not quite that of its RGB, so a grey picture is decoded again for its colours.
@@ -88,18 +92,37 @@ static void decode_on_cpu(PictureLoad *load) {
         frame_fail(frame, &error);
 }
 
-// Gives its pixels, or 0 if it is the CPU's to decode.
-static size_t offer_to_device(PictureLoad *load) {
+static void take_resident_picture(PictureLoad *load) {
+    Frame *frame = &load->frame;
+    frame->device = load->loader->options.device;
+    frame->picture = load->jpeg.picture;
+    picture_turn(&frame->picture, exif_orientation(load->jpeg.file.bytes, load->jpeg.file.size));
+    frame->image = (Image){NULL, frame->picture.width, frame->picture.height, 0};
+}
+
+// The device converts the colours as it resizes.
+static bool upload_planes(PictureLoad *load) {
+    Device *device = load->loader->options.device;
+    PictureFile file = load->jpeg.file;
+    uint8_t *memory = NULL;
+    Error ignored;
+    bool ok = load->loader->options.channels == 3 &&
+              jpeg_decode_planes(file.bytes, file.size, &load->jpeg.picture, &memory) &&
+              device->backend->decoders->upload(device, &load->jpeg.picture, &ignored);
+    free(memory);
+    if (ok)
+        take_resident_picture(load);
+    return ok;
+}
+
+static bool offer_to_device(PictureLoad *load) {
     PictureFile file = load->jpeg.file;
     JpegBatcher *batcher = load->loader->batcher;
-    size_t pixels = batcher ? jpeg_baseline_pixels(file.bytes, file.size) : 0;
-    if (!pixels || !is_for_device(load, (double)pixels))
-        return 0;
     Error ignored;
     jpeg_batcher_announce(batcher);
     load->is_queued = jpeg_is_sound(file.bytes, file.size) && decode_colours(load, &ignored);
     jpeg_batcher_add(batcher, load->is_queued ? &load->jpeg : NULL);
-    return load->is_queued ? pixels : 0;
+    return load->is_queued;
 }
 
 size_t picture_load_begin(PictureLoad *load) {
@@ -108,29 +131,26 @@ size_t picture_load_begin(PictureLoad *load) {
         frame_fail(&load->frame, &error);
         return 0;
     }
-    size_t pixels = offer_to_device(load);
+    PictureFile file = load->jpeg.file;
+    size_t pixels = load->loader->batcher ? jpeg_baseline_pixels(file.bytes, file.size) : 0;
+    Route route = pixels ? choose_route(load, (double)pixels) : ON_CPU;
     // A pool bounds what its jobs hold. Only a part of the pixels counts, since they lie on the
     // device, and even the largest photos should fill a batch.
-    if (pixels)
-        return load->jpeg.file.size + pixels / 2 + frame_bytes(&load->frame);
-    decode_on_cpu(load);
-    free(load->jpeg.file.bytes);
+    if (route == ON_DEVICE && offer_to_device(load))
+        return file.size + pixels / 2 + frame_bytes(&load->frame);
+    if (route != ON_CPU_AS_PLANES || !upload_planes(load))
+        decode_on_cpu(load);
+    free(file.bytes);
     return frame_bytes(&load->frame);
 }
 
 void picture_load_finish(PictureLoad *load) {
     if (!load->is_queued)
         return;
-    Frame *frame = &load->frame;
-    PictureFile file = load->jpeg.file;
-    if (jpeg_batcher_await(load->loader->batcher, &load->jpeg)) {
-        frame->device = load->loader->options.device;
-        frame->picture = load->jpeg.picture;
-        picture_turn(&frame->picture, exif_orientation(file.bytes, file.size));
-        frame->image = (Image){NULL, frame->picture.width, frame->picture.height, 0};
-    } else {
+    if (jpeg_batcher_await(load->loader->batcher, &load->jpeg))
+        take_resident_picture(load);
+    else
         decode_on_cpu(load);
-    }
-    free(file.bytes);
+    free(load->jpeg.file.bytes);
     load->is_queued = false;
 }

@@ -4,8 +4,6 @@
 #include "ops/convolutional.h"
 #include "passes/passes.h"
 
-enum { STEM_NODES = 2 };
-
 static bool is_fp16_convolution(const Graph *graph, const Node *node) {
     return node->op == &fused_convolution_op && node->precision == PRECISION_FP16 &&
            graph->storages[node->outputs[0].storage].type == VALUE_FP16 &&
@@ -27,8 +25,9 @@ void graph_pair_convolutions(Graph *graph) {
     for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
         for (int i = 0; i < node->input_count; i++)
             readers[node->inputs[i].storage]++;
-    // The first two have a kernel of their own, and the tensor between them is the largest.
-    for (int i = STEM_NODES; i + 1 < graph->node_count; i++) {
+    // The stem and the convolution after it have a kernel of their own.
+    bool has_stem = graph->node_count > 0 && graph->nodes[0].op == &fused_convolution_op;
+    for (int i = has_stem ? 2 : 0; i + 1 < graph->node_count; i++) {
         Node *first = &graph->nodes[i];
         if (!can_pair(graph, first, first + 1))
             continue;

@@ -24,6 +24,18 @@ bool rounds_operands_to(const Graph *graph, const Node *node, Precision precisio
            (precision != PRECISION_INT8 || interval_is_set(origin->int8_range));
 }
 
+// On the CPU, a narrow 1x1 convolution gains more from being chained to the depthwise one before
+// it.
+static bool is_better_chained(const Graph *graph, const Node *node) {
+    enum { MOST_FILTERS = 16 };
+    if (node == graph->nodes || node[-1].op != &fused_convolution_op)
+        return false;
+    const FusedConvolution *before = node[-1].settings, *own = node->settings;
+    return node->precision == PRECISION_FP32 && window_is_pointwise(&own->window) &&
+           node->outputs->channels <= MOST_FILTERS &&
+           before->window.groups == node->inputs[CONVOLUTION_INPUT].channels;
+}
+
 bool graph_round_operands(Graph *graph, Precision precision, Error *error) {
     bool has_ranges = false, needs_ranges = false;
     for (Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
@@ -31,7 +43,8 @@ bool graph_round_operands(Graph *graph, Precision precision, Error *error) {
             continue;
         needs_ranges = precision == PRECISION_INT8;
         has_ranges |= interval_is_set(node->origin->int8_range);
-        if (node->on_host || !rounds_operands_to(graph, node, precision))
+        if (node->on_host || !rounds_operands_to(graph, node, precision) ||
+            is_better_chained(graph, node))
             continue;
         FusedConvolution *settings = graph_allocate(graph, sizeof *settings);
         *settings = *(const FusedConvolution *)node->settings;

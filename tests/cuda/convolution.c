@@ -64,13 +64,13 @@ static const Problem problems[] = {
 
 // Each ends with a 1x1 convolution that the one before can take on.
 static const Problem chain_problems[] = {
-    {3, {32, 30, 27}, UNCHANGED UNCHANGED CONVOLUTION("filters=64\nsize=3\nactivation=mish")
+    {3, {32, 30, 27}, UNCHANGED CONVOLUTION("filters=64\nsize=3\nactivation=mish")
                       CONVOLUTION("filters=64\nactivation=mish")},
-    {2, {128, 25, 31}, UNCHANGED UNCHANGED CONVOLUTION("filters=128\nsize=3\nactivation=swish")
-                       "[shortcut]\nfrom=0\n" CONVOLUTION("filters=192\nactivation=leaky") ROUTE("3,4")},
-    {2, {64, 41, 38}, UNCHANGED UNCHANGED CONVOLUTION("filters=128\nsize=3\nstride=2\nactivation=leaky")
+    {2, {128, 25, 31}, UNCHANGED CONVOLUTION("filters=128\nsize=3\nactivation=swish")
+                       "[shortcut]\nfrom=0\n" CONVOLUTION("filters=192\nactivation=leaky") ROUTE("2,3")},
+    {2, {64, 41, 38}, UNCHANGED CONVOLUTION("filters=128\nsize=3\nstride=2\nactivation=leaky")
                       CONVOLUTION("filters=24\nactivation=swish")
-                      ROUTE("2") CONVOLUTION("filters=40\nactivation=swish") ROUTE("5,3")},
+                      ROUTE("1") CONVOLUTION("filters=40\nactivation=swish") ROUTE("4,2")},
 };
 
 // The first convolution of each reads fp16, and the last writes it.
