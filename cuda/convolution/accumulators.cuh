@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "convolution/convolution.h"
+#include "convolution/filter_constants.h"
 #include "kernels/lanes.cuh"
 
 constexpr unsigned NO_PIXEL = ~0U;

@@ -115,6 +115,20 @@ __device__ inline void prefetch_line(const void *from) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(from));
 }
 
+// Each kernel starts with none of its parameters in the constant cache. The prefetch of any valid
+// address only keeps the reads from being optimised away.
+template <typename Parameters>
+__device__ __forceinline__ void prefetch_parameters(const Parameters &parameters,
+                                                    const void *valid) {
+    constexpr int WORDS = sizeof(Parameters) / sizeof(int), LINE_WORDS = 16;
+    int mixed = 0;
+#pragma unroll
+    for (int word = 0; word < WORDS + LINE_WORDS - 1; word += LINE_WORDS)
+        mixed ^= ((const int *)&parameters)[min(word, WORDS - 1)];
+    if (mixed == INT_MIN)
+        prefetch_line(valid);
+}
+
 // An operand in shared memory, as the tensor cores take it.
 struct Matrix {
     uint32_t low, high;

@@ -1,6 +1,7 @@
 #include "convolution/kernel.h"
 
 #include "base/alloc.h"
+#include "convolution/filter_constants.h"
 
 enum { MOST_WORKSPACE_BYTES = 32 << 20 };
 

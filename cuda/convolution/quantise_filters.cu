@@ -1,5 +1,5 @@
 // The constants of a convolution whose input is int8. Weights are quantised as in core/quantiser.h.
-#include "convolution/convolution.h"
+#include "convolution/filter_constants.h"
 #include "kernels/launch.cuh"
 
 namespace {

@@ -1,6 +1,7 @@
 // A convolution as a task for the autotuner: nn's own kernels, then cuDNN's engines.
 #include "base/alloc.h"
 #include "convolution/kernel.h"
+#include "convolution/mma.h"
 #include "stopwatch.h"
 
 // The heuristic's first engine is often not the best of its first three.
@@ -8,6 +9,9 @@ enum { ENGINES_TO_TIME = 3 };
 
 // cuDNN's bare convolution needs this lead to stay ahead once it is fused with an epilogue.
 #define PROMISING_RATIO 0.8
+
+// Timed alone, a kernel finds its code in the cache. In a network of wgmma kernels, `mma` does not.
+#define MMA_PENALTY_SECONDS 0.5e-6
 
 static const int kernels_to_time[] = {[TUNING_QUICK] = 6, [TUNING_FULL] = 40};
 
@@ -58,7 +62,11 @@ static bool time_kernel(void *context, double time_to_beat, double *seconds, Err
         if (*seconds >= time_to_beat)
             return true;
     }
-    return gpu_time(tuner->gpu, kernel_launch, tuner->kernel, time_to_beat, seconds, error);
+    bool ok = gpu_time(tuner->gpu, kernel_launch, tuner->kernel, time_to_beat, seconds, error);
+    if (tuner->kernel->candidate.launch == launch_mma &&
+        has_features(&tuner->gpu->capabilities, FEATURE_WGMMA))
+        *seconds += MMA_PENALTY_SECONDS;
+    return ok;
 }
 
 static char *save(void *context) {

@@ -2,7 +2,7 @@
 // channels and a slice of the pixels, over which the products sum. Each warpgroup has one row of
 // taps. Lines end in a pixel of padding, so that those three taps are the same load, each a pixel
 // further on.
-#include "convolution/hopper_kernel.cuh"
+#include "convolution/hopper_pipeline.cuh"
 #include "convolution/large_shared.cuh"
 #include "training/convolution_kernels.h"
 

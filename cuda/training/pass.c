@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "convolution/filter_constants.h"
 #include "training/kernels.h"
 
 // A plan that wants more workspace is a fallback, since every stream may come to hold as much.

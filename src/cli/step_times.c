@@ -14,8 +14,9 @@ static int stream_of(const Program *program, int index) {
     return program->serial ? 0 : program->graph->nodes[index].stream;
 }
 
-static double per_second(double amount, double seconds) {
-    return seconds > 0 ? amount / seconds : 0;
+// A step that runs in another's kernel takes no time, and so has no rate.
+static double step_rate(double amount, double seconds) {
+    return seconds > 0.2e-6 ? amount / seconds : 0;
 }
 
 // The last step of a chain does the work of all, and only its ends touch memory.
@@ -51,9 +52,9 @@ void print_step_times(FILE *stream, const Program *program, const double *second
                 layer_range(node).text, node->op->name,
                 node->input_count ? shape_text(tensor_shape(graph, node->inputs[0])).text : "",
                 shape_text(tensor_shape(graph, node->outputs[0])).text, stream_of(program, i),
-                1e6 * seconds[i], 100 * per_second(seconds[i], total),
-                1e-9 * per_second(step_flops(graph, node), seconds[i]),
-                1e-9 * per_second(step_bytes(graph, node), seconds[i]), kernel_of(program, i));
+                1e6 * seconds[i], total > 0 ? 100 * seconds[i] / total : 0,
+                1e-9 * step_rate(step_flops(graph, node), seconds[i]),
+                1e-9 * step_rate(step_bytes(graph, node), seconds[i]), kernel_of(program, i));
     }
     fprintf(stream, "%d steps, each timed alone, add up to %.3f ms\n\n", graph->node_count,
             1e3 * total);
@@ -68,8 +69,8 @@ cJSON *step_times_json(const Program *program, const double *seconds) {
         cJSON_AddStringToObject(step, "kernel", kernel_of(program, i));
         cJSON_AddNumberToObject(step, "stream", stream_of(program, i));
         json_add_rounded(step, "ms", 1e3 * seconds[i]);
-        json_add_rounded(step, "flops_per_second", per_second(step_flops(graph, node), seconds[i]));
-        json_add_rounded(step, "bytes_per_second", per_second(step_bytes(graph, node), seconds[i]));
+        json_add_rounded(step, "flops_per_second", step_rate(step_flops(graph, node), seconds[i]));
+        json_add_rounded(step, "bytes_per_second", step_rate(step_bytes(graph, node), seconds[i]));
         cJSON_AddItemToArray(list, step);
     }
     return list;
