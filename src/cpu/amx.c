@@ -8,13 +8,24 @@
 #include <unistd.h>
 
 enum { TILE_SIDE = 16 };
+// More weights than this would push the input out of the first cache, so they pass it by.
+enum { CACHED_WEIGHT_WORDS = 6 << 10 };
 enum { ARCH_REQUEST_PERMISSION = 0x1023, FEATURE_TILE_DATA = 18 }; // for Linux's arch_prctl
 
 // GCC's intrinsics do not tell the optimiser which memory they touch.
 #define CLEAR(tile) __asm__ volatile("tilezero %%tmm" #tile ::)
-#define LOAD(tile, from, pitch)                                                                    \
-    __asm__ volatile("tileloadd (%0,%1), %%tmm" #tile ::"r"(from), "r"(sizeof(uint32_t) * (pitch)) \
+#define LOAD_BY(instruction, tile, from, pitch)                                                    \
+    __asm__ volatile(instruction " (%0,%1), %%tmm" #tile ::"r"(from),                              \
+                     "r"(sizeof(uint32_t) * (pitch))                                               \
                      : "memory")
+#define LOAD(tile, from, pitch) LOAD_BY("tileloadd", tile, from, pitch)
+#define LOAD_WEIGHTS(are_streamed, tile, from)                                                     \
+    do {                                                                                           \
+        if (are_streamed)                                                                          \
+            LOAD_BY("tileloaddt1", tile, from, TILE_SIDE);                                         \
+        else                                                                                       \
+            LOAD(tile, from, TILE_SIDE);                                                           \
+    } while (0)
 #define STORE(tile, to)                                                                            \
     __asm__ volatile("tilestored %%tmm" #tile ", (%0,%1)" ::"r"(to),                               \
                      "r"(sizeof(uint32_t) * PANEL_COLUMNS)                                         \
@@ -51,6 +62,7 @@ multiply_tiles(const Panel *panel, int vector, bool is_int8, bool is_tall, bool 
     const size_t pitch = panel->pitch, run = (size_t)panel->run;
     const size_t vector_words = run * panel->run_count * TILE_SIDE;
     const uint32_t *weights = panel->weights + vector * vector_words;
+    const bool are_streamed = panel->vectors * vector_words > CACHED_WEIGHT_WORDS;
     CLEAR(0);
     CLEAR(1);
     CLEAR(2);
@@ -59,10 +71,10 @@ multiply_tiles(const Panel *panel, int vector, bool is_int8, bool is_tall, bool 
         const uint32_t *in = panel->in + panel->run_offsets[r], *end = in + run;
         for (; in < end; in += TILE_SIDE, weights += TILE_SIDE * TILE_SIDE) {
             LOAD(4, in, pitch);
-            LOAD(6, weights, TILE_SIDE);
+            LOAD_WEIGHTS(are_streamed, 6, weights);
             MULTIPLY(is_int8, 0, 4, 6);
             if (is_wide) {
-                LOAD(7, weights + vector_words, TILE_SIDE);
+                LOAD_WEIGHTS(are_streamed, 7, weights + vector_words);
                 MULTIPLY(is_int8, 1, 4, 7);
             }
             if (is_tall) {

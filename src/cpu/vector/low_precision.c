@@ -257,6 +257,19 @@ static void finish_panel(const Kernel *kernel, const uint32_t *sums, int picture
                        min_int(output->width - x, positions.count - done), filters);
 }
 
+// Otherwise the stores would wait for memory after the products, and not during them.
+static void prefetch_outputs(const Rounded *rounded, int picture, Range positions, Range filters) {
+    enum { LINE_FLOATS = 16, SECOND_CACHE = 2 };
+    const View *output = &rounded->convolution.output;
+    int y = positions.first / rounded->row_positions, x = positions.first % rounded->row_positions;
+    for (int i = 0; i < positions.count; i++) {
+        for (int c = 0; x < output->width && c < filters.count; c += LINE_FLOATS)
+            __builtin_prefetch(view_at(output, picture, y, x) + filters.first + c, 0, SECOND_CACHE);
+        if (++x == rounded->row_positions)
+            x = 0, y++;
+    }
+}
+
 // The panels are as wide as they can be, and as even.
 static int panel_vectors(const Microkernel *microkernel, int filters) {
     int vectors = divide_up(filters, LANES);
@@ -291,9 +304,10 @@ static void convolve_block(const void *context, int item, float *scratch) {
         for (int row = 0; row < block.rows.count; row += panel.rows) {
             panel.rows = min_int(microkernel->rows, block.rows.count - row);
             panel.in = band + row * panel.pitch;
+            Range positions = {block.rows.first + row, panel.rows};
+            prefetch_outputs(rounded, picture, positions, filters);
             microkernel->multiply(&panel);
-            finish_panel(kernel, panel.sums, picture, (Range){block.rows.first + row, panel.rows},
-                         filters);
+            finish_panel(kernel, panel.sums, picture, positions, filters);
         }
     }
     if (microkernel->end)
