@@ -1,7 +1,9 @@
 // The kernels that each generation of cards gets.
 #include "convolution/kernel.h"
 #include "model/lower.h"
+#include "model/network.h"
 #include "support/networks.h"
+#include "support/stock.h"
 #include "support/test.h"
 
 // From NVIDIA's documents, and not from the table that is under test.
@@ -101,6 +103,51 @@ TEST(every_layer_gets_a_kernel_that_its_card_can_launch) {
 
 TEST(every_layer_gets_a_kernel_that_its_card_can_launch_in_int8) {
     check_kernels_of_each_card(PRECISION_INT8);
+}
+
+// Returns how many convolutions read int8. Only the fast epilogue handles it, in whole vectors.
+static int check_int8_nodes(const Graph *graph, const Capabilities *card) {
+    int count = 0;
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        bool has_int8 = false;
+        for (int i = 0; i < node_tensor_count(node); i++) {
+            Tensor tensor = *node_tensor(node, i);
+            const Storage *storage = &graph->storages[tensor.storage];
+            has_int8 |= storage->type == VALUE_INT8;
+            CHECK(storage->type != VALUE_INT8 ||
+                  (tensor_is_aligned(tensor, 16) && storage->pitch % 16 == 0 && !storage->on_host));
+        }
+        if (!has_int8 || node->op != &fused_convolution_op)
+            continue;
+        const FusedConvolution *fused = node->settings;
+        CHECK(has_fast_activations(fused->activation, fused->final_activation));
+        CandidateList list = candidates_of(graph, node, card);
+        CHECK(list.count > 0);
+        free(list.items);
+        count += node->precision == PRECISION_INT8;
+    }
+    return count;
+}
+
+// sm_75 has the least shared memory of the cards with int8.
+TEST(the_stock_cfgs_get_kernels_in_int8) {
+    const char **paths = stock_cfgs(true);
+    Capabilities card = capabilities_of(75, 75, 40);
+    Target target = gpu_target(0, &card);
+    int count = 0;
+    for (int i = 0; i < RUNNABLE_STOCK_CFGS; i++) {
+        set_case("%s", paths[i]);
+        Network *network = network_load(paths[i], NULL, 0, &failure);
+        MUST(network);
+        for (int layer = 0; layer < network->layer_count; layer++)
+            network->origins[layer].int8_range = (Interval){-1, 1};
+        Graph *graph =
+            compiled_graph(network, &target, (CompileOptions){.precision = PRECISION_INT8});
+        count += check_int8_nodes(graph, &card);
+        graph_free(graph);
+        network_free(network);
+    }
+    CHECK(count > 2000);
 }
 
 // The GPU stands in for each card, as far as it has the features and the shared memory.
