@@ -73,6 +73,7 @@ struct Loader {
 };
 
 // A warp's operands for half a stage.
+template <ValueType TYPE>
 struct Fragments {
     uint4 pixels[4], filters[4];
 
@@ -84,7 +85,6 @@ struct Fragments {
         }
     }
 
-    template <ValueType TYPE>
     __device__ __forceinline__ void multiply(Sum<TYPE> (&sums)[4][32]) const {
 #pragma unroll
         for (int i = 0; i < 4; i++) {
@@ -132,7 +132,7 @@ __global__ void __launch_bounds__(WARPS *WARP, 2) convolve_by_taps(IN_PLACE Job 
     find_pixels(pixels);
     job.accumulation.start(sums, pixels, filter, true);
 
-    Fragments first, second;
+    Fragments<TYPE> first, second;
     await_copies(STAGES - 2);
     __syncthreads();
     first.load(memory + pixel_row, memory + filter_row);
@@ -140,12 +140,12 @@ __global__ void __launch_bounds__(WARPS *WARP, 2) convolve_by_taps(IN_PLACE Job 
     for (unsigned step = 0; step < job.steps; step++) {
         auto stage = [&](unsigned ahead) { return memory + (step + ahead) % STAGES * STAGE_BYTES; };
         second.load(stage(0) + (pixel_row ^ HALF_BYTES), stage(0) + (filter_row ^ HALF_BYTES));
-        first.multiply<TYPE>(sums);
+        first.multiply(sums);
         loader.load_next(stage(STAGES - 1));
         await_copies(STAGES - 2);
         __syncthreads();
         first.load(stage(1) + pixel_row, stage(1) + filter_row);
-        second.multiply<TYPE>(sums);
+        second.multiply(sums);
     }
     Lanes values[4 * 32 / LANES];
     find_pixels(pixels);
