@@ -159,7 +159,7 @@ struct Epilogue {
         unsigned pixel = pixels[index % PIXELS];
         filter += index / PIXELS * FILTER_GROUP;
         bool is_second = filter >= first_output_filters;
-        EpilogueTensor output;
+        [[maybe_unused]] EpilogueTensor output; // CUDA 12.2 overlooks its use
         output.data = is_second ? outputs[1].data : outputs[0].data;
         output.pitch_bytes = is_second ? outputs[1].pitch_bytes : outputs[0].pitch_bytes;
         output.scale = is_second ? outputs[1].scale : outputs[0].scale;
