@@ -193,10 +193,7 @@ TEST(keys_and_shapes_decide_which_layers_round) {
 }
 
 TEST(a_precision_that_a_device_lacks_is_named_with_its_substitute) {
-    Target gpu = {.is_gpu = true,
-                  .default_precision = PRECISION_FP16,
-                  .has_fp16 = true,
-                  .channel_alignment = 8};
+    Target gpu = TYPICAL_GPU_TARGET;
     assert_string_equal(precisions_of(CALIBRATED, &gpu, PRECISION_INT8), "fp16 ");
     CHECK_CONTAINS(messages(), "this GPU does not compute in int8; using fp16");
     Target cpu = CPU_TARGET;

@@ -4,13 +4,6 @@
 #include "support/networks.h"
 #include "support/test.h"
 
-static const Target gpu = {.is_gpu = true,
-                           .default_precision = PRECISION_FP16,
-                           .has_fp16 = true,
-                           .channel_alignment = 8,
-                           .merges_convolutions = true,
-                           .pairs_convolutions = true};
-
 static bool share_memory(const Graph *graph, Tensor a, Tensor b) {
     const Storage *first = &graph->storages[a.storage], *second = &graph->storages[b.storage];
     return first->kind == STORAGE_TRANSIENT && second->kind == STORAGE_TRANSIENT &&
@@ -21,6 +14,8 @@ static bool share_memory(const Graph *graph, Tensor a, Tensor b) {
 // A character for each node: '>' if it may run the next, '+' if it must store its own output too.
 static const char *pairs_of(const char *layers) {
     Network *network = network_from_text(cfg_text((Shape){64, 8, 8}, layers));
+    Target gpu = TYPICAL_GPU_TARGET;
+    gpu.pairs_convolutions = true;
     Graph *graph = compiled_graph(network, &gpu, (CompileOptions){0});
     const char *text = "";
     for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {

@@ -10,12 +10,11 @@ static bool is_dense(const Graph *graph, const Node *convolution) {
     return ((const FusedConvolution *)convolution->settings)->window.groups == 1;
 }
 
-static const Target gpu = {.is_gpu = true,
-                           .default_precision = PRECISION_FP16,
-                           .has_fp16 = true,
-                           .channel_alignment = 8,
-                           .merges_convolutions = true,
-                           .takes_int8 = is_dense};
+static Target int8_gpu(void) {
+    Target gpu = TYPICAL_GPU_TARGET;
+    gpu.takes_int8 = is_dense;
+    return gpu;
+}
 
 // An int8 tensor shows as the top of its range, and any other as "h".
 static const char *describe_tensor(const Graph *graph, Tensor tensor, Quantiser quantiser) {
@@ -27,6 +26,7 @@ static const char *describe_tensor(const Graph *graph, Tensor tensor, Quantiser 
 // Each convolution as "input+residual>output,output".
 static const char *convolutions_of(const char *layers) {
     Network *network = network_from_text(cfg_text((Shape){32, 8, 8}, layers));
+    Target gpu = int8_gpu();
     Graph *graph = compiled_graph(network, &gpu, (CompileOptions){.precision = PRECISION_INT8});
     const char *text = "";
     for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
@@ -94,6 +94,7 @@ TEST(sums_ahead_of_upsampling_stay_fp16) {
 
 TEST(a_layer_that_asks_for_int8_alone_is_told_what_it_needs) {
     Network *network = network_from_text(cfg_text((Shape){32, 8, 8}, READS(1) "precision=int8\n"));
+    Target gpu = int8_gpu();
     graph_free(compiled_graph(network, &gpu, (CompileOptions){0}));
     CHECK_CONTAINS(messages(), "precision=int8 needs --precision int8; using fp16");
     network_free(network);

@@ -12,13 +12,7 @@ typedef struct {
     bool plan, dot;
 } InfoOptions;
 
-// Any card with tensor cores.
-static const Target typical_gpu = {.is_gpu = true,
-                                   .default_precision = PRECISION_FP16,
-                                   .has_fp16 = true,
-                                   .has_bf16 = true,
-                                   .channel_alignment = 8,
-                                   .merges_convolutions = true};
+static const Target typical_gpu = TYPICAL_GPU_TARGET;
 
 static size_t layer_parameters(const Layer *layer) {
     size_t count = 0;

@@ -27,6 +27,13 @@ typedef struct {
         .channel_alignment = 1                                                                     \
     }
 
+// Any card with tensor cores, for compiling without one.
+#define TYPICAL_GPU_TARGET                                                                         \
+    {                                                                                              \
+        .is_gpu = true, .default_precision = PRECISION_FP16, .has_fp16 = true, .has_bf16 = true,   \
+        .channel_alignment = 8, .merges_convolutions = true                                        \
+    }
+
 enum { STREAMS_AUTO = 0, STREAMS_CFG = -1 };
 
 typedef struct {
