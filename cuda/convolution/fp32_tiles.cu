@@ -15,8 +15,7 @@ struct Job {
 // A thread keeps to one vector of filters, and to one of a stage's two vectors of its pixels.
 template <int FILTERS, bool SPREADS>
 struct StageLoader {
-    static constexpr int THREADS = FILTERS * TILE_COLUMNS / (LANES * LANES),
-                         PIXELS = 2 * TILE_COLUMNS / THREADS;
+    static constexpr int THREADS = fp32_threads(FILTERS), PIXELS = 2 * TILE_COLUMNS / THREADS;
 
     const Job &job;
     int filter;

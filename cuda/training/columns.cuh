@@ -15,17 +15,14 @@ struct PackedAccess {
     static bool suits(const View &view) {
         return view.type == TYPE && view_is_vectorized(&view);
     }
-    __device__ static uint4 *at(const View &view, size_t pixel, int channel) {
-        return (uint4 *)((uint16_t *)view.data + pixel * view.pitch + channel);
-    }
     __device__ static Loaded load(const View &view, size_t pixel, int channel) {
-        return *at(view, pixel, channel);
+        return vector_at(view, pixel, channel);
     }
     __device__ static Lanes unpack(Loaded loaded) {
         return unpack_lanes(TYPE, loaded);
     }
     __device__ static void store(const View &view, size_t pixel, int channel, const Lanes &lanes) {
-        *at(view, pixel, channel) = pack_lanes(TYPE, lanes);
+        vector_at(view, pixel, channel) = pack_lanes(TYPE, lanes);
     }
     static constexpr int PIXELS_AT_ONCE = LOADS_IN_FLIGHT;
 };

@@ -14,7 +14,7 @@ struct Job {
 // A thread keeps to one vector of filters and one of columns.
 template <int FILTERS>
 struct StageLoader {
-    static constexpr int WARPS = FILTERS * TILE_COLUMNS / (LANES * LANES) / WARP;
+    static constexpr int WARPS = fp32_threads(FILTERS) / WARP;
 
     const Job &job;
     int filter, channel, down, across;
