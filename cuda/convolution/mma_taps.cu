@@ -201,7 +201,7 @@ cudaError_t launch_taps(Queue queue, const Convolution *convolution, const Candi
                                     {sizes.blocks, WARPS * WARP, (size_t)sizes.shared_bytes}, job);
 }
 
-// In the terms of mma_tilings.c, and likewise fitted to an H100.
+// In the terms of mma_tilings.c. These constants are rough, not fitted.
 double estimate(const Sizes &sizes, const Capabilities *card) {
     constexpr double TENSOR_SHARE = 0.674, LOOP_CYCLES = 42, ROW_CYCLES = 1.1, TILE_CYCLES = 2200,
                      LATENCY_CYCLES = 6000;

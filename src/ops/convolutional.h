@@ -25,7 +25,7 @@ typedef struct {
     // bf16 or int8 if the input and the weights are rounded to that, and else auto.
     Precision operands;
     Interval input_range;    // for int8
-    const Int8Tensors *int8; // on a GPU, if it has such tensors
+    const Int8Tensors *int8; // set when a GPU runs the network in int8
 } FusedConvolution;
 
 // Weights are [filters][size * size][channels / groups]. Only a fused convolution has the last
